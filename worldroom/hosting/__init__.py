@@ -1,0 +1,1 @@
+"""Long-running services: the host bot, the web server and the demo."""

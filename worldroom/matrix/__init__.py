@@ -1,0 +1,1 @@
+"""Login, sync, room state, media and the embedded Synapse."""

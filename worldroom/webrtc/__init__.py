@@ -1,0 +1,1 @@
+"""Links, their two channels, and ICE settings."""
