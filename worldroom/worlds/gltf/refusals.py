@@ -1,0 +1,20 @@
+"""The wording that refusals share."""
+
+from worldroom.worlds.errors import BadModel
+
+MAX_QUOTED_CHARS = 60
+
+
+def damaged(cause: str) -> BadModel:
+    return BadModel(f"the file is damaged: {cause}. Export it again as a .glb.")
+
+
+def too_many(what: str, count: int, limit: int) -> BadModel:
+    return BadModel(
+        f"it has {count:,} {what}, and the limit is {limit:,}. Simplify it and export it again."
+    )
+
+
+def quoted(text: str) -> str:
+    """Text from the file, made short and safe to print on one line of a terminal."""
+    return repr(text if len(text) <= MAX_QUOTED_CHARS else text[:MAX_QUOTED_CHARS] + "...")

@@ -1,0 +1,122 @@
+"""The parts of glTF's JSON that we read, with their types. All other keys are ignored."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+
+from worldroom.worlds.gltf.refusals import damaged
+
+T = TypeVar("T")
+
+Natural = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
+ComponentType = Literal[5120, 5121, 5122, 5123, 5125, 5126]
+
+TRIANGLES, TRIANGLE_STRIP, TRIANGLE_FAN = 4, 5, 6
+
+
+class Entry(msgspec.Struct, frozen=True, rename="camel"):
+    pass
+
+
+class Buffer(Entry, frozen=True):
+    uri: str | None = None
+
+
+class BufferView(Entry, frozen=True):
+    buffer: Natural
+    byte_length: Natural
+    byte_offset: Natural = 0
+    byte_stride: Natural = 0
+
+
+class Image(Entry, frozen=True):
+    uri: str | None = None
+    buffer_view: Natural | None = None
+
+
+class SparseIndices(Entry, frozen=True):
+    buffer_view: Natural
+    component_type: Literal[5121, 5123, 5125]
+    byte_offset: Natural = 0
+
+
+class SparseValues(Entry, frozen=True):
+    buffer_view: Natural
+    byte_offset: Natural = 0
+
+
+class Sparse(Entry, frozen=True):
+    count: Natural
+    indices: SparseIndices
+    values: SparseValues
+
+
+class Accessor(Entry, frozen=True):
+    component_type: ComponentType
+    count: Natural
+    type: Literal["SCALAR", "VEC2", "VEC3", "VEC4", "MAT2", "MAT3", "MAT4"]
+    buffer_view: Natural | None = None
+    byte_offset: Natural = 0
+    normalized: bool = False
+    sparse: Sparse | None = None
+
+
+class Primitive(Entry, frozen=True):
+    attributes: dict[str, Natural]
+    indices: Natural | None = None
+    material: Natural | None = None
+    mode: Literal[0, 1, 2, 3, 4, 5, 6] = 4
+
+
+class Mesh(Entry, frozen=True):
+    primitives: tuple[Primitive, ...]
+
+
+class Instancing(Entry, frozen=True):
+    """EXT_mesh_gpu_instancing."""
+
+    attributes: dict[str, Natural] = {}
+
+
+class Node(Entry, frozen=True):
+    children: tuple[Natural, ...] = ()
+    mesh: Natural | None = None
+    skin: Natural | None = None
+    matrix: Annotated[tuple[float, ...], msgspec.Meta(min_length=16, max_length=16)] | None = None
+    translation: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    rotation: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 1.0)
+    scale: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    extensions: dict[str, Any] | None = None
+
+
+class SceneRoots(Entry, frozen=True):
+    nodes: tuple[Natural, ...] = ()
+
+
+class Root(Entry, frozen=True):
+    scene: Natural = 0
+    scenes: tuple[SceneRoots, ...] = ()
+    nodes: tuple[Node, ...] = ()
+    meshes: tuple[Mesh, ...] = ()
+    materials: tuple[Entry, ...] = ()
+    skins: tuple[Entry, ...] = ()
+    accessors: tuple[Accessor, ...] = ()
+    buffer_views: tuple[BufferView, ...] = ()
+    buffers: tuple[Buffer, ...] = ()
+    images: tuple[Image, ...] = ()
+    extensions_used: tuple[str, ...] = ()
+    extensions_required: tuple[str, ...] = ()
+
+
+def typed(value: object, kind: type[T]) -> T:
+    """Checks parsed JSON against one of the types above."""
+    try:
+        # Not strict, because some exporters write an index as 3.0.
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        # msgspec's account of the value may quote any amount of the file; its path never does.
+        _, found, path = str(error).rpartition(" - at `$.")
+        place = path.rstrip("`") if found else kind.__name__.lower()
+        raise damaged(f"{place} has a missing or invalid value") from None
+    except (OverflowError, UnicodeError):
+        raise damaged("its JSON holds a number or a name that cannot be read") from None
