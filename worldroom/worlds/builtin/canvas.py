@@ -23,7 +23,8 @@ def rgb(srgb: int) -> Floats:
 class Batch:
     material: str
     positions: NDArray[np.float32]
-    normals: NDArray[np.float32]
+    normals: NDArray[np.int8]
+    """Scaled to 127, which makes the file a quarter smaller, and padded to four bytes."""
     colours: NDArray[np.uint8]
     """Linear RGBA."""
     indices: NDArray[np.uint32]
@@ -71,7 +72,7 @@ def _weld(material: str, quads: Floats) -> Batch:
     normals /= np.maximum(np.linalg.norm(normals, axis=2, keepdims=True), 1e-30)
     colours = np.clip(quads[..., 6:], 0, 1) * 255
     # Rounding lets corners that differ only by arithmetic noise merge; adding 0 clears any -0.
-    rows = np.concatenate([points.round(4), normals.round(4), colours.round()], axis=2) + 0.0
+    rows = np.concatenate([points.round(4), (normals * 127).round(), colours.round()], axis=2) + 0.0
 
     triangles = rows[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3, 9)
     a, b, c = triangles[..., :3].transpose(1, 0, 2)
@@ -82,4 +83,5 @@ def _weld(material: str, quads: Floats) -> Batch:
     )
     vertices = corners[first]
     rgba = np.c_[vertices[:, 6:], np.full(len(vertices), 255)].astype(np.uint8)
-    return Batch(material, vertices[:, :3], vertices[:, 3:6], rgba, indices.astype(np.uint32))
+    padded = np.c_[vertices[:, 3:6], np.zeros(len(vertices))].astype(np.int8)
+    return Batch(material, vertices[:, :3], padded, rgba, indices.astype(np.uint32))

@@ -75,16 +75,17 @@ def _house(canvas: Canvas, width: float, storeys: int, number: int, rng: Random)
     if number % 3 == 1:
         ridge = canvas.at(0, height, -DEPTH_M / 2)
         _roof(ridge, width, DEPTH_M, 0.75, plaster, rng)
-        canvas.add(prism(arc(0.4, height + 0.8, 0, 324, 9), (0, 0.05)), p.GLASS)
+        canvas.add(prism(arc(0.4, height + 0.8, 0, 324, 9), (0, 0.07)), p.GLASS)
     else:
         _roof(canvas.at(0, height, -DEPTH_M / 2, 90), DEPTH_M, width, 0.55, plaster, rng)
     chimney = canvas.at(half * 0.55, height, -2.2)
     chimney.add(post(0.6, (0, 2.7)), plaster * 0.85)
     chimney.add(post(0.8, (2.7, 2.85)), p.ROOF)
 
-    bays = int(width / 2.1)
+    bays = int(width / 2.15)
     for bay in range(bays):
-        x = (bay + 0.5) * width / bays - half
+        # The margin keeps doors and shutters clear of the next row, where two meet at a corner.
+        x = (bay + 0.5) * (width - 0.6) / bays - half + 0.3
         if bay == number % bays:
             _door(canvas.at(x, 0, 0), paint)
         elif number % 2:
@@ -100,7 +101,8 @@ def _roof(
 ) -> None:
     """The ridge runs along Z, above the origin."""
     half, rise = span / 2, span / 2 * pitch
-    canvas.add(prism([(-half, 0), (half, 0), (0, rise)], (-length / 2, length / 2)), plaster)
+    gable = prism([(-half, 0), (half, 0), (0, rise)], (-length / 2 - 0.03, length / 2 + 0.03))
+    canvas.add(gable, plaster)
     eave, end = half + 0.45, length / 2 + 0.35
     courses = math.ceil(eave / 0.9)
     clay = p.ROOF * (0.85 + 0.35 * rng.random())
@@ -135,7 +137,7 @@ def _shop_window(canvas: Canvas, cloth: Floats) -> None:
     canvas.add(box((-0.85, 0.85), (0.7, 2.5), (0, 0.05)), p.WOOD)
     panes = [panel(x, (0.8, 2.4), 0.07).corners for x in ((-0.76, -0.04), (0.04, 0.76))]
     canvas.add(quads(panes), p.LAMPLIGHT * 0.7, p.GLOWING, shade=0.5)
-    awning(canvas.at(0, 3.05, 0), 2.0, 1.2, cloth)
+    awning(canvas.at(0, 3.05, 0), 1.85, 1.2, cloth)
 
 
 def _door(canvas: Canvas, paint: Floats) -> None:

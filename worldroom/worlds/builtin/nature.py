@@ -15,7 +15,7 @@ MEADOW_Y = -0.3
 
 def foliage(canvas: Canvas, radius: float, colour: Floats, rng: Random, tall: float = 0.8) -> None:
     """One faceted clump of leaves, about the origin."""
-    sides = 7 if radius > 1 else 5
+    sides = 7 if radius > 1 else 6
     rings = revolve(arc(radius, 0, -90, 90, sides - 2), sides)
     bumps = np.array([[0.86 + 0.28 * rng.random() for _ in range(sides)] for _ in rings[1:-1]])
     rings[1:-1] *= np.c_[bumps, bumps[:, 0]][:, :, None]
@@ -52,7 +52,7 @@ def potted_shrub(canvas: Canvas, colour: Floats, rng: Random) -> None:
 def draw_country(canvas: Canvas, rng: Random) -> None:
     """A meadow that rises into hills, which fade to blue as if through haze."""
     radii = (260, 220, 190, 165, 140, 120, 100, 85, 70, 55, 0)
-    rings = revolve([(radius, 0) for radius in radii], 48)
+    rings = revolve([(radius, 0) for radius in radii], 40)
     rings[..., 1] = _ground_height(rings[..., 0], rings[..., 2])
     cells = grid(rings)
     distance = np.linalg.norm(cells[..., ::2], axis=2, keepdims=True)

@@ -101,7 +101,9 @@ def _stairs(canvas: Canvas) -> None:
     half, rise = STAIRS_HALF_WIDTH_M, TERRACE_Y / STEPS
     for step in range(1, STEPS):
         y, z = TERRACE_Y - step * rise, step * TREAD_M
-        canvas.add(tile((-half, half), y, (z - TREAD_M, z)), p.MARBLE * 0.9)
+        # Seen from above, only the pale nosing tells one tread from the next.
+        canvas.add(tile((-half, half), y, (z - TREAD_M, z - 0.1)), p.SAND)
+        canvas.add(tile((-half, half), y, (z - 0.1, z)), p.MARBLE)
         canvas.add(panel((-half, half), (y - rise, y), z), p.STONE, shade=0.5)
     for x in (-half - 0.3, half + 0.3):
         _cheek(canvas.at(x, 0, 0), (STEPS - 1) * TREAD_M, 0.28)
@@ -131,14 +133,14 @@ def _cheek(canvas: Canvas, run: float, half_width: float) -> None:
 
 def _town(canvas: Canvas, rng: Random) -> None:
     """An unbroken ring. The west is low and open, or its shadow would cover the square."""
-    north = [(7, 3), (6.5, 2), (6.5, 3), (6.5, 2), (4.5, 2), (5.5, 3), (7.5, 3)]
-    houses.draw_street(canvas.at(WEST - 1, TERRACE_Y, NORTH), north, 0, rng)
+    north = [(7, 3), (6.5, 2), (6.5, 3), (6, 2), (4.5, 2), (5, 3), (6.5, 3)]
+    houses.draw_street(canvas.at(WEST, TERRACE_Y, NORTH), north, 0, rng)
     houses.draw_clock_tower(canvas.at(9.5, TERRACE_Y, NORTH - 0.6))
     houses.draw_street(canvas.at(EAST, TERRACE_Y, NORTH, -90), [(6.5, 2), (6.5, 3)], 2, rng)
     east = [(7, 3), (7, 2), (8.5, 3), (6.5, 3), (7, 2)]
     houses.draw_street(canvas.at(EAST, 0, TERRACE_EDGE_Z, -90), east, 4, rng)
-    south = [(8, 2), (7, 3), (7, 2), (7, 2), (7.5, 2), (7.5, 2)]
-    houses.draw_street(canvas.at(EAST + 1, 0, SOUTH, 180), south, 9, rng)
+    south = [(7, 2), (7, 3), (7, 2), (7, 2), (7, 2), (7.5, 2)]
+    houses.draw_street(canvas.at(EAST, 0, SOUTH, 180), south, 9, rng)
     houses.draw_street(canvas.at(WEST, TERRACE_Y, TERRACE_EDGE_Z, 90), [(6.5, 2)] * 2, 5, rng)
     arches = round((SOUTH - TERRACE_EDGE_Z) / structures.ARCH_M)
     structures.arcade(canvas.at(WEST, 0, SOUTH, 90), arches)
@@ -146,11 +148,11 @@ def _town(canvas: Canvas, rng: Random) -> None:
 
 def _square(canvas: Canvas, rng: Random) -> None:
     furniture.fountain(canvas.at(-9.6, 0, -9.4))
-    structures.pergola(canvas.at(-13.6, 0, 8, 90), 4, p.GOLD, rng)
+    structures.pergola(canvas.at(-13.6, 0, 11, 90), 4, p.BLOSSOM, rng)
     for x, z, leaves in (
         (-16.5, -11.5, p.BLOSSOM),
         (16, -10.5, p.LEAF),
-        (-11, 13.5, p.LEAF),
+        (-8, 15.5, p.LEAF),
         (11.5, 13, p.BLOSSOM),
     ):
         nature.tree(canvas.at(x, 0, z), leaves, rng)
@@ -166,10 +168,8 @@ def _square(canvas: Canvas, rng: Random) -> None:
     for x, z in ((-6.2, -15), (13.6, -15), (19.4, -6.5), (19.4, 11), (-19.5, 0), (-19.5, 12)):
         nature.potted_shrub(canvas.at(x, 0, z), rng.choice([p.LEAF, p.BLOSSOM]), rng)
     for x in (-12.4, 14.6):
-        hedge = box((x - 0.001, x + 4.4), (0, 0.7), (-15.9, -15.2))
-        canvas.add(hedge, p.DARK_LEAF, shade=0.4)
+        canvas.add(box((x, x + 4.4), (0, 0.7), (-15.9, -15.2)), p.LEAF * 0.8, shade=0.5)
 
-    tower = (7.2, 10.0, NORTH + 1.7)
-    furniture.bunting(canvas, tower, (WEST + 0.3, 6.8, -18))
+    furniture.bunting(canvas, (7.2, 10.0, NORTH + 1.7), (WEST + 0.3, 6.8, -18))
     furniture.bunting(canvas, (11.8, 10.0, NORTH + 1.7), (EAST, 8.6, -11))
     furniture.bunting(canvas, (WEST, 4.8, -12), (EAST, 9.0, -13))

@@ -8,7 +8,7 @@ from worldroom.worlds.builtin import palette as p
 from worldroom.worlds.builtin.canvas import Canvas
 from worldroom.worlds.builtin.furniture import column
 from worldroom.worlds.builtin.nature import foliage
-from worldroom.worlds.builtin.shapes import Floats, arc, ball, box, lathe, post, prism, rod
+from worldroom.worlds.builtin.shapes import Floats, Shape, arc, ball, box, grid, lathe, post, rod
 
 ARCH_M = 4.0
 
@@ -68,14 +68,19 @@ def arcade(canvas: Canvas, arches: int) -> None:
     canvas.add(box((0, length), (top + 0.2, top + 0.32), (-0.55, 0.55)), p.ROOF)
     canvas.add(box((0, length), (2.35, 2.4), (-0.03, 0.03)), p.IRON)
     half = ARCH_M / 2
-    spandrel = [(half, top), (0, top), *arc(radius, spring, 90, 0, 5), (half, spring)]
     for number in range(arches + 1):
         foot = canvas.at(number * ARCH_M, 0, 0)
         foot.add(post(2 * (half - radius), (-0.5, spring - 0.15)), p.STONE, shade=0.3)
         foot.add(post(2 * (half - radius) + 0.16, (spring - 0.15, spring)), p.MARBLE)
     for number in range(arches):
         arch = canvas.at(number * ARCH_M + half, 0, 0)
-        for turn in (0, 180):
-            arch.at(0, 0, 0, turn).add(prism(spandrel, (-0.35, 0.35)), p.PLASTERS[4])
+        arch.add(_arch(radius, spring, top), p.PLASTERS[4])
         for x in np.linspace(-1.2, 1.2, 7).tolist():
             arch.add(rod((x, 0.6, 0), (x, 2.9 - 0.2 * x * x, 0), 0.035), p.IRON)
+
+
+def _arch(radius: float, spring: float, top: float) -> Shape:
+    """Front, underside and back. Its ends are open, as they would show as hairlines in a row."""
+    curve = [(-ARCH_M / 2, spring), *arc(radius, spring, 180, 0, 10), (ARCH_M / 2, spring)]
+    rows = [[(x, top, -0.35), (x, y, -0.35), (x, y, 0.35), (x, top, 0.35)] for x, y in curve]
+    return Shape(grid(np.array(rows))[:, ::-1])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from worldroom.worlds.builtin.canvas import Batch, Canvas
 
-COMPONENT_TYPES = {"uint8": 5121, "uint16": 5123, "uint32": 5125, "float32": 5126}
+COMPONENT_TYPES = {"int8": 5120, "uint8": 5121, "uint16": 5123, "uint32": 5125, "float32": 5126}
 
 
 def material(name: str, roughness: float, grey: float = 1.0, unlit: bool = False) -> Any:
@@ -43,7 +43,9 @@ class GlbWriter:
         file.scene = 0
         file.scenes = [gltf.Scene(nodes=roots)]
         owners = [file, *file.nodes, *file.materials]
-        file.extensionsUsed = sorted({name for owner in owners for name in owner.extensions})
+        used = {name for owner in owners for name in owner.extensions}
+        file.extensionsRequired = ["KHR_mesh_quantization"]
+        file.extensionsUsed = sorted(used.union(file.extensionsRequired))
         file.buffers = [gltf.Buffer(byteLength=len(self._binary))]
         file.set_binary_blob(bytes(self._binary))
         return b"".join(file.save_to_bytes())
@@ -52,7 +54,7 @@ class GlbWriter:
         low, high = batch.positions.min(axis=0).tolist(), batch.positions.max(axis=0).tolist()
         attributes = gltf.Attributes(
             POSITION=self._accessor(batch.positions, "VEC3", min=low, max=high),
-            NORMAL=self._accessor(batch.normals, "VEC3"),
+            NORMAL=self._accessor(batch.normals, "VEC3", normalized=True),
             COLOR_0=self._accessor(batch.colours, "VEC4", normalized=True),
         )
         indices = batch.indices.astype(np.uint16 if len(batch.positions) < 0xFFFF else np.uint32)
@@ -64,12 +66,12 @@ class GlbWriter:
 
     def _accessor(self, values: NDArray[Any], kind: str, **fields: Any) -> int:
         data = values.astype(values.dtype.newbyteorder("<")).tobytes()
-        target = gltf.ELEMENT_ARRAY_BUFFER if kind == "SCALAR" else gltf.ARRAY_BUFFER
-        self._file.bufferViews.append(
-            gltf.BufferView(
-                buffer=0, byteOffset=len(self._binary), byteLength=len(data), target=target
-            )
-        )
+        view = gltf.BufferView(buffer=0, byteOffset=len(self._binary), byteLength=len(data))
+        if kind == "SCALAR":
+            view.target = gltf.ELEMENT_ARRAY_BUFFER
+        else:
+            view.target, view.byteStride = gltf.ARRAY_BUFFER, len(data) // len(values)
+        self._file.bufferViews.append(view)
         self._binary += data + bytes(-len(data) % 4)
         self._file.accessors.append(
             gltf.Accessor(
