@@ -1,0 +1,41 @@
+/** Where the camera stands. */
+
+import { type Box3, type PerspectiveCamera, Vector3 } from "three";
+import { CAMERA_CLEARANCE_M, type Player } from "../world/player";
+import type { Solids } from "../world/solids";
+
+const BOOM_M = 3.6;
+const BOOM_M_S = 10;
+/** Any closer, and one's own head would fill the view. */
+const SELF_VISIBLE_M = 0.7;
+const MAX_OVERVIEW_M = 22;
+
+export class CameraRig {
+  private boomM = BOOM_M;
+
+  constructor(private readonly camera: PerspectiveCamera) {}
+
+  get showsSelf(): boolean {
+    return this.boomM > SELF_VISIBLE_M;
+  }
+
+  /** A wall pulls the camera in at once. It moves back out gently. */
+  follow(player: Player, feet: Vector3, solids: Solids, elapsedS: number): void {
+    const { origin, direction } = player.sight(feet);
+    const back = direction.negate();
+    const room = player.thirdPerson ? solids.sweep(origin, back, BOOM_M, CAMERA_CLEARANCE_M) : 0;
+    this.boomM = Math.min(room, this.boomM + BOOM_M_S * elapsedS);
+    this.camera.position.copy(origin).addScaledVector(back, this.boomM);
+    this.camera.quaternion.copy(player.lookRotation);
+    this.camera.updateMatrixWorld();
+  }
+
+  /** For a world that has not been entered. Returns the point looked at. */
+  overlook(bounds: Box3): Vector3 {
+    const centre = bounds.clampPoint(new Vector3(), new Vector3());
+    const distance = Math.min(MAX_OVERVIEW_M, bounds.getSize(new Vector3()).length());
+    this.camera.position.set(0.35, 0.4, 0.85).multiplyScalar(distance).add(centre);
+    this.camera.lookAt(centre);
+    return centre;
+  }
+}

@@ -1,0 +1,93 @@
+/** Reading glTF files that anyone may have written, and freeing them. */
+
+import {
+  type BufferGeometry,
+  type DirectionalLight,
+  InstancedMesh,
+  Light,
+  LoadingManager,
+  type Material,
+  Mesh,
+  MeshStandardMaterial,
+  type Object3D,
+  SkinnedMesh,
+  Texture,
+} from "three";
+import { GLTFLoader } from "three/addons/loaders/GLTFLoader.js";
+import { reasonOf } from "../errors";
+
+/** Nothing here gives reflections, and without them a true metal is black. */
+const MAX_METALNESS = 0.35;
+const GLB_MAGIC = 0x46546c67;
+const GLB_JSON_START = 20;
+
+export interface Model {
+  root: Object3D;
+  /** The file's first directional light. It and all other lights in `root` are switched off. */
+  sun: DirectionalLight | null;
+}
+
+/** Fetches nothing: whatever the file names outside itself reads as empty. */
+export async function parseModel(bytes: ArrayBuffer): Promise<Model> {
+  repairPadding(bytes);
+  const loading = new LoadingManager().setURLModifier((url) =>
+    /^(data|blob):/i.test(url) ? url : "data:,",
+  );
+  const root = await new GLTFLoader(loading).parseAsync(bytes, "").then(
+    (gltf) => gltf.scene,
+    (error) => {
+      const reason = error instanceof SyntaxError ? "" : ` (${reasonOf(error)})`;
+      throw new Error(`it is not a glTF file that this viewer can read${reason}`);
+    },
+  );
+  if (!root) throw new Error("it holds no scene");
+
+  const model: Model = { root, sun: null };
+  root.traverse((node) => {
+    if (node instanceof Light) {
+      // Every change in the number of lights would recompile every shader.
+      node.visible = false;
+      if (node.type === "DirectionalLight") model.sun ??= node as DirectionalLight;
+    }
+    if (!(node instanceof Mesh)) return;
+    node.castShadow = node.receiveShadow = true;
+    for (const material of materialsOf(node)) {
+      if (material instanceof MeshStandardMaterial) {
+        material.metalness = Math.min(material.metalness, MAX_METALNESS);
+      }
+    }
+  });
+  return model;
+}
+
+/** Some exporters pad a GLB's JSON with NULs. The host accepts that, and the loader does not. */
+function repairPadding(bytes: ArrayBuffer): void {
+  if (bytes.byteLength < GLB_JSON_START) return;
+  const header = new DataView(bytes);
+  if (header.getUint32(0, true) !== GLB_MAGIC) return;
+  const json = new Uint8Array(bytes, GLB_JSON_START).subarray(0, header.getUint32(12, true));
+  json.fill(0x20, json.findLastIndex((byte) => byte !== 0) + 1);
+}
+
+function materialsOf(node: Object3D): Material[] {
+  const { material } = node as { material?: Material | Material[] };
+  return [material ?? []].flat();
+}
+
+/** Frees everything that `root` uses, so none of it may be shared. */
+export function free(root: Object3D): void {
+  root.removeFromParent();
+  root.traverse((node) => {
+    (node as { geometry?: BufferGeometry }).geometry?.dispose();
+    if (node instanceof InstancedMesh) node.dispose();
+    if (node instanceof SkinnedMesh) node.skeleton?.dispose();
+    for (const material of materialsOf(node)) {
+      for (const value of Object.values(material)) {
+        if (!(value instanceof Texture)) continue;
+        value.dispose();
+        if (value.image instanceof ImageBitmap) value.image.close();
+      }
+      material.dispose();
+    }
+  });
+}

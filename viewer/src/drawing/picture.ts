@@ -1,0 +1,63 @@
+/** Turns the world as it stands into one frame. */
+
+import { type Object3D, Quaternion, Vector3 } from "three";
+import type { MatrixConnection } from "../matrix/connection";
+import type { Room } from "../matrix/room";
+import type { World } from "../world/world";
+import { CameraRig } from "./camera";
+import { CardMeshes } from "./cards";
+import { type Appearance, Crowd } from "./crowd";
+import { Scenery } from "./scenery";
+import type { Stage } from "./stage";
+
+export class Picture {
+  readonly scenery: Scenery;
+  readonly crowd: Crowd;
+  private readonly rig: CameraRig;
+  private readonly cards: CardMeshes;
+  private drawnMs = 0;
+
+  constructor(
+    readonly stage: Stage,
+    private readonly world: World,
+    matrix: MatrixConnection,
+    defaultAvatar: Object3D,
+  ) {
+    this.scenery = new Scenery(matrix, stage, world.solids);
+    this.crowd = new Crowd(matrix, stage, defaultAvatar);
+    this.rig = new CameraRig(stage.camera);
+    this.cards = new CardMeshes(stage.scene);
+
+    stage.scene.add(defaultAvatar);
+    stage.warmUp();
+    defaultAvatar.removeFromParent();
+  }
+
+  /** Outside a live world nothing moves, so the last frame is left standing. */
+  draw(nowMs: number, room: Room, myVisit: string | null): void {
+    const { world, stage } = this;
+    const elapsedS = (nowMs - this.drawnMs) / 1000;
+    this.drawnMs = nowMs;
+    if (!world.live && !stage.stale) return;
+
+    const feet = world.player.drawnFeet(world.stepShare(nowMs));
+    const placed = world.scene !== null && world.scene === this.scenery.url;
+    if (placed) this.rig.follow(world.player, feet, world.solids, elapsedS);
+    const centre = placed ? feet : this.rig.overlook(this.scenery.bounds);
+    this.crowd.update(world.live ? this.appearances(room, myVisit, feet) : [], elapsedS);
+    this.cards.update(world.live ? world.replica.things.values() : [], world.hand);
+    stage.draw(centre, world.live ? nowMs : null);
+  }
+
+  private appearances(room: Room, myVisit: string | null, feet: Vector3): Appearance[] {
+    const { replica, player } = this.world;
+    const rotation = new Quaternion().setFromAxisAngle(new Vector3(0, 1, 0), player.heading);
+    const mine = this.rig.showsSelf ? { position: feet, rotation } : null;
+    return [...replica.people.values()].map(({ visit, userId, track }) => ({
+      visit,
+      userId,
+      avatarUrl: room.avatarUrl(userId),
+      pose: visit === myVisit ? mine : track,
+    }));
+  }
+}

@@ -1,0 +1,97 @@
+/** The canvas, the camera, and everything that is drawn. */
+
+import {
+  NeutralToneMapping,
+  type Object3D,
+  PerspectiveCamera,
+  Scene,
+  type Vector3,
+  WebGLRenderer,
+} from "three";
+import { Daylight } from "./daylight";
+import type { QualityGovernor } from "./quality";
+
+export class Stage {
+  readonly scene = new Scene();
+  readonly camera = new PerspectiveCamera(60, 1, 0.1, 2000);
+  readonly daylight = new Daylight(this.scene);
+  /** Whether the canvas no longer shows what was last drawn, or should show more. */
+  stale = true;
+  private readonly renderer: WebGLRenderer;
+  private drawnMs: number | null = null;
+
+  /** Throws if the browser has no WebGL 2. */
+  constructor(
+    private readonly canvas: HTMLCanvasElement,
+    private readonly governor: QualityGovernor,
+  ) {
+    this.renderer = new WebGLRenderer({ canvas, antialias: true });
+    this.renderer.toneMapping = NeutralToneMapping;
+    this.renderer.shadowMap.enabled = true;
+    this.applyQuality();
+    window.addEventListener("resize", () => this.resize());
+    canvas.addEventListener("webglcontextrestored", () => this.applyQuality());
+  }
+
+  get contextLost(): boolean {
+    return this.renderer.getContext().isContextLost();
+  }
+
+  get usage(): { geometries: number; textures: number; draw_calls: number; pixel_ratio: number } {
+    const { memory, render } = this.renderer.info;
+    const { geometries, textures } = memory;
+    return {
+      geometries,
+      textures,
+      draw_calls: render.calls,
+      pixel_ratio: this.renderer.getPixelRatio(),
+    };
+  }
+
+  /** Shadows are cast around `centre`. Frames of a running world are timed by `nowMs`. */
+  draw(centre: Vector3, nowMs: number | null): void {
+    const frameMs = nowMs === null || this.drawnMs === null ? null : nowMs - this.drawnMs;
+    if (frameMs !== null && this.governor.count(frameMs)) this.applyQuality();
+    this.drawnMs = nowMs;
+    this.daylight.follow(centre);
+    this.renderer.render(this.scene, this.camera);
+    this.stale = false;
+  }
+
+  /** Compiles the shaders that `object` needs, off the main thread where the driver can. */
+  async compile(object: Object3D): Promise<void> {
+    if (!this.contextLost) await this.renderer.compileAsync(object, this.camera, this.scene);
+  }
+
+  /** Draws everything once and waits for it, so that the first real frame brings no stall. */
+  warmUp(): void {
+    const culled: Object3D[] = [];
+    this.scene.traverse((node) => {
+      if (node.frustumCulled) culled.push(node);
+    });
+    for (const node of culled) node.frustumCulled = false;
+    try {
+      this.renderer.render(this.scene, this.camera);
+    } finally {
+      for (const node of culled) node.frustumCulled = true;
+      this.stale = true;
+    }
+    const gl = this.renderer.getContext();
+    gl.readPixels(0, 0, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, new Uint8Array(4));
+  }
+
+  private applyQuality(): void {
+    this.daylight.setShadowSize(this.governor.quality.shadowTexels);
+    this.resize();
+  }
+
+  private resize(): void {
+    const width = Math.max(1, this.canvas.clientWidth);
+    const height = Math.max(1, this.canvas.clientHeight);
+    const ratio = Math.min(this.governor.quality.pixelRatio, window.devicePixelRatio);
+    this.renderer.setDrawingBufferSize(width, height, ratio);
+    this.camera.aspect = width / height;
+    this.camera.updateProjectionMatrix();
+    this.stale = true;
+  }
+}

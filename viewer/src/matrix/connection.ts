@@ -1,0 +1,55 @@
+/** All that the page needs from Matrix, for one room. */
+
+import type { Json } from "../wire/json";
+import type { Peer } from "../wire/messages";
+
+export interface StateEvent {
+  type: string;
+  state_key: string;
+  sender: string;
+  content: Json;
+  origin_server_ts: number;
+}
+
+/** A to-device message. Only `sender` can be believed. */
+export interface Signal {
+  sender: string;
+  type: string;
+  content: Json;
+}
+
+export interface Identity extends Peer {
+  roomId: string;
+}
+
+/** `refused` means that the other end is there, but does not let this page in. */
+export type Loss = "unreachable" | "refused";
+
+export interface MatrixListener {
+  /** Starts a new visit, with the room's whole state. Comes again after `lost`. */
+  ready(me: Identity, state: StateEvent[]): void;
+  /** Ends the visit, if there is one. The connection keeps trying by itself. */
+  lost(loss: Loss): void;
+  state(events: StateEvent[]): void;
+  chat(sender: string, text: string): void;
+  signal(signal: Signal): void;
+  /** Why the homeserver cannot be followed, or null once it can. */
+  homeserver(problem: string | null): void;
+}
+
+export interface Download {
+  maxBytes: number;
+  abort: AbortSignal;
+  /** In bytes. May start over, when a download has several legs. */
+  progress?(done: number, total: number | null): void;
+}
+
+/** Promises reject with an `Error` whose message is fit to show. */
+export interface MatrixConnection {
+  start(listener: MatrixListener): void;
+  signal(userId: string, deviceId: string, type: string, content: Json): Promise<void>;
+  say(text: string): Promise<void>;
+  iceServers(): Promise<RTCIceServer[]>;
+  /** Fetches nothing but `mxc://` URLs. */
+  download(url: string, options: Download): Promise<ArrayBuffer>;
+}

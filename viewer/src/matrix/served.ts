@@ -1,0 +1,172 @@
+/** Matrix through the process that served this page, which lends its login for one room. */
+
+import { isObject, type Json } from "../wire/json";
+import type { Download, MatrixConnection, MatrixListener, StateEvent } from "./connection";
+
+const FIRST_RETRY_MS = 500;
+const LAST_RETRY_MS = 5000;
+const REQUEST_TIMEOUT_MS = 60_000;
+/** Further requests fail at once. */
+const MAX_REQUESTS = 256;
+const NOT_CONNECTED = "worldroom is not connected to this page";
+/** Neither part can be `..`, so the path stays under `media/`. */
+const MXC = /^mxc:\/\/([A-Za-z0-9[][A-Za-z0-9.:\]-]*)\/([\w-]+)$/;
+
+/** The serving process wrote this page too, so only what it relays from others is checked. */
+type Incoming =
+  | {
+      type: "ready";
+      user_id: string;
+      device_id: string;
+      room_id: string;
+      visit: string;
+      state: StateEvent[];
+    }
+  | { type: "state"; events: StateEvent[] }
+  | { type: "chat"; sender: string; text: string }
+  | { type: "signal"; sender: string; event_type: string; content: unknown }
+  | { type: "progress"; url: string; done: number; total: number | null }
+  | { type: "homeserver"; problem: string | null }
+  | { type: "result"; id: number; value?: unknown; error?: string | null };
+
+/** The token in a page's address, or null if there is none that a WebSocket could carry. */
+export function tokenIn(fragment: string): string | null {
+  return /^#([\w.~-]+)$/.exec(fragment)?.[1] ?? null;
+}
+
+export class ServedConnection implements MatrixConnection {
+  private socket: WebSocket | null = null;
+  private retryMs = FIRST_RETRY_MS;
+  private nextId = 1;
+  private readonly requests = new Map<number, (error: string | null, value?: unknown) => void>();
+  private readonly downloads = new Map<Download, string>();
+
+  constructor(private readonly token: string) {}
+
+  start(listener: MatrixListener): void {
+    const url = new URL("socket", location.href);
+    url.protocol = url.protocol.replace("http", "ws");
+    const socket = new WebSocket(url, ["worldroom", this.token]);
+    socket.onopen = () => {
+      this.socket = socket;
+    };
+    socket.onmessage = (event) => this.receive(JSON.parse(event.data), listener);
+    socket.onclose = async () => {
+      const wasOpen = this.socket === socket;
+      this.socket = null;
+      for (const settle of this.requests.values()) settle(NOT_CONNECTED);
+      // A browser does not say why a WebSocket failed to open.
+      listener.lost(!wasOpen && (await pageIsServed()) ? "refused" : "unreachable");
+      setTimeout(() => this.start(listener), this.retryMs);
+      this.retryMs = Math.min(this.retryMs * 2, LAST_RETRY_MS);
+    };
+  }
+
+  async signal(userId: string, deviceId: string, type: string, content: Json): Promise<void> {
+    await this.request("signal", {
+      user_id: userId,
+      device_id: deviceId,
+      event_type: type,
+      content,
+    });
+  }
+
+  async say(text: string): Promise<void> {
+    await this.request("say", { text });
+  }
+
+  async iceServers(): Promise<RTCIceServer[]> {
+    return (await this.request("ice_servers", {})) as RTCIceServer[];
+  }
+
+  async download(url: string, options: Download): Promise<ArrayBuffer> {
+    const parts = MXC.exec(url);
+    if (!parts) throw new Error("its address is not an mxc:// URL");
+    this.downloads.set(options, url);
+    try {
+      const response = await fetch(`media/${parts[1]}/${parts[2]}`, {
+        headers: { Authorization: `Bearer ${this.token}` },
+        signal: options.abort,
+      });
+      if (!response.ok) throw new Error((await response.text()).trim());
+      return await readBody(response, options);
+    } finally {
+      this.downloads.delete(options);
+    }
+  }
+
+  private receive(message: Incoming, listener: MatrixListener): void {
+    switch (message.type) {
+      case "ready": {
+        this.retryMs = FIRST_RETRY_MS;
+        const { user_id: userId, device_id: deviceId, room_id: roomId, visit } = message;
+        listener.ready({ userId, deviceId, roomId, visit }, message.state);
+        break;
+      }
+      case "state":
+        listener.state(message.events);
+        break;
+      case "chat":
+        listener.chat(message.sender, message.text);
+        break;
+      case "signal": {
+        const { sender, event_type: type, content } = message;
+        if (isObject(content)) listener.signal({ sender, type, content });
+        break;
+      }
+      case "progress":
+        for (const [download, url] of this.downloads) {
+          if (url === message.url) download.progress?.(message.done, message.total);
+        }
+        break;
+      case "homeserver":
+        listener.homeserver(message.problem);
+        break;
+      case "result":
+        this.requests.get(message.id)?.(message.error ?? null, message.value);
+        break;
+    }
+  }
+
+  private request(type: string, keys: Json): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      if (!this.socket) throw new Error(NOT_CONNECTED);
+      if (this.requests.size >= MAX_REQUESTS) throw new Error("the homeserver is not keeping up");
+      const id = this.nextId++;
+      const timer = setTimeout(() => settle("the homeserver did not answer"), REQUEST_TIMEOUT_MS);
+      const settle = (error: string | null, value?: unknown) => {
+        clearTimeout(timer);
+        this.requests.delete(id);
+        if (error === null) resolve(value);
+        else reject(new Error(error));
+      };
+      this.requests.set(id, settle);
+      this.socket.send(JSON.stringify({ type, id, ...keys }));
+    });
+  }
+}
+
+function pageIsServed(): Promise<boolean> {
+  return fetch(".", { cache: "no-store", signal: AbortSignal.timeout(LAST_RETRY_MS) }).then(
+    (response) => response.ok,
+    () => false,
+  );
+}
+
+function readBody(response: Response, { maxBytes, progress }: Download): Promise<ArrayBuffer> {
+  const total = Number(response.headers.get("Content-Length")) || null;
+  let done = 0;
+  let tooLarge = false;
+  const counter = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, output) {
+      done += chunk.length;
+      tooLarge = Math.max(done, total ?? 0) > maxBytes;
+      if (tooLarge) return output.error();
+      progress?.(done, total);
+      output.enqueue(chunk);
+    },
+  });
+  return new Response(response.body?.pipeThrough(counter)).arrayBuffer().catch(() => {
+    throw new Error(tooLarge ? `it is over ${maxBytes / 2 ** 20} MiB` : "the download broke off");
+  });
+}

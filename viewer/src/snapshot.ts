@@ -1,0 +1,41 @@
+/** `window.worldroom.snapshot()`: a copy of what the page shows, for tests and scripts. */
+
+import type { Viewer } from "./viewer";
+
+export function snapshotOf({ status, host, me, room, world, picture, follower }: Viewer) {
+  const { player, hand, replica } = world;
+  return {
+    status: status.code,
+    host: host?.userId ?? null,
+    scene: picture.scenery.url,
+    entry_ms: follower?.entryMs ?? null,
+    me: me && {
+      user_id: me.userId,
+      visit: me.visit,
+      position: player.walker.feet.toArray(),
+      grounded: player.walker.grounded,
+      yaw: player.yaw,
+      pitch: player.pitch,
+      view: player.thirdPerson ? "third" : "first",
+      camera: picture.stage.camera.position.toArray(),
+      aimed: hand.aimed?.card.id ?? null,
+      held: hand.held?.card.id ?? null,
+    },
+    people: [...replica.people.values()].map(({ visit, userId }) => {
+      const figure = picture.crowd.figures.get(visit);
+      return {
+        visit,
+        user_id: userId,
+        name: room.displayName(userId),
+        position: figure?.root.visible ? figure.root.position.toArray() : null,
+        avatar: figure?.state ?? null,
+      };
+    }),
+    cards: [...replica.things.values()].map((thing) => ({
+      id: thing.card.id,
+      position: hand.drawnPosition(thing).toArray(),
+      holder: thing.card.holder,
+    })),
+    drawing: picture.stage.usage,
+  };
+}

@@ -1,0 +1,129 @@
+/** Keys and mouse. Keys go by their place on the keyboard, so WASD holds on any layout. */
+
+import type { Intent } from "../world/player";
+
+const RADIANS_PER_PIXEL = 0.0025;
+
+export type Action = "throw" | "set-down" | "delete" | "view" | "chat" | "grab" | "drop";
+
+const ACTIONS: Record<string, Action> = {
+  KeyF: "throw",
+  KeyE: "set-down",
+  KeyX: "delete",
+  KeyV: "view",
+  Enter: "chat",
+  NumpadEnter: "chat",
+};
+
+const HELD: Record<string, "forward" | "back" | "left" | "right" | "sprint" | "jump"> = {
+  KeyW: "forward",
+  ArrowUp: "forward",
+  KeyS: "back",
+  ArrowDown: "back",
+  KeyA: "left",
+  ArrowLeft: "left",
+  KeyD: "right",
+  ArrowRight: "right",
+  ShiftLeft: "sprint",
+  ShiftRight: "sprint",
+  Space: "jump",
+};
+
+export interface ControlsListener {
+  /** Comes before any key changes, so that the time until now is walked with the old keys. */
+  catchUp(): void;
+  act(action: Action): void;
+  /** In radians. */
+  look(right: number, up: number): void;
+}
+
+export class Controls {
+  private readonly down = new Set<string>();
+  /** Pressed since the last step. A tap shorter than a step still counts for one. */
+  private readonly tapped = new Set<string>();
+  private dragging: { x: number; y: number } | null = null;
+
+  constructor(
+    private readonly canvas: HTMLCanvasElement,
+    private readonly listener: ControlsListener,
+  ) {
+    window.addEventListener("keydown", (event) => this.onKeyDown(event));
+    window.addEventListener("keyup", (event) => {
+      listener.catchUp();
+      this.down.delete(event.code);
+      // macOS reports no other key's release while Command is down.
+      if (event.key === "Meta") this.down.clear();
+    });
+    window.addEventListener("blur", () => this.releaseAll());
+    window.addEventListener("focusin", () => this.releaseAll());
+    canvas.addEventListener("mousedown", (event) => this.onMouseDown(event));
+    window.addEventListener("mousemove", (event) => this.onMouseMove(event));
+    window.addEventListener("mouseup", (event) => {
+      if (event.button === 0) this.releaseButton();
+    });
+  }
+
+  takeIntent(): Intent {
+    const held = new Set([...this.down, ...this.tapped].map((code) => HELD[code]));
+    this.tapped.clear();
+    return {
+      forward: Number(held.has("forward")) - Number(held.has("back")),
+      right: Number(held.has("right")) - Number(held.has("left")),
+      sprint: held.has("sprint"),
+      jump: held.has("jump"),
+    };
+  }
+
+  private onKeyDown(event: KeyboardEvent): void {
+    if (event.target instanceof HTMLInputElement) return;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const action = ACTIONS[event.code];
+    if (!action && !HELD[event.code]) return;
+    event.preventDefault();
+    this.listener.catchUp();
+    if (!action) {
+      this.down.add(event.code);
+      if (!event.repeat) this.tapped.add(event.code);
+    } else if (!event.repeat) this.listener.act(action);
+  }
+
+  private onMouseDown(event: MouseEvent): void {
+    if (event.button !== 0) return;
+    this.dragging = { x: event.clientX, y: event.clientY };
+    this.listener.catchUp();
+    this.listener.act("grab");
+    if (document.pointerLockElement !== this.canvas) this.lockPointer();
+  }
+
+  private async lockPointer(): Promise<void> {
+    try {
+      await this.canvas.requestPointerLock();
+    } catch {
+      // A frame or a browser that refuses leaves dragging, which needs no permission.
+    }
+  }
+
+  private onMouseMove(event: MouseEvent): void {
+    const { dragging } = this;
+    const locked = document.pointerLockElement === this.canvas;
+    if (!locked && !dragging) return;
+    const right = locked || !dragging ? event.movementX : event.clientX - dragging.x;
+    const down = locked || !dragging ? event.movementY : event.clientY - dragging.y;
+    if (dragging) this.dragging = { x: event.clientX, y: event.clientY };
+    this.listener.catchUp();
+    this.listener.look(right * RADIANS_PER_PIXEL, -down * RADIANS_PER_PIXEL);
+  }
+
+  private releaseButton(): void {
+    if (!this.dragging) return;
+    this.dragging = null;
+    this.listener.catchUp();
+    this.listener.act("drop");
+  }
+
+  private releaseAll(): void {
+    this.listener.catchUp();
+    this.down.clear();
+    this.releaseButton();
+  }
+}

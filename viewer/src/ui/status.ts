@@ -1,0 +1,186 @@
+/** The connection's state in words. */
+
+import type { Progress } from "../drawing/scenery";
+import type { Standing } from "../link/follower";
+import type { Loss } from "../matrix/connection";
+import { PROTOCOL_VERSION } from "../wire/messages";
+import { byId, setText } from "./dom";
+
+const MAX_DETAIL_LENGTH = 400;
+
+export interface Status {
+  /** Stable, for scripts. */
+  code: string;
+  tone: "busy" | "good" | "waiting" | "bad";
+  title: string;
+  detail?: string;
+  /** To be typed in a terminal. */
+  command?: string;
+  progress?: Progress;
+}
+
+export interface Situation {
+  loss: Loss | null;
+  /** Null until the first visit starts. */
+  roomId: string | null;
+  joined: boolean;
+  homeserverProblem: string | null;
+  contextLost: boolean;
+  sceneProgress: Progress | null;
+  sceneFailure: string | null;
+  /** Null before the search begins. */
+  standing: Standing | null;
+  hostName: string;
+}
+
+export const NO_TOKEN: Status = {
+  code: "no-token",
+  tone: "waiting",
+  title: "Enter a world from your terminal",
+  detail: "This page has no login of its own. This command opens one that uses yours:",
+  command: "worldroom join ROOM",
+};
+
+export const NO_WEBGL: Status = {
+  code: "no-webgl",
+  tone: "bad",
+  title: "This browser cannot draw 3D",
+  detail:
+    "The viewer needs WebGL 2. Turn on hardware acceleration and reload, or try another browser.",
+};
+
+export const CONNECTING: Status = { code: "connecting", tone: "busy", title: "Connecting…" };
+
+/** The first thing that stands between the user and the world. */
+export function describe(now: Situation): Status {
+  const { roomId, standing } = now;
+  // Single quotes, because a shell expands the `!` of a room ID.
+  const room = roomId && /^[\w!:.=+/[\]-]+$/.test(roomId) ? `'${roomId}'` : "ROOM";
+  if (now.loss) return describeLoss(now.loss, room);
+  if (roomId === null) return CONNECTING;
+  if (!now.joined) {
+    const detail = "You left it, or a moderator removed you. If you may come back, run:";
+    return {
+      ...bad("removed", "You are no longer in this room", detail),
+      command: `worldroom join ${room}`,
+    };
+  }
+  if (now.contextLost) {
+    return bad(
+      "context-lost",
+      "The browser stopped drawing",
+      "Reload the page if it does not resume.",
+    );
+  }
+  const inside = standing?.phase === "inside";
+  if (now.homeserverProblem !== null && !inside) {
+    return bad(
+      "homeserver",
+      "Trouble with your homeserver",
+      `${sentence(now.homeserverProblem)} Trying again.`,
+    );
+  }
+  if (now.sceneFailure !== null) {
+    const detail = `${sentence(now.sceneFailure)} A moderator can replace it:`;
+    return {
+      ...bad("scene-failed", "The scene could not be loaded", detail),
+      command: `worldroom set-scene ${room} FILE`,
+    };
+  }
+  if (now.sceneProgress) {
+    return {
+      code: "loading",
+      tone: "busy",
+      title: "Loading the scene…",
+      progress: now.sceneProgress,
+    };
+  }
+  return standing ? describeStanding(standing, now, room) : CONNECTING;
+}
+
+function describeLoss(loss: Loss, room: string): Status {
+  const command = `worldroom join ${room}`;
+  if (loss === "refused") {
+    const detail = "Its link is out of date, or too many tabs are open. For a new link, run:";
+    return { ...bad("refused", "worldroom did not let this page in", detail), command };
+  }
+  const detail = "The command that opened this page is no longer answering. Run it again, or:";
+  return { ...bad("server-gone", "worldroom has stopped", detail), command };
+}
+
+function describeStanding(standing: Standing, now: Situation, room: string): Status {
+  switch (standing.phase) {
+    case "searching":
+      return { code: "searching", tone: "busy", title: "Looking for the host…" };
+    case "calling":
+      return { code: "calling", tone: "busy", title: `Calling ${now.hostName}…` };
+    case "no-host":
+      return {
+        code: "no-host",
+        tone: "waiting",
+        title: "Nobody is hosting this world yet",
+        detail: "You will enter as soon as someone does. To host it yourself, run:",
+        command: `worldroom host ${room}`,
+      };
+    case "trouble":
+      return describeTrouble(standing.code, standing.message);
+    case "inside": {
+      if (now.homeserverProblem === null)
+        return { code: "inside", tone: "good", title: "Connected" };
+      const detail = `Chat has to wait for your homeserver: ${sentence(now.homeserverProblem)}`;
+      return { code: "inside", tone: "waiting", title: "Connected", detail };
+    }
+  }
+}
+
+function describeTrouble(code: string, message: string): Status {
+  const why = sentence(message);
+  switch (code) {
+    case "version":
+      return bad(
+        code,
+        "The host speaks another protocol version",
+        `This page speaks version ${PROTOCOL_VERSION}. Update worldroom here or on the host, whichever is older.`,
+      );
+    case "full":
+      return bad(code, "This world is full", `${why} Trying again.`);
+    case "not_member":
+      return bad("not-member", "The host has not seen you join the room", "Trying again.");
+    case "unreachable":
+      return bad(
+        code,
+        "The host cannot be reached",
+        `${why} Trying again. Between networks, the homeserver may need a TURN server.`,
+      );
+    default:
+      return bad("protocol", "The link to the host broke down", `${why} Trying again.`);
+  }
+}
+
+function bad(code: string, title: string, detail: string): Status {
+  return { code, tone: "bad", title, detail: detail.trim() };
+}
+
+export function sentence(words: string): string {
+  const text = words.trim().slice(0, MAX_DETAIL_LENGTH);
+  if (!text) return "";
+  return text.charAt(0).toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : ".");
+}
+
+/** A card in the middle of the page, which shrinks to a corner once inside. */
+export function showStatus({ code, tone, title, detail, command, progress }: Status): void {
+  Object.assign(document.body.dataset, { status: code, tone });
+  setText(byId("status-title"), title);
+  setText(byId("status-detail"), detail ?? "");
+  setText(byId("status-command"), command ?? "");
+
+  const bar = byId<HTMLProgressElement>("progress");
+  bar.hidden = !progress;
+  if (progress?.total) bar.value = progress.done / progress.total;
+  else bar.removeAttribute("value");
+  const sizes = progress?.done ? [progress.done, progress.total ?? []].flat() : [];
+  setText(
+    byId("progress-bytes"),
+    sizes.map((bytes) => `${(bytes / 1e6).toFixed(1)} MB`).join(" of "),
+  );
+}

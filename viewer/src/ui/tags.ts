@@ -1,0 +1,52 @@
+/** Names above heads. */
+
+import { type Camera, Vector3 } from "three";
+import type { Room } from "../matrix/room";
+import { tintOf } from "../tint";
+import type { Person } from "../world/replica";
+import type { Solids } from "../world/solids";
+import { HEIGHT_M } from "../world/walker";
+import { byId, element, setText } from "./dom";
+
+const RANGE_M = 40;
+const FULL_SIZE_M = 12;
+const ABOVE_FEET = new Vector3(0, HEIGHT_M + 0.15, 0);
+
+export class NameTags {
+  private readonly layer = byId("tags");
+  /** By visit. */
+  private readonly tags = new Map<string, HTMLElement>();
+
+  update(people: Iterable<Person>, room: Room, camera: Camera, solids: Solids): void {
+    const unused = new Set(this.tags.keys());
+    for (const { visit, userId, track } of people) {
+      if (!track) continue;
+      const anchor = track.position.clone().add(ABOVE_FEET);
+      const sight = anchor.clone().sub(camera.position);
+      const distance = sight.length();
+      const { x, y, z } = anchor.project(camera);
+      if (!(distance < RANGE_M && Math.max(Math.abs(x), Math.abs(y), Math.abs(z)) < 1)) continue;
+
+      unused.delete(visit);
+      const tag = this.tags.get(visit) ?? this.add(visit, userId);
+      const scale = Math.max(0.75, Math.min(1, FULL_SIZE_M / distance));
+      setText(tag, room.displayName(userId));
+      tag.style.transform = `translate(${(1 + x) * 50}vw, ${(1 - y) * 50}vh) scale(${scale}) translate(-50%, -100%)`;
+      tag.classList.toggle(
+        "behind",
+        solids.cast(camera.position, sight.normalize(), distance) !== null,
+      );
+    }
+    for (const visit of unused) {
+      this.tags.get(visit)?.remove();
+      this.tags.delete(visit);
+    }
+  }
+
+  private add(visit: string, userId: string): HTMLElement {
+    const tag = element("div", "tag person");
+    tag.style.setProperty("--tint", tintOf(userId));
+    this.tags.set(visit, tag);
+    return this.layer.appendChild(tag);
+  }
+}

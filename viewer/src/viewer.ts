@@ -1,0 +1,183 @@
+/** Joins the layers up. `tick` and `frame` are all that happens by itself. */
+
+import type { Object3D } from "three";
+import { Picture } from "./drawing/picture";
+import type { Stage } from "./drawing/stage";
+import { Follower } from "./link/follower";
+import type {
+  Identity,
+  Loss,
+  MatrixConnection,
+  MatrixListener,
+  Signal,
+  StateEvent,
+} from "./matrix/connection";
+import { Room } from "./matrix/room";
+import { Chat } from "./ui/chat";
+import { type Action, Controls } from "./ui/controls";
+import { Prompts } from "./ui/prompts";
+import { Roster } from "./ui/roster";
+import { describe, type Status, showStatus } from "./ui/status";
+import { NameTags } from "./ui/tags";
+import type { Peer } from "./wire/messages";
+import { World } from "./world/world";
+
+const TICK_MS = 50;
+
+const clock = () => performance.now();
+
+export class Viewer implements MatrixListener {
+  readonly world: World;
+  readonly picture: Picture;
+  room = new Room();
+  /** The latest visit, which is over if `loss` is set. */
+  me: Identity | null = null;
+  follower: Follower | null = null;
+  private loss: Loss | null = null;
+  private homeserverProblem: string | null = null;
+  private readonly controls: Controls;
+  private readonly chatPanel: Chat;
+  private readonly roster = new Roster();
+  private readonly tags = new NameTags();
+  private readonly prompts = new Prompts();
+
+  constructor(
+    private readonly matrix: MatrixConnection,
+    canvas: HTMLCanvasElement,
+    stage: Stage,
+    defaultAvatar: Object3D,
+  ) {
+    this.world = new World({
+      clock,
+      link: () => this.follower?.link ?? null,
+      loadedScene: () => this.picture.scenery.url,
+      takeIntent: () => this.controls.takeIntent(),
+      notify: (refusal) => this.prompts.notify(refusal),
+    });
+    this.picture = new Picture(stage, this.world, matrix, defaultAvatar);
+    this.chatPanel = new Chat((text) => matrix.say(text));
+    this.controls = new Controls(canvas, {
+      catchUp: () => this.world.advance(clock()),
+      act: (action) => this.act(action),
+      look: (right, up) => this.world.player.look(right, up),
+    });
+  }
+
+  start(): void {
+    const everyFrame = () => {
+      requestAnimationFrame(everyFrame);
+      this.frame(clock());
+    };
+    requestAnimationFrame(everyFrame);
+    setInterval(() => this.tick(clock()), TICK_MS);
+    window.addEventListener("pagehide", () => this.stopFollowing());
+    this.matrix.start(this);
+  }
+
+  /** On a timer, because a hidden tab gets no frames and a slow one too few. */
+  private tick(nowMs: number): void {
+    this.picture.scenery.want(this.world.scene ?? this.room.sceneUrl);
+    this.keepFollowing();
+    this.follower?.poll();
+    this.world.advance(nowMs);
+    this.world.sendPoses();
+    this.roster.update(this.room, [...this.world.replica.people.values()], this.visit, this.host);
+    showStatus(this.status);
+  }
+
+  private frame(nowMs: number): void {
+    const { world, room, picture } = this;
+    world.advance(nowMs);
+    picture.draw(nowMs, room, this.visit);
+    const people = world.live ? world.replica.people.values() : [];
+    this.tags.update(people, room, picture.stage.camera, world.solids);
+    this.prompts.update(world.hand, room);
+  }
+
+  get visit(): string | null {
+    return this.me?.visit ?? null;
+  }
+
+  get host(): Peer | null {
+    const standing = this.follower?.standing;
+    return standing?.phase === "inside" ? standing.host : null;
+  }
+
+  get status(): Status {
+    const { me, room } = this;
+    const { scenery, stage } = this.picture;
+    const standing = this.follower?.standing ?? null;
+    // Between a host's `place` and the next tick, its scene is not yet loading.
+    const pending = standing?.phase === "inside" && !this.world.live;
+    return describe({
+      loss: this.loss,
+      roomId: me?.roomId ?? null,
+      joined: me !== null && room.isJoined(me.userId),
+      homeserverProblem: this.homeserverProblem,
+      contextLost: stage.contextLost,
+      sceneProgress: scenery.progress ?? (pending ? { done: 0, total: null } : null),
+      sceneFailure: scenery.failure,
+      standing,
+      hostName: standing && "host" in standing ? room.displayName(standing.host.userId) : "",
+    });
+  }
+
+  ready(me: Identity, state: StateEvent[]): void {
+    this.stopFollowing();
+    this.me = me;
+    this.room = new Room(state);
+    this.loss = this.homeserverProblem = null;
+    document.title = `${this.room.name} · worldroom`;
+  }
+
+  lost(loss: Loss): void {
+    this.stopFollowing();
+    this.loss = loss;
+  }
+
+  state(events: StateEvent[]): void {
+    this.room.update(events);
+  }
+
+  chat(sender: string, text: string): void {
+    this.chatPanel.add(sender, this.room.displayName(sender), text);
+  }
+
+  signal(signal: Signal): void {
+    this.follower?.hear(signal);
+  }
+
+  homeserver(problem: string | null): void {
+    this.homeserverProblem = problem;
+  }
+
+  /**
+   * The search waits for the room's scene, since building it can stall the page for longer than
+   * a link survives. A scene that failed does not hold it up: the host may have kept a better one.
+   */
+  private keepFollowing(): void {
+    const { me, room } = this;
+    const { progress, failure } = this.picture.scenery;
+    if (!me || this.loss || !room.isJoined(me.userId)) this.stopFollowing();
+    else if (!progress || failure !== null) {
+      this.follower ??= new Follower(this.matrix, me, room, this.world, clock);
+    }
+  }
+
+  private stopFollowing(): void {
+    this.follower?.leave();
+    this.follower = null;
+  }
+
+  private act(action: Action): void {
+    const { hand, player, live } = this.world;
+    if (action === "chat") this.chatPanel.open();
+    if (!live) return;
+    if (action === "view") player.thirdPerson = !player.thirdPerson;
+    if (action === "throw") hand.throw();
+    if (action === "set-down") hand.setDown();
+    if (action === "delete") hand.deleteAimed();
+    if (action === "grab") hand.grab();
+    if (action === "drop") hand.drop();
+  }
+}

@@ -1,0 +1,208 @@
+/** The JSON messages of the `control` channel. docs/protocol.md says what they mean. */
+
+import { integer, type Json, list, object, optional, ProtocolError, text } from "./json";
+import { MAX_ENTITY, MAX_U32, type Pose, parsePose, type Vec3 } from "./poses";
+
+export const PROTOCOL_VERSION = 1;
+const MAX_MESSAGE_BYTES = 128 * 1024;
+
+/** One visit of one account, and the device whose inbox reaches it. */
+export interface Peer {
+  userId: string;
+  deviceId: string;
+  visit: string;
+}
+
+export interface Card {
+  id: string;
+  spec: Json;
+  owner: string;
+  holder: string | null;
+  lease: number;
+}
+
+export interface Answer {
+  id: number;
+  error: string | null;
+  lease: number | null;
+}
+
+export interface Welcome {
+  type: "welcome";
+  epoch: number;
+  tick: number;
+  entity: number | null;
+}
+
+export interface Place {
+  type: "place";
+  warp: number;
+  pose: Pose;
+  scene: string;
+}
+
+export interface View {
+  type: "view";
+  tick: number;
+  departed: string[];
+  arrived: { visit: string; userId: string }[];
+  delete: number[];
+  create: { entity: number; pose: Pose; person: string | null; card: Card | null }[];
+  update: { entity: number; pose: Pose; card: Card | null }[];
+  answers: Answer[];
+  complete: boolean;
+}
+
+export interface Bye {
+  type: "bye";
+  code: string;
+  message: string;
+  successor: Peer | null;
+}
+
+export type HostMessage = Welcome | Place | View | Bye | { type: "beat"; tick: number | null };
+
+export type Command =
+  | { type: "spawn"; card: string; spec: Json; velocity?: Vec3 }
+  | { type: "delete" | "grab"; card: string }
+  | { type: "release"; card: string; lease: number; velocity?: Vec3 };
+
+export type FollowerMessage =
+  | { type: "hello"; version: number; pose?: Pose; scene?: string }
+  | { type: "beat" }
+  | { type: "bye"; code: string; message: string }
+  | (Command & { id: number });
+
+/** A `welcome` of another protocol version, whose other keys may mean anything. */
+export class VersionError extends ProtocolError {}
+
+const encoder = new TextEncoder();
+const decoder = new TextDecoder("utf-8", { fatal: true });
+
+export function encodeMessage(message: FollowerMessage): Uint8Array<ArrayBuffer> {
+  return encoder.encode(JSON.stringify(message));
+}
+
+/** Throws only `ProtocolError`, whatever the bytes. */
+export function decodeMessage(bytes: Uint8Array): HostMessage {
+  const message = parseJson(bytes);
+  switch (message.type) {
+    case "welcome":
+      return parseWelcome(message);
+    case "place":
+      return {
+        type: "place",
+        warp: integer(message.warp, "warp", 0, 255),
+        pose: parsePose(message.pose),
+        scene: text(message.scene, "scene"),
+      };
+    case "view":
+      return parseView(message);
+    case "beat":
+      return { type: "beat", tick: optional(message.tick, parseTick) };
+    case "bye":
+      return {
+        type: "bye",
+        code: text(message.code, "code"),
+        message: text(message.message ?? "", "message"),
+        successor: optional(message.successor, parsePeer),
+      };
+    default:
+      throw new ProtocolError("a message has an unknown type");
+  }
+}
+
+function parseJson(bytes: Uint8Array): Json {
+  if (bytes.length > MAX_MESSAGE_BYTES) throw new ProtocolError("a message is too large");
+  let value: unknown;
+  try {
+    value = JSON.parse(decoder.decode(bytes));
+  } catch {
+    throw new ProtocolError("a message is not JSON");
+  }
+  return object(value, "a message");
+}
+
+const parseTick = (value: unknown) => integer(value, "tick", 0, MAX_U32);
+const parseEntity = (value: unknown) => integer(value, "entity", 0, MAX_ENTITY);
+const parseLease = (value: unknown) => integer(value, "lease", 0, Number.MAX_SAFE_INTEGER);
+const parseVisit = (value: unknown) => text(value, "visit");
+
+function parseWelcome(message: Json): Welcome {
+  const version = integer(message.version, "version", 0, MAX_U32);
+  if (version !== PROTOCOL_VERSION) {
+    throw new VersionError(`protocol version ${version} is not ${PROTOCOL_VERSION}`);
+  }
+  return {
+    type: "welcome",
+    epoch: integer(message.epoch, "epoch", 0, MAX_U32),
+    tick: parseTick(message.tick),
+    entity: optional(message.entity, parseEntity),
+  };
+}
+
+function parseView(message: Json): View {
+  const complete = message.complete ?? false;
+  if (typeof complete !== "boolean") throw new ProtocolError("complete is not true or false");
+  return {
+    type: "view",
+    tick: parseTick(message.tick),
+    departed: list(message.departed, "departed", parseVisit),
+    arrived: list(message.arrived, "arrived", (item) => {
+      const person = object(item, "an arrival");
+      return { visit: parseVisit(person.visit), userId: text(person.user_id, "user_id") };
+    }),
+    delete: list(message.delete, "delete", parseEntity),
+    create: list(message.create, "create", parseCreate),
+    update: list(message.update, "update", parseUpdate),
+    answers: list(message.answers, "answers", parseAnswer),
+    complete,
+  };
+}
+
+function parseUpdate(value: unknown): View["update"][number] {
+  const update = object(value, "an entity");
+  return {
+    entity: parseEntity(update.entity),
+    pose: parsePose(update.pose),
+    card: optional(update.card, parseCard),
+  };
+}
+
+function parseCreate(value: unknown): View["create"][number] {
+  const update = parseUpdate(value);
+  const person = optional(object(value, "an entity").person, parseVisit);
+  if ((person === null) === (update.card === null)) {
+    throw new ProtocolError("a new entity must be either a person or a card");
+  }
+  return { ...update, person };
+}
+
+function parseCard(value: unknown): Card {
+  const card = object(value, "card");
+  return {
+    id: text(card.id, "a card's id"),
+    spec: object(card.spec, "spec"),
+    owner: text(card.owner, "owner"),
+    holder: optional(card.holder, (holder) => text(holder, "holder")),
+    lease: parseLease(card.lease ?? 0),
+  };
+}
+
+function parseAnswer(value: unknown): Answer {
+  const answer = object(value, "an answer");
+  return {
+    id: integer(answer.id, "id", Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER),
+    error: optional(answer.error, (error) => text(error, "error")),
+    lease: optional(answer.lease, parseLease),
+  };
+}
+
+function parsePeer(value: unknown): Peer {
+  const peer = object(value, "successor");
+  return {
+    userId: text(peer.user_id, "user_id"),
+    deviceId: text(peer.device_id, "device_id"),
+    visit: parseVisit(peer.visit),
+  };
+}

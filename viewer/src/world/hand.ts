@@ -1,0 +1,200 @@
+/** Aiming at cards, carrying one, and making and deleting cubes. */
+
+import { Matrix4, Mesh, type Quaternion, type Ray, Raycaster, Vector3 } from "three";
+import { randomId } from "../ids";
+import type { Answer } from "../wire/messages";
+import { type PoseRecord, packPose } from "../wire/poses";
+import type { Commands } from "./commands";
+import { SHAPES } from "./form";
+import type { Player } from "./player";
+import type { Replica, Thing } from "./replica";
+import type { Solids } from "./solids";
+import { STEP_S } from "./walker";
+
+/** From the head. It keeps the hand within the 4 m that the host allows from the chest. */
+const REACH_M = 3.6;
+const CARRY_M = 2;
+const CUBE_M = 0.5;
+const THROW_M_S = 9;
+const THROW_LIFT_M_S = 2;
+/** The share of the way to its goal that the hand covers in a step. */
+const FOLLOW = 0.25;
+const CUBE_COLORS = ["#e8694a", "#f2b134", "#58b887", "#3fa7d6", "#8a74d6", "#e879a6", "#2fb5b0"];
+
+interface Grip {
+  thing: Thing;
+  /** Null until the host has answered. */
+  lease: number | null;
+  position: Vector3;
+  rotation: Quaternion;
+  velocity: Vector3;
+}
+
+export class Hand {
+  /** The card under the crosshair and within reach, as of the last `aim`. */
+  aimed: Thing | null = null;
+  private grip: Grip | null = null;
+  /** The host's copy of a carried card trails the hand, so it is drawn ahead by this much. */
+  private lead: { thing: Thing; offset: Vector3 } | null = null;
+  private cubesMade = Math.floor(Math.random() * CUBE_COLORS.length);
+
+  constructor(
+    private readonly player: Player,
+    private readonly solids: Solids,
+    private readonly commands: Commands,
+    private readonly notify: (refusal: string) => void,
+  ) {}
+
+  get held(): Thing | null {
+    return this.grip?.lease ? this.grip.thing : null;
+  }
+
+  /** Where the hand is, for the host. */
+  get record(): PoseRecord | null {
+    if (!this.grip?.lease) return null;
+    const { thing, position, rotation } = this.grip;
+    return { entity: thing.entity, pose: packPose(position.toArray(), rotation.toArray()) };
+  }
+
+  drawnPosition(thing: Thing): Vector3 {
+    if (thing === this.held && this.grip) return this.grip.position;
+    const { position } = thing.track;
+    return thing === this.lead?.thing ? position.clone().add(this.lead.offset) : position;
+  }
+
+  aim(replica: Replica): void {
+    const { grip } = this;
+    if (grip?.lease && replica.things.get(grip.thing.entity)?.card.lease !== grip.lease) {
+      this.grip = null;
+    }
+    this.aimed = this.held ?? this.pick(replica.things.values());
+  }
+
+  /** Leases end with the link. */
+  forget(): void {
+    this.grip = this.lead = this.aimed = null;
+  }
+
+  step(): void {
+    const { grip, lead } = this;
+    if (grip?.lease) {
+      const goal = this.spotAhead(CARRY_M, Math.min(grip.thing.form.radius * 0.7, 1));
+      const move = goal.sub(grip.position).multiplyScalar(FOLLOW);
+      grip.position.add(move);
+      grip.velocity.lerp(move.divideScalar(STEP_S), 0.5);
+      const offset = grip.position.clone().sub(grip.thing.track.position);
+      this.lead = { thing: grip.thing, offset };
+    } else if (lead && lead.offset.multiplyScalar(0.88).length() < 0.001) this.lead = null;
+  }
+
+  grab(): void {
+    const thing = this.aimed;
+    if (this.grip || !thing?.form.dynamic) return;
+    const grip: Grip = {
+      thing,
+      lease: null,
+      position: thing.track.position.clone(),
+      rotation: thing.track.rotation.clone(),
+      velocity: new Vector3(),
+    };
+    this.grip = grip;
+    this.commands.send({ type: "grab", card: thing.card.id }, (answer) => {
+      this.report(answer);
+      grip.lease = answer.lease;
+      grip.position.copy(thing.track.position);
+      if (this.grip !== grip) this.release(grip, grip.velocity);
+      else if (!grip.lease) this.grip = null;
+    });
+  }
+
+  /** The card keeps the hand's velocity. */
+  drop(): void {
+    if (this.grip) this.release(this.grip, this.grip.velocity);
+  }
+
+  /** Throws the held card, or else a new cube. */
+  throw(): void {
+    const velocity = this.player.sight().direction.multiplyScalar(THROW_M_S);
+    velocity.add(this.player.velocity).y += THROW_LIFT_M_S;
+    if (this.grip) this.release(this.grip, velocity);
+    else this.spawnCube(this.spotAhead(1, CUBE_M * 0.7), velocity);
+  }
+
+  setDown(): void {
+    this.spawnCube(this.spotAhead(CARRY_M, CUBE_M * 0.7), new Vector3());
+  }
+
+  deleteAimed(): void {
+    if (!this.aimed) return;
+    this.commands.send({ type: "delete", card: this.aimed.card.id }, (answer) =>
+      this.report(answer),
+    );
+  }
+
+  private release(grip: Grip, velocity: Vector3): void {
+    if (this.grip === grip) this.grip = null;
+    // If the grab is still unanswered, its answer comes back here.
+    grip.velocity = velocity;
+    if (!grip.lease) return;
+    const { lease, thing } = grip;
+    // A refusal means that the lease has ended already, which is what was asked for.
+    this.commands.send(
+      { type: "release", card: thing.card.id, lease, velocity: velocity.toArray() },
+      () => {},
+    );
+  }
+
+  private spawnCube(position: Vector3, velocity: Vector3): void {
+    const spec = {
+      name: "cube",
+      shape: "box",
+      body: "dynamic",
+      scale: CUBE_M,
+      color: CUBE_COLORS[this.cubesMade++ % CUBE_COLORS.length],
+      translation: position.toArray(),
+      rotation: [0, this.player.yaw, 0],
+    };
+    this.commands.send(
+      { type: "spawn", card: randomId(), spec, velocity: velocity.toArray() },
+      (answer) => this.report(answer),
+    );
+  }
+
+  /** A point on the line of sight with room for something of this radius. */
+  private spotAhead(distance: number, radius: number): Vector3 {
+    const sight = this.player.sight();
+    const wall = this.solids.cast(sight.origin, sight.direction, distance + radius);
+    const spot = sight.at(wall ? Math.max(0, wall.distance - radius) : distance, new Vector3());
+    const floor = this.solids.cast(spot, new Vector3(0, -1, 0), radius);
+    if (floor) spot.y += radius - floor.distance;
+    return spot;
+  }
+
+  private pick(things: Iterable<Thing>): Thing | null {
+    const sight = this.player.sight();
+    // A solid card is itself among the solids, and must not hide behind its own surface.
+    let far =
+      (this.solids.cast(sight.origin, sight.direction, REACH_M)?.distance ?? REACH_M) + 0.02;
+    let nearest: Thing | null = null;
+    for (const thing of things) {
+      const distance = distanceAlong(sight, thing, far);
+      if (distance < far) [nearest, far] = [thing, distance];
+    }
+    return nearest;
+  }
+
+  private report({ error }: Answer): void {
+    if (error !== null) this.notify(error);
+  }
+}
+
+const probe = new Mesh();
+
+function distanceAlong(sight: Ray, { form, track }: Thing, far: number): number {
+  if (!form.shape || form.hidden) return Infinity;
+  if (track.position.distanceTo(sight.origin) > far + form.radius) return Infinity;
+  probe.geometry = SHAPES[form.shape];
+  probe.matrixWorld = new Matrix4().compose(track.position, track.rotation, form.scale);
+  const hits = new Raycaster(sight.origin, sight.direction).intersectObject(probe, false);
+  return hits[0]?.distance ?? Infinity;
+}

@@ -1,0 +1,143 @@
+/** The world as this page lives in it: the host's view, and one's own body and hand. */
+
+import type { Link, LinkOwner } from "../link/link";
+import {
+  type Bye,
+  type FollowerMessage,
+  type HostMessage,
+  type Place,
+  PROTOCOL_VERSION,
+} from "../wire/messages";
+import type { PoseFrame } from "../wire/poses";
+import { Commands } from "./commands";
+import { Hand } from "./hand";
+import { type Intent, Player } from "./player";
+import { Replica } from "./replica";
+import { Solids } from "./solids";
+import { STEP_S } from "./walker";
+
+const STEP_MS = STEP_S * 1000;
+/** Of a longer stall, only this much is walked afterwards. */
+const MAX_CATCH_UP_MS = 1000;
+
+export interface Surroundings {
+  clock(): number;
+  link(): Link | null;
+  /** The URL of the scene that `solids` holds. */
+  loadedScene(): string | null;
+  /** Called once for each step. */
+  takeIntent(): Intent;
+  notify(refusal: string): void;
+}
+
+export class World implements LinkOwner {
+  readonly solids = new Solids();
+  readonly player = new Player(this.solids);
+  readonly hand: Hand;
+  replica = new Replica(0, 0);
+  /** The scene that a host last put us in. It outlasts the link, and so does our place in it. */
+  scene: string | null = null;
+  private readonly commands: Commands;
+  private entity: number | null = null;
+  /** Null until this link's first `place`. */
+  private warp: number | null = null;
+  private steppedMs = 0;
+  private framesSent = 0;
+  private lastSent = "";
+  private moving = false;
+
+  constructor(private readonly around: Surroundings) {
+    this.commands = new Commands((message) => {
+      if (this.entity !== null) around.link()?.send(message);
+    });
+    this.hand = new Hand(this.player, this.solids, this.commands, around.notify);
+  }
+
+  /** Whether the ground underfoot is all known, so that one may move and act. */
+  get live(): boolean {
+    return this.warp !== null && this.replica.complete && this.scene === this.around.loadedScene();
+  }
+
+  /** How much of the next step's time has passed. */
+  stepShare(nowMs: number): number {
+    return Math.min(1, (nowMs - this.steppedMs) / STEP_MS);
+  }
+
+  hello(): FollowerMessage {
+    const place = this.scene === null ? {} : { pose: this.player.pose, scene: this.scene };
+    return { type: "hello", version: PROTOCOL_VERSION, ...place };
+  }
+
+  message(message: Exclude<HostMessage, Bye>): void {
+    const nowMs = this.around.clock();
+    switch (message.type) {
+      case "welcome":
+        this.ended();
+        this.replica = new Replica(message.tick, nowMs);
+        this.entity = message.entity;
+        this.commands.resend();
+        break;
+      case "place":
+        this.place(message);
+        break;
+      case "view":
+        this.replica.applyView(message, nowMs);
+        for (const answer of message.answers) this.commands.settle(answer);
+        break;
+      case "beat":
+        if (message.tick !== null) this.replica.applyBeat(message.tick, nowMs);
+        break;
+    }
+  }
+
+  frame(frame: PoseFrame): void {
+    this.replica.applyFrame(frame, this.around.clock());
+  }
+
+  ended(): void {
+    this.replica = new Replica(0, 0);
+    this.entity = this.warp = null;
+    this.hand.forget();
+  }
+
+  /** Runs the steps that are due. May be called at any rate. */
+  advance(nowMs: number): void {
+    this.replica.interpolate(nowMs);
+    if (!this.live) {
+      this.around.takeIntent();
+      this.steppedMs = nowMs;
+      return;
+    }
+    this.solids.gather(this.replica.things.values(), this.player.walker.feet);
+    this.steppedMs = Math.max(this.steppedMs, nowMs - MAX_CATCH_UP_MS);
+    for (; this.steppedMs + STEP_MS <= nowMs; this.steppedMs += STEP_MS) {
+      this.player.step(this.around.takeIntent(), this.hand.held !== null);
+      this.hand.step();
+    }
+    this.hand.aim(this.replica);
+  }
+
+  /** Sends a frame if anything moved, and one more when it has stopped. Call at 20 Hz. */
+  sendPoses(): void {
+    if (!this.live || this.entity === null || this.warp === null) return;
+    const carried = this.hand.record;
+    const records = [
+      { entity: this.entity, pose: this.player.pose },
+      ...(carried ? [carried] : []),
+    ];
+    const summary = JSON.stringify(records);
+    const moved = summary !== this.lastSent;
+    if (moved || this.moving) {
+      this.around.link()?.sendFrame({ warp: this.warp, tick: ++this.framesSent, records }, !moved);
+    }
+    this.lastSent = summary;
+    this.moving = moved;
+  }
+
+  private place({ warp, pose, scene }: Place): void {
+    this.player.place(pose, scene !== this.scene);
+    this.scene = scene;
+    this.warp = warp;
+    this.lastSent = "";
+  }
+}

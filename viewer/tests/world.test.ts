@@ -1,0 +1,115 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Mesh, PlaneGeometry } from "three";
+import type { Link } from "../src/link/link";
+import type { Json } from "../src/wire/json";
+import { decodeMessage, type FollowerMessage } from "../src/wire/messages";
+import { packPose, type Vec3 } from "../src/wire/poses";
+import { collisionTree } from "../src/world/solids";
+import { World } from "../src/world/world";
+
+const SCENE = "mxc://x/flat";
+const at = (position: Vec3) => packPose(position, [0, 0, 0, 1]);
+const card = (spec: Json, lease = 0) => ({ id: "c", spec, owner: "@me:x", lease });
+
+/** A world on a flat floor, in first person, with the test as its host. */
+function entered(create: Json[] = []) {
+  const keys = { forward: 0, right: 0, sprint: false, jump: false };
+  const seen = { nowMs: 0, messages: [] as FollowerMessage[], frames: [] as string[] };
+  const link: Pick<Link, "send" | "sendFrame"> = {
+    send: (message) => seen.messages.push(message),
+    sendFrame: (_, isLast) => seen.frames.push(isLast ? "reliable" : "lossy"),
+  };
+  const world = new World({
+    clock: () => seen.nowMs,
+    link: () => link as Link,
+    loadedScene: () => SCENE,
+    takeIntent: () => keys,
+    notify: () => {},
+  });
+  const say = (json: Json) => {
+    const message = decodeMessage(new TextEncoder().encode(JSON.stringify({ tick: 0, ...json })));
+    if (message.type !== "bye") world.message(message);
+  };
+  const welcome = (scene = SCENE) => {
+    say({ type: "welcome", version: 1, epoch: 1, entity: 1 });
+    say({ type: "place", warp: 1, pose: at([0, 0, 0]), scene });
+    say({ type: "view", create, complete: true });
+  };
+  const run = (seconds: number, hertz = 20) => {
+    for (let done = 0; done < seconds * hertz; done++) {
+      seen.nowMs += 1000 / hertz;
+      world.advance(seen.nowMs);
+      world.sendPoses();
+    }
+  };
+  world.solids.setScene(collisionTree(new Mesh(new PlaneGeometry(99, 99).rotateX(-Math.PI / 2))));
+  world.player.thirdPerson = false;
+  welcome();
+  return { world, keys, seen, say, welcome, run };
+}
+
+test("walking is as fast at 2 frames a second as at 144, and no faster diagonally", () => {
+  for (const hertz of [2, 144]) {
+    const { world, keys, run } = entered();
+    Object.assign(keys, { forward: 1, right: 1 });
+    run(4, hertz);
+    assert.ok(Math.abs(world.player.walker.feet.length() - 12) < 0.06, `at ${hertz} Hz`);
+  }
+});
+
+test("a movement ends with one reliable frame, and then nothing is sent", () => {
+  const { keys, seen, run } = entered();
+  keys.forward = 1;
+  run(0.1);
+  keys.forward = 0;
+  run(2);
+  assert.deepEqual(seen.frames, ["lossy", "lossy", "reliable"]);
+});
+
+test("nobody moves until the host's scene is loaded", () => {
+  const { world, keys, seen, welcome, run } = entered();
+  welcome("mxc://x/other");
+  keys.forward = 1;
+  run(1);
+  assert.deepEqual([world.player.walker.feet.length(), seen.frames], [0, []]);
+});
+
+test("static and kinematic cards stop a walk, and dynamic ones do not", () => {
+  for (const [body, z] of [
+    ["static", -1.7],
+    ["kinematic", -1.7],
+    ["dynamic", -6],
+  ] as const) {
+    const wall = { entity: 2, pose: at([0, 1, -3]), card: card({ body, scale: 2 }) };
+    const { world, keys, run } = entered([wall]);
+    keys.forward = 1;
+    run(2);
+    assert.ok(Math.abs(world.player.walker.feet.z - z) < 0.06, body);
+  }
+});
+
+test("only unanswered commands go to the next host, under the same IDs", () => {
+  const { world, seen, say, welcome } = entered();
+  world.hand.setDown();
+  world.hand.throw();
+  const [, second] = seen.messages.splice(0);
+  say({ type: "view", answers: [{ id: 1 }] });
+  welcome();
+  assert.deepEqual(seen.messages, [second]);
+});
+
+test("a card that is let go before its grab is answered is released on the answer", () => {
+  const spec = { body: "dynamic" };
+  const { world, seen, say, run } = entered([
+    { entity: 2, pose: at([0, 1.3, -2]), card: card(spec) },
+  ]);
+  run(0.1);
+  world.hand.grab();
+  world.hand.drop();
+  say({ type: "view", answers: [{ id: 1, lease: 5 }] });
+  assert.deepEqual(seen.messages, [
+    { type: "grab", card: "c", id: 1 },
+    { type: "release", card: "c", lease: 5, velocity: [0, 0, 0], id: 2 },
+  ]);
+});

@@ -1,0 +1,12 @@
+import { defineConfig } from "vite";
+
+export default defineConfig({
+  base: "./",
+  build: {
+    outDir: "../worldroom/hosting/static",
+    emptyOutDir: true,
+    license: { fileName: "licenses.md" },
+    // three.js alone is over the default, and the first frame needs all of it.
+    chunkSizeWarningLimit: 1000,
+  },
+});
