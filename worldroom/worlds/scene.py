@@ -23,3 +23,9 @@ class Scene:
     """Shape (m, 3), with m at least 1."""
     spawns: tuple[Spawn, ...]
     """As the file marks them, so possibly none."""
+
+
+def floor_scene(size_m: float) -> Scene:
+    """A level square about the origin."""
+    corners = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)]) * size_m / 2
+    return Scene(corners.astype(np.float32), np.array([(0, 1, 2), (0, 2, 3)], np.uint32), ())

@@ -1,0 +1,78 @@
+"""What the core asks of its shell. The core itself never waits, sends or reads."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from worldroom.replication.events import Event
+from worldroom.replication.messages import Address, Answer, Bye
+from worldroom.replication.signals import Probe, Status
+
+Channel: TypeAlias = Literal["control", "poses"]
+
+
+@dataclass(frozen=True, slots=True)
+class SendProbe:
+    """To every device of these accounts."""
+
+    user_ids: tuple[str, ...]
+    probe: Probe
+
+
+@dataclass(frozen=True, slots=True)
+class SendStatus:
+    to: Address
+    status: Status
+
+
+@dataclass(frozen=True, slots=True)
+class WriteClaim:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class LoadScene:
+    """Answer with `Peer.scene_loaded` or `Peer.scene_failed`. Replaces any earlier request."""
+
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
+class Dial:
+    """Answer with `Peer.link_opened` or `Peer.link_closed`."""
+
+    link: int
+    to: Address
+
+
+@dataclass(frozen=True, slots=True)
+class Send:
+    link: int
+    channel: Channel
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Close:
+    """After what has been sent. The core has already forgotten the link."""
+
+    link: int
+    why: Bye
+
+
+@dataclass(frozen=True, slots=True)
+class WalkEnded:
+    arrived: bool
+
+
+Effect: TypeAlias = (
+    SendProbe
+    | SendStatus
+    | WriteClaim
+    | LoadScene
+    | Dial
+    | Send
+    | Close
+    | Answer
+    | WalkEnded
+    | Event
+)

@@ -1,0 +1,58 @@
+"""What happens in a world, as `World.events()` reports it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """The base of all events. Later releases add kinds, so ignore those that you do not know."""
+
+
+@dataclass(frozen=True, slots=True)
+class Arrived(Event):
+    visit: str
+    user_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Departed(Event):
+    visit: str
+    user_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Chat(Event):
+    sender: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class CardAdded(Event):
+    """A card was made, or came into view."""
+
+    card_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class CardChanged(Event):
+    """Its spec or holder changed. Motion alone is no event."""
+
+    card_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class CardRemoved(Event):
+    """A card was deleted, or left the view."""
+
+    card_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class HostChanged(Event):
+    host: str | None
+    """A user ID, or None between hosts."""
+
+
+@dataclass(frozen=True, slots=True)
+class SceneChanged(Event):
+    url: str

@@ -1,0 +1,152 @@
+"""The following side of a peer: one link at a time, a replica, and perhaps an avatar."""
+
+import numpy as np
+
+from worldroom.replication import events, messages, poses
+from worldroom.replication.avatar import Avatar
+from worldroom.replication.effects import Channel, Effect
+from worldroom.replication.errors import ProtocolError
+from worldroom.replication.host import TICKS_PER_SEND
+from worldroom.replication.links import Link, Links
+from worldroom.replication.messages import (
+    PROTOCOL_VERSION,
+    Address,
+    Bye,
+    CardState,
+    Hello,
+    Place,
+    View,
+    Welcome,
+)
+from worldroom.replication.outbox import Outbox
+from worldroom.replication.poses import Pose
+from worldroom.replication.replica import Replica
+from worldroom.worlds.ground import Ground
+from worldroom.worlds.simulation import with_pose
+
+
+class Follower:
+    def __init__(self, has_avatar: bool, links: Links, out: list[Effect], now: float) -> None:
+        self.link: Link | None = None
+        self.host: Address | None = None
+        """Set from the moment that the first view is whole."""
+        self.replica = Replica()
+        """The last whole view. It stays as it was between hosts."""
+        self.scene_url: str | None = None
+        """The scene that the host uses."""
+        self.welcome: Welcome | None = None
+        self.avatar = Avatar(out) if has_avatar else None
+        self.outbox = Outbox(now)
+        self._links = links
+        self._out = out
+        self._incoming = Replica()
+        self._warp: int | None = None
+        self._tick = 0
+        self._sent_pose: Pose | None = None
+        self._rest_is_assured = True
+
+    def greet(self, now: float) -> None:
+        assert self.link is not None
+        pose = self.avatar.pose if self.avatar and self.scene_url else None
+        hello = Hello(PROTOCOL_VERSION, self.avatar is not None, pose, self.scene_url)
+        self._links.send(self.link, hello, now)
+
+    def detach(self) -> None:
+        self.link = self.welcome = self._warp = None
+        self._incoming = Replica()
+        if self.host is not None:
+            self.host = None
+            self._out.append(events.HostChanged(None))
+
+    def receive(self, channel: Channel, data: bytes) -> Bye | None:
+        """Returns a Bye if the link is to end. Raises ProtocolError."""
+        if channel == "poses":
+            frame = poses.pull_frame(data)
+            if self.welcome is not None and frame.epoch == self.welcome.epoch:
+                self._incoming.apply_frame(frame)
+            return None
+        message = messages.pull_from_host(data)
+        if isinstance(message, Bye):
+            return message
+        if isinstance(message, Welcome) != (self.welcome is None):
+            raise ProtocolError("welcome must come first, and once")
+        match message:
+            case Welcome(version=version) if version != PROTOCOL_VERSION:
+                return Bye("version", messages.version_advice(version, PROTOCOL_VERSION))
+            case Welcome():
+                self.welcome = message
+                self.outbox.start_over()
+            case Place():
+                self._place(message)
+            case View():
+                self._see(message)
+        return None
+
+    def step(self, ground: Ground | None, backed_up: bool, now: float) -> None:
+        """`ground` is None until the host's scene has loaded, and nothing moves until then."""
+        self._tick += 1
+        being_placed = self.welcome is not None and self.host is None
+        if self.avatar and ground and not being_placed:
+            self.avatar.step(ground, self.replica.cards)
+        if self.link is None or not self.link.is_open or backed_up:
+            return
+        if self._tick % TICKS_PER_SEND == 0:
+            self._send_pose(self.link, now)
+        self._links.beat_if_due(self.link, 0, now)
+
+    def send_commands(self, now: float) -> None:
+        if self.link is not None and self.welcome is not None:
+            for data in self.outbox.due(now):
+                self._links.send_bytes(self.link, "control", data, now)
+
+    def cards_in_view(self) -> list[CardState]:
+        cards = []
+        for card in self.replica.cards.values():
+            spec = card.state.spec
+            if card.form.body == "dynamic":
+                spec = with_pose(spec, poses.position_of(card.pose), poses.rotation_of(card.pose))
+            cards.append(CardState(card.state.id, spec, card.state.owner))
+        return cards
+
+    def _place(self, place: Place) -> None:
+        poses.check_pose(place.pose)
+        if self.scene_url not in (None, place.scene):
+            self._out.append(events.SceneChanged(place.scene))
+        self.scene_url, self._warp = place.scene, place.warp
+        self._sent_pose, self._rest_is_assured = place.pose, True
+        if self.avatar:
+            self.avatar.place(place.pose)
+
+    def _see(self, view: View) -> None:
+        assert self.link is not None
+        if self._warp is None:
+            raise ProtocolError("place must come before a view")
+        happened = self._incoming.apply_view(view)
+        if self.host is not None:
+            self._out += happened
+            for event in happened:
+                if self.avatar and isinstance(event, _CARD_EVENTS):
+                    self.avatar.note_card(event.card_id, self.replica.cards.get(event.card_id))
+        elif view.complete:
+            self._out += self._incoming.changes_since(self.replica)
+            self.replica, self.host = self._incoming, self.link.far_end
+            self._out.append(events.HostChanged(self.host.user_id))
+            if self.avatar:
+                self.avatar.forget_obstacles()
+        self._out += [answer for answer in view.answers if self.outbox.forget(answer.id)]
+
+    def _send_pose(self, link: Link, now: float) -> None:
+        welcome = self.welcome
+        if not self.avatar or not welcome or welcome.entity is None or self._warp is None:
+            return
+        pose = self.avatar.pose
+        still = pose == self._sent_pose
+        if still and self._rest_is_assured:
+            return
+        self._sent_pose, self._rest_is_assured = pose, still
+        records = poses.push_records(np.array([welcome.entity]), np.array([pose]))
+        frame = poses.push_frame(welcome.epoch, self._tick, records, self._warp)
+        self._links.send_bytes(link, "control" if still else "poses", frame, now)
+
+
+_CARD_EVENTS = (events.CardAdded, events.CardChanged, events.CardRemoved)

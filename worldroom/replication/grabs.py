@@ -1,0 +1,83 @@
+"""Grabs as numbered leases. The first request wins; a lease never outlives its link or host."""
+
+import itertools
+from dataclasses import dataclass
+
+from worldroom.replication.viewer import Viewer
+from worldroom.worlds import space
+from worldroom.worlds.errors import Refused
+from worldroom.worlds.simulation import LiveCard, Simulation
+from worldroom.worlds.space import Vec3
+
+MAX_HELD = 8
+REACH_M = 4.0
+_CHEST = (0.0, 1.2, 0.0)
+
+
+@dataclass(slots=True)
+class Lease:
+    number: int
+    holder: Viewer
+    card: LiveCard
+    hand: Vec3
+    """From the holder's chest, so that a card goes along with a holder who sends no hand."""
+
+
+class Grabs:
+    def __init__(self, world: Simulation) -> None:
+        self.by_entity: dict[int, Lease] = {}
+        self._world = world
+        self._numbers = itertools.count(1)
+
+    def grab(self, viewer: Viewer, card: LiveCard) -> int:
+        if lease := self.by_entity.get(card.entity):
+            if lease.holder is viewer:
+                return lease.number
+            raise Refused(f"{lease.holder.user_id} is holding that card. Wait until they let go.")
+        if card.form.body != "dynamic":
+            raise Refused('Only a card with "body": "dynamic" can be grabbed.')
+        if viewer.entity is None:
+            raise Refused("Holding a card takes an avatar. Join with one.")
+        if len(self._held_by(viewer)) >= MAX_HELD:
+            raise Refused(f"You are holding {MAX_HELD} cards. Release one first.")
+        lease = self.by_entity[card.entity] = Lease(next(self._numbers), viewer, card, space.ORIGIN)
+        self.move_hand(viewer, card.entity, self._world.entities.pose(card.entity)[0])
+        self.reconcile(card)
+        return lease.number
+
+    def release(self, viewer: Viewer, card: LiveCard, number: int, velocity: Vec3) -> None:
+        lease = self.by_entity.get(card.entity)
+        if lease is None or lease.holder is not viewer or lease.number != number:
+            raise Refused("You are not holding that card. Grab it first.")
+        self.end(card, velocity)
+
+    def release_all(self, viewer: Viewer) -> None:
+        for lease in self._held_by(viewer):
+            self.end(lease.card)
+
+    def end(self, card: LiveCard, velocity: Vec3 = space.ORIGIN) -> None:
+        if self.by_entity.pop(card.entity, None):
+            self._world.throw(card, velocity)
+            self.reconcile(card)
+
+    def reconcile(self, card: LiveCard) -> None:
+        """Call after anything that may change whether a card is or can be held."""
+        if card.form.body != "dynamic":
+            self.by_entity.pop(card.entity, None)
+        entities = self._world.entities
+        entities.everywhere[card.entity] = card.form.everywhere or card.entity in self.by_entity
+        entities.revision[card.entity] += 1
+
+    def move_hand(self, viewer: Viewer, entity: int, position: Vec3) -> None:
+        """Ignored unless the viewer holds that entity: a pose can arrive after its release."""
+        if (lease := self.by_entity.get(entity)) and lease.holder is viewer:
+            chest = space.add(viewer.feet, _CHEST)
+            lease.hand = space.capped(space.subtract(position, chest), REACH_M)
+
+    def carry_all(self) -> None:
+        for lease in self.by_entity.values():
+            chest = space.add(lease.holder.feet, _CHEST)
+            self._world.carry(lease.card, space.add(chest, lease.hand))
+
+    def _held_by(self, viewer: Viewer) -> list[Lease]:
+        return [lease for lease in self.by_entity.values() if lease.holder is viewer]

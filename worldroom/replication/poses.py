@@ -1,0 +1,109 @@
+"""The binary pose format. Little-endian; docs/protocol.md has the same layout in prose.
+
+header, 10 bytes   u8 format, u8 warp, u32 epoch, u32 tick
+record, 16 bytes   u24 entity, 3 x i24 millimetres, u32 smallest-three rotation
+"""
+
+import math
+import struct
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worldroom.replication.errors import ProtocolError
+from worldroom.worlds import space
+from worldroom.worlds.space import Quat, Vec3
+
+Pose: TypeAlias = tuple[int, int, int, int]
+"""Millimetres x, y and z, and a packed rotation."""
+
+FORMAT = 1
+RECORD_BYTES = 16
+MAX_RECORDS = 68
+"""Keeps a frame within one SCTP packet, so that losing a packet loses one frame."""
+_HEADER = struct.Struct("<BBII")
+MAX_FRAME_BYTES = _HEADER.size + MAX_RECORDS * RECORD_BYTES
+_BOUND_MM = int(space.BOUND_M * 1000)
+
+# An odd number of levels makes zero exact, so an upright thing stays upright.
+_HALF_RANGE = 511
+_STEPS_PER_UNIT = _HALF_RANGE * math.sqrt(2)
+_OTHERS = np.array([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]])
+_SHIFTS = (20, 10, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class PoseFrame:
+    """May be lost, repeated or late. The highest tick wins."""
+
+    epoch: int
+    tick: int
+    warp: int
+    records: list[tuple[int, Pose]]
+
+
+def quantise(positions: NDArray[np.float64], rotations: NDArray[np.float64]) -> NDArray[np.int64]:
+    """One `Pose` per row. Rotations must be of unit length."""
+    rows = np.arange(len(rotations))[:, None]
+    largest = np.abs(rotations).argmax(axis=1)
+    others = rotations[rows, _OTHERS[largest]] * np.sign(rotations[rows, largest[:, None]])
+    fields = np.floor(others * _STEPS_PER_UNIT + 0.5).astype(np.int64) + _HALF_RANGE
+    poses = np.empty((len(positions), 4), np.int64)
+    poses[:, :3] = np.clip(np.floor(positions * 1000 + 0.5), -_BOUND_MM, _BOUND_MM)
+    poses[:, 3] = (largest << 30) | (fields << _SHIFTS).sum(axis=1)
+    return poses
+
+
+def to_pose(position: Vec3, rotation: Quat) -> Pose:
+    return tuple(quantise(np.array([position]), np.array([rotation]))[0].tolist())
+
+
+def position_of(pose: Pose) -> Vec3:
+    return (pose[0] / 1000, pose[1] / 1000, pose[2] / 1000)
+
+
+def rotation_of(pose: Pose) -> Quat:
+    parts = [((pose[3] >> shift & 1023) - _HALF_RANGE) / _STEPS_PER_UNIT for shift in _SHIFTS]
+    parts.insert(pose[3] >> 30, math.sqrt(max(0.0, 1 - sum(part * part for part in parts))))
+    return (parts[0], parts[1], parts[2], parts[3])
+
+
+def check_pose(pose: Pose) -> None:
+    x, y, z, packed = pose
+    if max(abs(x), abs(y), abs(z)) > _BOUND_MM:
+        raise ProtocolError("a position is out of bounds")
+    a, b, c = ((packed >> shift & 1023) - _HALF_RANGE for shift in _SHIFTS)
+    too_long = a * a + b * b + c * c > 2 * _HALF_RANGE**2
+    if not 0 <= packed < 2**32 or max(a, b, c) > _HALF_RANGE or too_long:
+        raise ProtocolError("a rotation is malformed")
+
+
+def push_records(entities: NDArray[np.intp], poses: NDArray[np.int64]) -> NDArray[np.uint8]:
+    """One row of 16 bytes per entity."""
+    words = np.column_stack((entities, poses)).astype("<u4").view(np.uint8).reshape(-1, 5, 4)
+    return np.hstack((words[:, :4, :3].reshape(-1, 12), words[:, 4]))
+
+
+def push_frame(epoch: int, tick: int, records: NDArray[np.uint8], warp: int = 0) -> bytes:
+    return _HEADER.pack(FORMAT, warp, epoch, tick) + records.tobytes()
+
+
+def pull_frame(data: bytes) -> PoseFrame:
+    count, spare = divmod(len(data) - _HEADER.size, RECORD_BYTES)
+    if spare or not 1 <= count <= MAX_RECORDS:
+        raise ProtocolError(f"a pose frame cannot be {len(data)} bytes long")
+    version, warp, epoch, tick = _HEADER.unpack_from(data)
+    if version != FORMAT:
+        raise ProtocolError(f"pose format {version} is unknown")
+    records = []
+    for entity, x, y, z, rotation in struct.iter_unpack("<3s3s3s3sI", data[_HEADER.size :]):
+        pose = (_signed(x), _signed(y), _signed(z), rotation)
+        check_pose(pose)
+        records.append((int.from_bytes(entity, "little"), pose))
+    return PoseFrame(epoch, tick, warp, records)
+
+
+def _signed(data: bytes) -> int:
+    return int.from_bytes(data, "little", signed=True)

@@ -1,0 +1,117 @@
+"""What travels by Matrix to-device message: probes and calls. See docs/protocol.md."""
+
+from typing import Annotated, Any, ClassVar, TypeAlias
+
+import msgspec
+from msgspec import Meta, field
+
+from worldroom.replication.errors import ProtocolError
+from worldroom.replication.messages import (
+    PROTOCOL_VERSION,
+    Address,
+    Count,
+    Name,
+    Sentence,
+    Term,
+    VisitId,
+)
+
+ALL_DEVICES = "*"
+MAX_PEOPLE_LISTED = 100
+
+
+class Envelope(msgspec.Struct, frozen=True):
+    """The keys that every signal has, in every protocol version."""
+
+    room_id: Name = field(name="conf_id")
+    device_id: Name
+    visit: VisitId = field(name="sender_session_id")
+    protocol: Count = field(name="dev.worldroom.protocol")
+    for_visit: VisitId | None = field(name="dest_session_id", default=None)
+
+
+class Probe(msgspec.Struct, frozen=True):
+    event_type: ClassVar[str] = "dev.worldroom.probe"
+    hosting: bool = False
+    term: Term = 0
+
+
+class Status(msgspec.Struct, frozen=True):
+    event_type: ClassVar[str] = "dev.worldroom.status"
+    term: Term = 0
+    people: Annotated[list[Name], Meta(max_length=MAX_PEOPLE_LISTED)] = []
+
+
+class Description(msgspec.Struct, frozen=True):
+    type: Name
+    sdp: Annotated[str, Meta(max_length=32 * 1024)]
+
+
+class Candidate(msgspec.Struct, frozen=True):
+    candidate: Sentence = ""
+
+
+class _Call(msgspec.Struct, frozen=True, kw_only=True):
+    call_id: Annotated[str, Meta(min_length=1, max_length=64)]
+    seq: Count = 0
+
+
+class Invite(_Call, frozen=True):
+    event_type: ClassVar[str] = "m.call.invite"
+    offer: Description
+    lifetime: Count = 20_000
+
+
+class Accept(_Call, frozen=True):
+    event_type: ClassVar[str] = "m.call.answer"
+    answer: Description
+
+
+class Candidates(_Call, frozen=True):
+    event_type: ClassVar[str] = "m.call.candidates"
+    candidates: Annotated[list[Candidate], Meta(max_length=64)]
+
+
+class Hangup(_Call, frozen=True):
+    event_type: ClassVar[str] = "m.call.hangup"
+    reason: Name = "user_hangup"
+    code: Name = field(name="dev.worldroom.code", default="leaving")
+    message: Sentence = field(name="dev.worldroom.message", default="")
+
+
+CallSignal: TypeAlias = Invite | Accept | Candidates | Hangup
+Signal: TypeAlias = Probe | Status | CallSignal
+
+SIGNAL_TYPES: dict[str, type[Signal]] = {
+    Probe.event_type: Probe,
+    Status.event_type: Status,
+    Invite.event_type: Invite,
+    Accept.event_type: Accept,
+    Candidates.event_type: Candidates,
+    Hangup.event_type: Hangup,
+}
+
+
+def push_signal(room_id: str, sender: Address, for_visit: str | None, signal: Signal) -> Any:
+    envelope = Envelope(room_id, sender.device_id, sender.visit, PROTOCOL_VERSION, for_visit)
+    content = msgspec.to_builtins(signal) | msgspec.to_builtins(envelope)
+    if for_visit is None:
+        del content["dest_session_id"]
+    if isinstance(signal, _Call):
+        content |= {"version": 1, "party_id": sender.device_id}
+    return content
+
+
+def pull_signal(event_type: str, content: object) -> tuple[Envelope, Signal]:
+    if event_type not in SIGNAL_TYPES:
+        raise ProtocolError("that type of message is no signal")
+    try:
+        envelope = msgspec.convert(content, Envelope)
+        signal: Signal = msgspec.convert(content, SIGNAL_TYPES[event_type])
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise ProtocolError(f"a signal is malformed: {str(error)[:200]}") from None
+    if envelope.for_visit is None and not isinstance(signal, Probe):
+        raise ProtocolError("only a probe may be for every visit")
+    if envelope.device_id == ALL_DEVICES:
+        raise ProtocolError("a signal must come from one device")
+    return envelope, signal

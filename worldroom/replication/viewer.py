@@ -1,0 +1,59 @@
+"""One follower, as its host holds it."""
+
+import math
+from dataclasses import dataclass, field
+
+from worldroom.replication.allowance import Allowance
+from worldroom.replication.links import Link
+from worldroom.replication.messages import Answer
+from worldroom.replication.views import ViewerState
+from worldroom.worlds import space
+from worldroom.worlds.space import Vec3
+
+MAX_SPEED_MPS = 12.0
+MAX_FALL_MPS = 60.0
+SAVED_UP_S = 2.0
+"""Poses that were lost or held up arrive as one long move."""
+MESSAGES_PER_S = 500
+BYTES_PER_S = 1_000_000
+BURST_S = 4
+
+
+class Limits:
+    """How fast one follower may move and send."""
+
+    def __init__(self, now: float) -> None:
+        self._across = Allowance(MAX_SPEED_MPS, MAX_SPEED_MPS * SAVED_UP_S, now)
+        self._up = Allowance(MAX_SPEED_MPS, MAX_SPEED_MPS * SAVED_UP_S, now)
+        self._down = Allowance(MAX_FALL_MPS, MAX_FALL_MPS * SAVED_UP_S, now)
+        self._messages = Allowance(MESSAGES_PER_S, MESSAGES_PER_S * BURST_S, now)
+        self._bytes = Allowance(BYTES_PER_S, BYTES_PER_S * BURST_S, now)
+
+    def allow_move(self, start: Vec3, end: Vec3, now: float) -> bool:
+        east, up, south = space.subtract(end, start)
+        vertical = self._up if up > 0 else self._down
+        return self._across.spend(math.hypot(east, south), now) and vertical.spend(abs(up), now)
+
+    def allow_message(self, size: int, now: float) -> bool:
+        return self._messages.spend(1, now) and self._bytes.spend(size, now)
+
+
+@dataclass(slots=True, eq=False)
+class Viewer:
+    link: Link
+    view: ViewerState
+    limits: Limits
+    entity: int | None
+    """Its avatar, if it has one."""
+    feet: Vec3 = space.ORIGIN
+    warp: int = 0
+    """Counts the times that the host placed it. Poses from before the last are void."""
+    newest_tick: int = -1
+    roster: dict[str, str] = field(default_factory=dict)
+    """The roster as last told."""
+    answers: list[Answer] = field(default_factory=list)
+    has_first_view: bool = False
+
+    @property
+    def user_id(self) -> str:
+        return self.link.far_end.user_id

@@ -1,0 +1,151 @@
+"""One view per viewer. Creates and deletes come from comparing it with what should be in it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from worldroom.replication import poses
+from worldroom.replication.messages import EntityState
+from worldroom.replication.poses import Pose
+from worldroom.worlds.entities import Entities, grown
+from worldroom.worlds.space import Vec3
+
+ENTER_M = 60.0
+LEAVE_M = 70.0
+RESTING_AFTER_TICKS = 12
+BATCH_BYTES = 16 * 1024
+"""Paces a first view, since all channels share one queue. A batch ends with the item past this."""
+_MAX_DELETES = 2000
+_MAX_ITEMS = BATCH_BYTES // 32
+_NEAR_M = 5.0
+"""Within this distance all things are equally urgent."""
+
+
+class Snapshot:
+    """Every pose in wire form, quantised once per tick for all viewers."""
+
+    def __init__(self, entities: Entities) -> None:
+        self.entities = entities
+        self.tick = 0
+        self.records = np.zeros((0, poses.RECORD_BYTES), np.uint8)
+        self.changed_at = np.zeros(0, np.int64)
+        """The last tick on which the wire form changed. Motion under a millimetre is none."""
+        self._poses = np.zeros((0, 4), np.int64)
+
+    def refresh(self, tick: int) -> None:
+        self.tick = tick
+        entities = self.entities
+        if (size := len(entities)) > len(self.records):
+            self.records = grown(self.records, size)
+            self.changed_at = grown(self.changed_at, size)
+            self._poses = grown(self._poses, size)
+        rows = np.flatnonzero(entities.moved)
+        if not len(rows):
+            return
+        entities.moved[rows] = False
+        fresh = poses.quantise(entities.position[rows], entities.rotation[rows])
+        self.changed_at[rows[(fresh != self._poses[rows]).any(axis=1)]] = tick
+        self._poses[rows] = fresh
+        self.records[rows] = poses.push_records(rows, fresh)
+
+    def pose(self, entity: int) -> Pose:
+        return tuple(self._poses[entity].tolist())
+
+
+@dataclass(frozen=True, slots=True)
+class ViewChanges:
+    delete: tuple[int, ...]
+    create: tuple[EntityState, ...]
+    update: tuple[EntityState, ...]
+    records: NDArray[np.uint8]
+    caught_up: bool
+    """No create, update or delete had to wait for a later batch."""
+
+
+class ViewerState:
+    """What one viewer has been told. It holds no queue, so a skipped send costs nothing."""
+
+    def __init__(self, snapshot: Snapshot, describe: Callable[[int, bool], EntityState]) -> None:
+        """`describe(entity, whole)` gives the pose alone unless `whole`."""
+        self._snapshot = snapshot
+        self._describe = describe
+        self._serial = np.zeros(0, np.int64)
+        self._revision = np.zeros(0, np.int64)
+        # The `changed_at` of the pose last sent at all, and of the one last sent reliably.
+        self._sent = np.zeros(0, np.int64)
+        self._assured = np.zeros(0, np.int64)
+        self._priority = np.zeros(0)
+
+    def advance(self, eye: Vec3, own_entity: int | None) -> ViewChanges:
+        """The caller must send the result: it counts as told."""
+        snapshot, entities = self._snapshot, self._snapshot.entities
+        self._fit(len(entities))
+        offsets = entities.position - eye
+        distance = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+        alive = entities.serial != 0
+        known = alive & (self._serial == entities.serial)
+        visible = alive & (entities.everywhere | (distance <= np.where(known, LEAVE_M, ENTER_M)))
+        if own_entity is not None:
+            visible[own_entity] = False
+        kept = known & visible
+
+        left = np.flatnonzero((self._serial != 0) & ~kept)
+        self._serial[left[:_MAX_DELETES]] = 0
+        entered = visible & (self._serial == 0)
+        edited = kept & (self._revision != entities.revision)
+        resting = snapshot.changed_at <= snapshot.tick - RESTING_AFTER_TICKS
+        settled = kept & resting & (self._assured != snapshot.changed_at)
+
+        due = np.flatnonzero(entered | edited | settled)
+        told = self._tell(_lowest(due, distance, _MAX_ITEMS), entered | edited)
+        return ViewChanges(
+            delete=tuple(left[:_MAX_DELETES].tolist()),
+            create=tuple(state for state in told if entered[state.entity]),
+            update=tuple(state for state in told if not entered[state.entity]),
+            records=self._most_urgent(kept, distance),
+            caught_up=len(told) == len(due) and len(left) <= _MAX_DELETES,
+        )
+
+    def _tell(self, nearest_first: NDArray[np.intp], whole: NDArray[np.bool_]) -> list[EntityState]:
+        told, size = [], 0
+        for entity in nearest_first.tolist():
+            told.append(self._describe(entity, bool(whole[entity])))
+            size += len(msgspec.json.encode(told[-1]))
+            if size >= BATCH_BYTES:
+                break
+        rows = nearest_first[: len(told)]
+        self._serial[rows] = self._snapshot.entities.serial[rows]
+        self._revision[rows] = self._snapshot.entities.revision[rows]
+        self._sent[rows] = self._assured[rows] = self._snapshot.changed_at[rows]
+        self._priority[rows] = 0
+        return told
+
+    def _most_urgent(
+        self, kept: NDArray[np.bool_], distance: NDArray[np.float64]
+    ) -> NDArray[np.uint8]:
+        """Priority grows until an entity is sent: near things come often, and none starves."""
+        rows = np.flatnonzero(kept & (self._sent != self._snapshot.changed_at))
+        self._priority[rows] += 1 / np.clip(distance[rows], _NEAR_M, LEAVE_M)
+        if len(rows) > poses.MAX_RECORDS:
+            rows = _lowest(rows, -self._priority, poses.MAX_RECORDS)
+        self._priority[rows] = 0
+        self._sent[rows] = self._snapshot.changed_at[rows]
+        return self._snapshot.records[rows]
+
+    def _fit(self, size: int) -> None:
+        if size > len(self._serial):
+            self._serial = grown(self._serial, size)
+            self._revision = grown(self._revision, size)
+            self._sent = grown(self._sent, size)
+            self._assured = grown(self._assured, size)
+            self._priority = grown(self._priority, size)
+
+
+def _lowest(rows: NDArray[np.intp], column: NDArray[np.float64], count: int) -> NDArray[np.intp]:
+    """The `count` rows with the lowest values in `column`, in order."""
+    if len(rows) > count:
+        rows = rows[np.argpartition(column[rows], count)[:count]]
+    return rows[np.argsort(column[rows], kind="stable")]

@@ -1,0 +1,75 @@
+"""The entity store: an entity is an index, and a component is a numpy column."""
+
+from collections import deque
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from worldroom.worlds.space import TICK_HZ, Quat, Vec3
+
+REUSE_AFTER_TICKS = 10 * TICK_HZ
+"""A pose can overtake the news that its entity ended, so an index rests before it is reused."""
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+def grown(column: NDArray[Scalar], rows: int) -> NDArray[Scalar]:
+    """The column with zero rows added to make `rows`."""
+    larger = np.zeros((rows, *column.shape[1:]), column.dtype)
+    larger[: len(column)] = column
+    return larger
+
+
+class Entities:
+    def __init__(self) -> None:
+        self.serial = np.zeros(0, np.int64)
+        """Differs for every entity that ever had this index; 0 while the index is free."""
+        self.position = np.zeros((0, 3))
+        self.rotation = np.zeros((0, 4))
+        self.moved = np.zeros(0, np.bool_)
+        """Set on every write of a pose, and cleared by whoever publishes poses."""
+        self.revision = np.zeros(0, np.int64)
+        """Rises when anything but the pose changes."""
+        self.everywhere = np.zeros(0, np.bool_)
+        """In view at any distance."""
+        self._used = 0
+        self._created = 0
+        self._freed: deque[tuple[int, int]] = deque()
+
+    def __len__(self) -> int:
+        return len(self.serial)
+
+    def create(self, position: Vec3, rotation: Quat, tick: int) -> int:
+        if self._freed and tick - self._freed[0][1] >= REUSE_AFTER_TICKS:
+            entity = self._freed.popleft()[0]
+        else:
+            entity = self._used
+            self._used += 1
+            if entity == len(self):
+                self._grow(max(64, 2 * entity))
+        self._created += 1
+        self.serial[entity] = self._created
+        self.everywhere[entity] = False
+        self.move(entity, position, rotation)
+        return entity
+
+    def destroy(self, entity: int, tick: int) -> None:
+        self.serial[entity] = 0
+        self._freed.append((entity, tick))
+
+    def move(self, entity: int, position: Vec3, rotation: Quat) -> None:
+        self.position[entity] = position
+        self.rotation[entity] = rotation
+        self.moved[entity] = True
+
+    def pose(self, entity: int) -> tuple[Vec3, Quat]:
+        return tuple(self.position[entity].tolist()), tuple(self.rotation[entity].tolist())
+
+    def _grow(self, rows: int) -> None:
+        self.serial = grown(self.serial, rows)
+        self.position = grown(self.position, rows)
+        self.rotation = grown(self.rotation, rows)
+        self.moved = grown(self.moved, rows)
+        self.revision = grown(self.revision, rows)
+        self.everywhere = grown(self.everywhere, rows)

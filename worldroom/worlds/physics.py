@@ -1,0 +1,153 @@
+"""Rapier behind a thin interface. It accepts NaN and panics on bad indices: validate first."""
+
+import math
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+import rapier3d as rapier
+
+from worldroom.worlds import space
+from worldroom.worlds.cards import Form
+from worldroom.worlds.scene import Scene
+from worldroom.worlds.space import Quat, Vec3
+
+Mesh: TypeAlias = rapier.SharedShape
+
+CAPSULE_RADIUS_M = 0.3
+CAPSULE_HEIGHT_M = 1.7
+MAX_STEP_M = 0.35
+MAX_SLOPE = math.radians(45)
+_SKIN_M = 0.01
+_CENTRE_ABOVE_FEET = (0.0, CAPSULE_HEIGHT_M / 2 + _SKIN_M, 0.0)
+_COLLIDER_SIZE_M = (0.01, space.BOUND_M)
+"""Beyond these, single-precision masses overflow or vanish."""
+
+
+def build_mesh(scene: Scene) -> Mesh:
+    """The slow part of loading a scene. Any number of `Physics` can share the result."""
+    # With one-sided internal edges, boxes fall through faces that are wound backwards.
+    flags = rapier.TriMeshFlags.FIX_INTERNAL_EDGES_TWO_SIDED
+    return rapier.SharedShape.trimesh(scene.vertices, scene.triangles, flags)
+
+
+class Physics:
+    """A scene and some bodies, each known by its entity."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        self._world = rapier.PhysicsWorld(gravity=(0.0, -9.81, 0.0))
+        self._world.set_num_threads(1)
+        self._world.integration_parameters.dt = space.TICK_S
+        self._bodies: dict[int, rapier.RigidBodyHandle] = {}
+        self._ground = self._world.add_collider(rapier.Collider.new(mesh).friction(0.8))
+        self._queries_stale = True
+        self._capsule = rapier.SharedShape.capsule_y(
+            CAPSULE_HEIGHT_M / 2 - CAPSULE_RADIUS_M, CAPSULE_RADIUS_M
+        )
+        metres = rapier.CharacterLength.absolute
+        self._controller = rapier.KinematicCharacterController(
+            offset=metres(_SKIN_M),
+            autostep=rapier.CharacterAutostep(metres(MAX_STEP_M), metres(0.1), False),
+            max_slope_climb_angle=MAX_SLOPE,
+            min_slope_slide_angle=MAX_SLOPE,
+            snap_to_ground=metres(MAX_STEP_M),
+        )
+
+    def replace_mesh(self, mesh: Mesh) -> None:
+        self._world.remove_collider(self._ground)
+        self._ground = self._world.add_collider(rapier.Collider.new(mesh).friction(0.8))
+        self._world.wake_up_all()
+        self._queries_stale = True
+
+    def add(self, entity: int, form: Form, position: Vec3, rotation: Quat) -> None:
+        if form.body == "dynamic":
+            # Damping stands in for rolling resistance, without which a ball never rests.
+            damping = 0.2 if form.shape == "box" else 1.5
+            body = rapier.RigidBody.dynamic().angular_damping(damping).ccd_enabled(True)
+        else:
+            body = rapier.RigidBody.fixed()
+        body = body.position((position, rotation)).user_data(entity)
+        collider = _collider(form).friction(0.8).restitution(0.2)
+        self._bodies[entity] = self._world.add_body(body, [collider])
+        self._queries_stale = True
+
+    def remove(self, entity: int) -> None:
+        if (handle := self._bodies.pop(entity, None)) is not None:
+            self._world.remove_body(handle)
+
+    def velocity(self, entity: int) -> Vec3:
+        return self._body(entity).linvel.to_tuple()
+
+    def launch(self, entity: int, velocity: Vec3) -> None:
+        body = self._body(entity)
+        body.gravity_scale = 1.0
+        body.linvel = rapier.Vec3(*velocity)
+        body.wake_up()
+
+    def carry(self, entity: int, velocity: Vec3) -> None:
+        """Move a body as a hand would: weightless until `launch`, but still colliding."""
+        body = self._body(entity)
+        body.gravity_scale = 0.0
+        body.linvel = rapier.Vec3(*velocity)
+        body.angvel = body.angvel * 0.8
+        body.wake_up()
+
+    def step(self) -> Iterator[tuple[int, Vec3, Quat]]:
+        """Advance one tick, and give the pose of every body that is awake."""
+        self._world.step()
+        self._queries_stale = False
+        bodies = self._world.rigid_bodies
+        awake = (bodies[handle] for handle in self._world.active_bodies())
+        return (
+            (body.user_data, body.translation.to_tuple(), body.rotation.to_tuple())
+            for body in awake
+            if body.is_dynamic
+        )
+
+    def cast_ray(self, origin: Vec3, direction: Vec3, reach_m: float) -> tuple[float, Vec3] | None:
+        """The distance to the first surface, and its normal on the side that the ray hit."""
+        ray = rapier.Ray(origin, direction)
+        found = self._queries().cast_ray_and_get_normal(ray, reach_m, True)
+        return None if found is None else (found[1].toi, found[1].normal.to_tuple())
+
+    def slide_capsule(self, feet: Vec3, motion: Vec3) -> tuple[Vec3, bool]:
+        """How far a person gets, and whether they then touch anything below, however steep."""
+        centre = rapier.Isometry3(space.add(feet, _CENTRE_ABOVE_FEET))
+        result = self._controller.move_shape(
+            space.TICK_S, None, None, self._queries(), self._capsule, centre, motion
+        )
+        return result.translation.to_tuple(), result.grounded
+
+    def _body(self, entity: int) -> rapier.RigidBody:
+        return self._world.rigid_bodies[self._bodies[entity]]
+
+    def _queries(self) -> rapier.QueryPipeline:
+        if self._queries_stale:
+            self._world.update_query_pipeline()
+            self._queries_stale = False
+        return self._world.query_pipeline
+
+
+def _collider(form: Form) -> rapier.ColliderBuilder:
+    x, y, z = (float(half) for half in np.clip(form.scale, *_COLLIDER_SIZE_M) / 2)
+    if form.shape == "box":
+        return rapier.Collider.cuboid(x, y, z)
+    if form.shape == "cylinder" and x == z:
+        return rapier.Collider.cylinder(y, x)
+    if x == y == z:
+        return rapier.Collider.ball(x) if form.shape == "sphere" else rapier.Collider.capsule(y, x)
+    # Rapier's round shapes cannot be stretched. A hull that is too thin cannot be built.
+    halves = np.maximum((x, y, z), max(x, y, z) / 1000)
+    return rapier.Collider.convex_hull((_outline(form.shape) * halves).astype(np.float32))
+
+
+def _outline(shape: str) -> np.ndarray:
+    """Points on the shape, at a radius of 1."""
+    if shape == "cylinder":
+        rings = [(1.0, -1.0), (1.0, 1.0)]
+    else:
+        stretch = 1.0 if shape == "capsule" else 0.0
+        latitudes = np.linspace(0, 1.4, 4)
+        rings = [(np.cos(a), side * (np.sin(a) + stretch)) for a in latitudes for side in (-1, 1)]
+    around = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    return np.unique([(r * np.cos(a), y, r * np.sin(a)) for r, y in rings for a in around], axis=0)

@@ -1,0 +1,125 @@
+"""The world as its host holds it: cards, their entities and their bodies. Knows no rights."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from worldroom.worlds import space
+from worldroom.worlds.cards import POSE_KEYS, Form, Spec, read_form
+from worldroom.worlds.entities import Entities
+from worldroom.worlds.ground import Ground
+from worldroom.worlds.physics import Physics
+from worldroom.worlds.space import Quat, Vec3
+
+MAX_THROW_MPS = 40.0
+_CARRY_RATE_PER_S = 15.0
+_MAX_CARRY_MPS = 20.0
+_DROP_HEIGHT = (0.0, 2.0, 0.0)
+
+
+@dataclass(slots=True)
+class LiveCard:
+    id: str
+    owner: str
+    spec: Spec
+    form: Form
+    entity: int
+
+
+class Simulation:
+    def __init__(self, ground: Ground) -> None:
+        self.ground = ground
+        self.tick = 0
+        self.entities = Entities()
+        self.cards: dict[str, LiveCard] = {}
+        self.card_of: dict[int, LiveCard] = {}
+        self.cards_owned: Counter[str] = Counter()
+        self._physics = Physics(ground.mesh)
+        self._awake: set[int] = set()
+
+    def replace_ground(self, ground: Ground) -> None:
+        self.ground = ground
+        self._physics.replace_mesh(ground.mesh)
+
+    def spawn(self, card_id: str, owner: str, spec: Spec) -> LiveCard:
+        form = read_form(spec)
+        entity = self.entities.create(form.position, form.rotation, self.tick)
+        card = LiveCard(card_id, owner, spec, form, entity)
+        self.cards[card_id] = self.card_of[entity] = card
+        self.cards_owned[owner] += 1
+        self.entities.everywhere[entity] = form.everywhere
+        self._put(card, form.position, form.rotation)
+        return card
+
+    def edit(self, card: LiveCard, changes: Spec) -> None:
+        """A body in motion goes on as it was, unless the changes place it."""
+        spec = card.spec | changes
+        old, new = card.form, read_form(spec)
+        card.spec, card.form = spec, new
+        self.entities.revision[card.entity] += 1
+        self.entities.everywhere[card.entity] = new.everywhere
+        placed = any(key in changes for key in POSE_KEYS)
+        if not placed and (old.shape, old.scale, old.body) == (new.shape, new.scale, new.body):
+            return
+        position, rotation = self.entities.pose(card.entity)
+        flying = old.body == new.body == "dynamic" and not placed
+        velocity = self._physics.velocity(card.entity) if flying else None
+        self._put(
+            card,
+            new.position if "translation" in changes else position,
+            new.rotation if "rotation" in changes else rotation,
+        )
+        if velocity is not None:
+            self.throw(card, velocity)
+        elif old.body == "dynamic" != new.body:
+            pose = self.current_spec(card)
+            card.spec |= {key: pose[key] for key in POSE_KEYS if key not in changes}
+
+    def delete(self, card: LiveCard) -> None:
+        del self.cards[card.id], self.card_of[card.entity]
+        self.cards_owned[card.owner] -= 1
+        self._physics.remove(card.entity)
+        self._awake.discard(card.entity)
+        self.entities.destroy(card.entity, self.tick)
+
+    def throw(self, card: LiveCard, velocity: Vec3) -> None:
+        if card.form.body == "dynamic":
+            self._physics.launch(card.entity, space.capped(velocity, MAX_THROW_MPS))
+
+    def carry(self, card: LiveCard, hand: Vec3) -> None:
+        gap = space.subtract(hand, self.entities.pose(card.entity)[0])
+        velocity = space.capped(space.scaled(gap, _CARRY_RATE_PER_S), _MAX_CARRY_MPS)
+        self._physics.carry(card.entity, velocity)
+
+    def current_spec(self, card: LiveCard) -> Spec:
+        return with_pose(card.spec, *self.entities.pose(card.entity))
+
+    def step(self) -> None:
+        self.tick += 1
+        was_awake, self._awake = self._awake, set()
+        lost = []
+        for entity, position, rotation in self._physics.step():
+            self._awake.add(entity)
+            if space.in_bounds(position) and position[1] >= self.ground.abyss_y:
+                self.entities.move(entity, position, rotation)
+            else:
+                lost.append(self.card_of[entity])
+        for card in lost:
+            self._put(card, space.add(self.ground.spawns[0].position, _DROP_HEIGHT), space.UPRIGHT)
+        for entity in sorted(was_awake - self._awake):
+            card = self.card_of[entity]
+            card.spec = self.current_spec(card)
+            self.entities.revision[entity] += 1
+
+    def _put(self, card: LiveCard, position: Vec3, rotation: Quat) -> None:
+        self.entities.move(card.entity, position, rotation)
+        self._physics.remove(card.entity)
+        self._awake.discard(card.entity)
+        if card.form.body is not None:
+            self._physics.add(card.entity, card.form, position, rotation)
+
+
+def with_pose(spec: Spec, position: Vec3, rotation: Quat) -> Spec:
+    return spec | {
+        "translation": [round(coordinate, 4) for coordinate in position],
+        "rotation": [round(part, 5) for part in rotation],
+    }
