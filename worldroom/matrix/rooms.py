@@ -1,0 +1,146 @@
+"""Finding, joining, listing and writing to world rooms."""
+
+import asyncio
+import contextlib
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreachable
+from worldroom.matrix.references import RoomReference, read_reference
+from worldroom.matrix.session import PATIENCE_S, Session, v3
+from worldroom.matrix.state import WORLD, RoomState, read_state_events
+from worldroom.worlds.errors import Refused, WorldroomError
+
+MAX_CHAT_BYTES = 32_000
+"""A whole event may be 65,536 bytes."""
+_PARALLEL_READS = 8
+_JOIN_TIMEOUT_S = 120.0
+_ENCRYPTED = "is encrypted, which worldroom cannot enter yet. Make a world with: worldroom create"
+_NO_WORLD = "is an ordinary room, not a world. Make one with: worldroom create NAME"
+
+
+async def joined_rooms(session: Session) -> list[str]:
+    return list((await session.call(lambda nio: nio.joined_rooms())).rooms)
+
+
+async def read_state(session: Session, room_id: str) -> RoomState:
+    events = await session.request("GET", v3("rooms", room_id, "state"))
+    return RoomState(room_id, read_state_events(events))
+
+
+async def read_event(session: Session, room_id: str, event_type: str, key: str = "") -> Any:
+    """The content of one state event, empty if there is none or we may not see it."""
+    try:
+        return await session.request("GET", v3("rooms", room_id, "state", event_type, key))
+    except MatrixError as error:
+        if error.status in (403, 404):
+            return {}
+        raise
+
+
+async def write_event(
+    session: Session,
+    room_id: str,
+    event_type: str,
+    key: str,
+    content: dict[str, Any],
+    patience_s: float = PATIENCE_S,
+) -> None:
+    await session.call(
+        lambda nio: nio.room_put_state(room_id, event_type, content, key), patience_s
+    )
+
+
+async def say(session: Session, room_id: str, text: str) -> None:
+    if not text.strip():
+        raise Refused("A chat message cannot be empty. Write something.")
+    text = text.encode(errors="replace").decode()
+    if len(text.encode()) > MAX_CHAT_BYTES:
+        raise Refused(f"A chat message may hold {MAX_CHAT_BYTES:,} bytes. Split it.")
+    content = {"msgtype": "m.text", "body": text}
+    await session.call(lambda nio: nio.room_send(room_id, "m.room.message", content))
+
+
+async def list_worlds(session: Session) -> list[tuple[str, str]]:
+    """(room ID, name), by name. Reads no sync, so it takes nothing from the device's inbox."""
+    slots = asyncio.Semaphore(_PARALLEL_READS)
+
+    async def describe(room_id: str) -> tuple[str, str] | None:
+        async with slots:
+            if (await read_event(session, room_id, "m.room.create")).get("type") != WORLD:
+                return None
+            name = (await read_event(session, room_id, "m.room.name")).get("name")
+            return room_id, name if isinstance(name, str) else ""
+
+    found = await asyncio.gather(*map(describe, await joined_rooms(session)))
+    return sorted(filter(None, found), key=lambda world: (world[1].casefold(), world[0]))
+
+
+async def join_world(session: Session, room: str) -> RoomState:
+    """Joins if need be. Nobody is left a member of a room that turns out to be no world."""
+    reference = read_reference(room)
+    name = reference.id_or_alias
+    reference = await _resolve(session, reference)
+    room_id = reference.id_or_alias
+    newcomer = room_id not in await joined_rooms(session)
+    if newcomer:
+        await _check_summary(session, reference, name)
+        await _join(session, reference, name)
+    state = await read_state(session, room_id)
+    if not state.is_world or state.is_encrypted:
+        if newcomer:
+            with contextlib.suppress(WorldroomError):
+                await session.call(lambda nio: nio.room_leave(room_id))
+        raise WorldroomError(f"{name} {_ENCRYPTED if state.is_world else _NO_WORLD}")
+    return state
+
+
+async def _resolve(session: Session, reference: RoomReference) -> RoomReference:
+    alias = reference.id_or_alias
+    if not alias.startswith("#"):
+        return reference
+    try:
+        found = await session.call(lambda nio: nio.room_resolve_alias(alias))
+    except (LoggedOut, RateLimited):
+        raise
+    except MatrixError:
+        raise Refused(f"There is no room {alias}. Check its spelling and its server.") from None
+    return RoomReference(found.room_id, (*reference.via, *found.servers[:10]))
+
+
+async def _check_summary(session: Session, reference: RoomReference, name: str) -> None:
+    """Where the homeserver can tell without our joining, an invitation is not used up."""
+    path = f"/_matrix/client/v1/room_summary/{quote(reference.id_or_alias, safe='')}"
+    try:
+        summary = await session.request("GET", f"{path}?{_via(reference, 'via')}")
+    except (MatrixError, Unreachable):
+        return
+    if summary.get("room_type") != WORLD:
+        raise WorldroomError(f"{name} {_NO_WORLD}")
+    if summary.get("encryption"):
+        raise WorldroomError(f"{name} {_ENCRYPTED}")
+
+
+async def _join(session: Session, reference: RoomReference, name: str) -> None:
+    # nio's join() has no `via`. Homeservers before Matrix 1.12 call it server_name.
+    path = f"{v3('join', reference.id_or_alias)}?{_via(reference, 'via', 'server_name')}"
+    try:
+        await session.request("POST", path, {}, _JOIN_TIMEOUT_S)
+    except (LoggedOut, RateLimited):
+        raise
+    except MatrixError as error:
+        if error.status == 403 and "banned" in error.detail:
+            raise Refused(f"You are banned from {name}. Ask one of its moderators.") from None
+        if error.status == 403:
+            raise Refused(
+                f"{name} is private, or closed to you ({error.detail.rstrip('.')}). "
+                f"Ask a member to invite {session.user_id}."
+            ) from None
+        raise Refused(
+            f"The room {name} was not found. Check the ID. For a room on another server, use its "
+            "alias or add ?via=THAT.SERVER to the ID."
+        ) from None
+
+
+def _via(reference: RoomReference, *keys: str) -> str:
+    return urlencode([(key, server) for key in keys for server in reference.via])

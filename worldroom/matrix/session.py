@@ -1,0 +1,183 @@
+"""Requests to one homeserver through matrix-nio, with every failure turned into our errors."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import aiohttp
+import nio
+
+from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreachable
+from worldroom.worlds.space import is_number
+
+REQUEST_TIMEOUT_S = 30.0
+CONNECT_TIMEOUT_S = 10.0
+PATIENCE_S = 15.0
+"""How long one request waits out rate limits. Synapse allows an event every 5 s."""
+
+_Result = TypeVar("_Result")
+
+# nio logs each error response as a warning. We raise them instead.
+logging.getLogger("nio").addHandler(logging.NullHandler())
+
+
+def v3(*segments: str) -> str:
+    return "/_matrix/client/v3/" + "/".join(quote(segment, safe="") for segment in segments)
+
+
+class Session:
+    def __init__(
+        self, homeserver: str, user_id: str = "", device_id: str = "", access_token: str = ""
+    ) -> None:
+        self.homeserver = homeserver
+        self.user_id = user_id
+        self.device_id = device_id
+        # Left to itself, nio retries timeouts and rate limits for ever.
+        config = nio.AsyncClientConfig(
+            max_limit_exceeded=0,
+            max_timeouts=0,
+            request_timeout=REQUEST_TIMEOUT_S,
+            encryption_enabled=False,
+        )
+        self._nio = nio.AsyncClient(homeserver, user_id, device_id, config=config)
+        self._nio.user_id, self._nio.access_token = user_id, access_token
+
+    async def __aenter__(self) -> "Session":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._nio.close()
+
+    async def call(
+        self, method: Callable[[nio.AsyncClient], Awaitable[Any]], patience_s: float = PATIENCE_S
+    ) -> Any:
+        """Calls one of nio's methods, which return their errors, and raises those."""
+
+        async def attempt() -> Any:
+            with self._network_errors():
+                response = await method(self._nio)
+                if isinstance(response, nio.ErrorResponse):
+                    raise await self._error(response.transport_response)
+                return response
+
+        return await patiently(attempt, patience_s)
+
+    async def request(
+        self, method: str, path: str, body: object = None, timeout_s: float = REQUEST_TIMEOUT_S
+    ) -> Any:
+        """A JSON request, for what nio has no method for."""
+        data = None if body is None else json.dumps(body)
+
+        async def attempt() -> Any:
+            headers = {"Content-Type": "application/json"}
+            async with self.stream(method, path, data, headers, timeout_s) as response:
+                return await self.read_json(response)
+
+        return await patiently(attempt)
+
+    @contextlib.asynccontextmanager
+    async def stream(
+        self,
+        method: str,
+        path: str,
+        data: object = None,
+        headers: Mapping[str, str] | None = None,
+        timeout_s: float = REQUEST_TIMEOUT_S,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A successful response with its body unread. `timeout_s` limits each silence."""
+        token = self._nio.access_token
+        all_headers = {**(headers or {}), **({"Authorization": f"Bearer {token}"} if token else {})}
+        timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT_S, sock_read=timeout_s)
+        with self._network_errors():
+            async with await self._nio.send(
+                method, path, data, all_headers, None, timeout
+            ) as reply:
+                if reply.status >= 300:
+                    raise await self._error(reply)
+                yield reply
+
+    async def read_json(self, response: aiohttp.ClientResponse) -> Any:
+        parsed = await _body(response)
+        if parsed is None:
+            raise self._not_matrix()
+        return parsed
+
+    @contextlib.contextmanager
+    def _network_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (aiohttp.ClientError, TimeoutError) as error:
+            # Not chained: aiohttp's errors carry the request's headers, and so the token.
+            raise Unreachable(
+                f"Cannot reach the homeserver at {self.homeserver}: {_cause(error)}. "
+                "Check the address and your connection."
+            ) from None
+
+    async def _error(self, response: aiohttp.ClientResponse) -> Exception:
+        body = await _body(response)
+        fields = body if isinstance(body, dict) else {}
+        errcode, detail = str(fields.get("errcode", "")), str(fields.get("error", ""))[:300]
+        if response.status == 429:
+            return RateLimited(_retry_after_s(fields, response.headers))
+        if errcode in ("M_UNKNOWN_TOKEN", "M_MISSING_TOKEN"):
+            return LoggedOut()
+        if response.status >= 500:
+            return Unreachable(
+                f"The homeserver at {self.homeserver} failed ({detail or response.status}). "
+                "Try again later."
+            )
+        if response.status < 400:
+            return self._not_matrix()
+        reason = f"The homeserver refused: {detail.rstrip('.') or response.status}."
+        return MatrixError(reason, response.status, errcode, detail)
+
+    def _not_matrix(self) -> Unreachable:
+        return Unreachable(
+            f"{self.homeserver} does not answer as a Matrix homeserver. Check the address."
+        )
+
+
+async def patiently(
+    attempt: Callable[[], Awaitable[_Result]], patience_s: float = PATIENCE_S
+) -> _Result:
+    while True:
+        try:
+            return await attempt()
+        except RateLimited as limited:
+            patience_s -= limited.retry_after_s
+            if patience_s < 0:
+                raise
+            await asyncio.sleep(limited.retry_after_s)
+
+
+async def _body(response: aiohttp.ClientResponse) -> Any:
+    try:
+        return json.loads(await response.text(errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _retry_after_s(body: Mapping[str, Any], headers: Mapping[str, str]) -> float:
+    if is_number(milliseconds := body.get("retry_after_ms")):
+        return max(0.1, math.ceil(milliseconds) / 1000)
+    header = headers.get("Retry-After", "")
+    return max(0.1, float(header)) if header.isdecimal() else 5.0
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return "its TLS certificate is not valid"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "it does not speak TLS there"
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return "that name is not known"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return "nothing answers there"
+    return "the connection broke"

@@ -1,0 +1,132 @@
+"""A room's state events, and what they mean. Any member's content may be of any shape."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from worldroom.replication.room import Room, Rules
+
+WORLD = "org.matrix.msc3815.world"
+"""Both the room type and the event that names the scene."""
+WORLD_MEMBER = "org.matrix.msc3815.world.member"
+CONFIG = "dev.worldroom.config"
+CLAIM = "dev.worldroom.host"
+CHECKPOINT = "dev.worldroom.checkpoint"
+CONFIG_VERSION = 1
+MAX_LISTED_HOSTS = 32
+_MAX_URL_LENGTH = 1000
+
+
+class StateEvent(msgspec.Struct, frozen=True):
+    type: str
+    state_key: str
+    sender: str
+    content: dict[str, Any]
+    origin_server_ts: int = 0
+
+
+def read_state_events(events: Iterable[object]) -> list[StateEvent]:
+    """Skips whatever is not a state event."""
+    found = []
+    for event in events:
+        try:
+            found.append(msgspec.json.decode(msgspec.json.encode(event), type=StateEvent))
+        except (msgspec.MsgspecError, UnicodeError, RecursionError):
+            continue
+    return found
+
+
+def creators_outrank_all(room_version: object) -> bool:
+    number = str(room_version).rsplit(".", 1)[-1]
+    return (number.isdecimal() and int(number) >= 12) or room_version == "org.matrix.hydra.11"
+
+
+class RoomState:
+    def __init__(self, room_id: str, events: Iterable[StateEvent]) -> None:
+        self.room_id = room_id
+        self.events: dict[tuple[str, str], StateEvent] = {}
+        self.apply(events)
+
+    def apply(self, events: Iterable[StateEvent]) -> None:
+        self.events.update(((event.type, event.state_key), event) for event in events)
+
+    def content(self, event_type: str, state_key: str = "") -> dict[str, Any]:
+        event = self.events.get((event_type, state_key))
+        return event.content if event else {}
+
+    @property
+    def is_world(self) -> bool:
+        return self.content("m.room.create").get("type") == WORLD
+
+    @property
+    def is_encrypted(self) -> bool:
+        return ("m.room.encryption", "") in self.events
+
+    @property
+    def scene_url(self) -> str:
+        return _text(self.content(WORLD), "scene_url")[:_MAX_URL_LENGTH]
+
+    def is_joined(self, user_id: str) -> bool:
+        return self.content("m.room.member", user_id).get("membership") == "join"
+
+    def display_name(self, user_id: str) -> str:
+        return _text(self.content("m.room.member", user_id), "displayname") or user_id
+
+    def avatar_url(self, user_id: str) -> str:
+        return _text(self.content(WORLD_MEMBER, user_id), "avatar_url")
+
+    def power(self, user_id: str) -> float:
+        create = self.events.get(("m.room.create", ""))
+        if create and creators_outrank_all(create.content.get("room_version")):
+            others = create.content.get("additional_creators")
+            if user_id == create.sender or (isinstance(others, list) and user_id in others):
+                return math.inf
+        if ("m.room.power_levels", "") not in self.events:
+            return 100 if create and user_id == create.sender else 0
+        levels = self.content("m.room.power_levels")
+        return _level(levels.get("users"), user_id, _level(levels, "users_default", 0))
+
+    def power_to_write(self, event_type: str) -> int:
+        levels = self.content("m.room.power_levels")
+        return _level(levels.get("events"), event_type, _level(levels, "state_default", 50))
+
+    def to_room(self) -> Room:
+        members, claims = {}, {}
+        for (event_type, key), event in self.events.items():
+            if event_type == "m.room.member" and self.is_joined(key):
+                members[key] = self.power(key)
+            elif event_type == CLAIM and event.content and event.sender == key:
+                claims[key] = event.origin_server_ts
+        checkpoint_power = self.power_to_write(CHECKPOINT)
+        return Room(self.room_id, self.scene_url, members, claims, self._rules(), checkpoint_power)
+
+    def _rules(self) -> Rules:
+        config, default = self.content(CONFIG), Rules()
+        hosts, limits, rights = (config.get(key) for key in ("hosts", "limits", "rights"))
+        listed = hosts[:MAX_LISTED_HOSTS] if isinstance(hosts, list) else []
+        return Rules(
+            hosts=tuple(user for user in listed if isinstance(user, str)),
+            commands_per_second=max(
+                1, _level(limits, "commands_per_second", default.commands_per_second)
+            ),
+            cards_per_member=_level(limits, "cards_per_member", default.cards_per_member),
+            spawn=_level(rights, "spawn", default.spawn),
+            grab=_level(rights, "grab", default.grab),
+            edit_all=_level(rights, "edit_all", default.edit_all),
+        )
+
+
+def _text(content: dict[str, Any], key: str) -> str:
+    value = content.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def _level(content: object, key: str, default: int) -> int:
+    """Up to room version 9, a power level may be a number in a string."""
+    value = content.get(key) if isinstance(content, dict) else None
+    if isinstance(value, str) and re.fullmatch(r"\s*[+-]?[0-9]{1,16}\s*", value):
+        return int(value)
+    return value if type(value) is int else default

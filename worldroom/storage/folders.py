@@ -1,0 +1,45 @@
+"""The data folder, and private, atomic writes into it."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+from worldroom.worlds.errors import WorldroomError
+
+
+def data_folder(given: str | os.PathLike[str] | None = None) -> Path:
+    chosen = given or os.environ.get("WORLDROOM_DATA_DIR")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_data_path("worldroom")
+
+
+def private_folder(path: Path) -> Path:
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise _cannot_write(path, error) from None
+    return path
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Readers see the old file or the new one, and only its owner can read it."""
+    try:
+        handle, draft = tempfile.mkstemp(dir=private_folder(path.parent), suffix=".part")
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            Path(draft).replace(path)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+    except OSError as error:
+        raise _cannot_write(path, error) from None
+
+
+def _cannot_write(path: Path, error: OSError) -> WorldroomError:
+    return WorldroomError(
+        f"Cannot write {path}: {error.strerror}. Fix that, or set WORLDROOM_DATA_DIR to another "
+        "folder."
+    )
