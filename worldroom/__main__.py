@@ -1,0 +1,3 @@
+from worldroom.cli.main import main
+
+main()

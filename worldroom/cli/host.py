@@ -1,0 +1,48 @@
+import re
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from worldroom.cli import output
+from worldroom.cli.running import Json, run, stored_account
+from worldroom.hosting.bot import Bot
+from worldroom.hosting.web import listening_socket
+
+
+def _split(listen: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:\[(.+)\]|([^:]+)):([0-9]{1,5})", listen)
+    if found is None or int(found[3]) > 65535:
+        raise ValueError("Give HOST:PORT, such as 127.0.0.1:8080.")
+    return found[1] or found[2], int(found[3])
+
+
+def _check_listen(_: object, listen: str) -> None:
+    _split(listen)
+
+
+def command(
+    *room: Annotated[str, Parameter(help="Room IDs, aliases or links. By default, all joined.")],
+    listen: Annotated[
+        str,
+        Parameter(
+            help="HOST:PORT for /healthz and /readyz. Port 0 picks a free one.",
+            validator=_check_listen,
+        ),
+    ] = "127.0.0.1:0",
+    json: Json = False,
+) -> None:
+    async def work() -> None:
+        with listening_socket(*_split(listen)) as listener:
+            async with stored_account() as account:
+                bot = Bot(account)
+                async with bot.running(list(room), listener):
+                    worlds = sorted(bot.visits)
+                    output.report(
+                        json,
+                        {"url": bot.url, "worlds": worlds},
+                        *(f"Serving {room_id}" for room_id in worlds),
+                        f"Ready; see {bot.url}/readyz. Press Ctrl-C to stop.",
+                    )
+                    await bot.serve_until_failure()
+
+    run(work())

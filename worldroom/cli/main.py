@@ -1,0 +1,51 @@
+"""The `worldroom` command. Status 0 is success, 1 a failure, and 2 a wrong call."""
+
+import signal
+import sys
+
+_COMMANDS = {
+    "demo": "Start a homeserver, a world and some bots on this machine, and walk in.",
+    "login": "Log in to a homeserver, and keep the login.",
+    "whoami": "Show the account that you are logged in as.",
+    "logout": "End the stored login.",
+    "create": "Make a world.",
+    "list": "List the worlds that you have joined.",
+    "set-scene": "Replace a world's scene.",
+    "set-avatar": "Choose the avatar that you wear in every world.",
+    "join": "Enter a world in your browser, and host it if nobody better does.",
+    "host": "Keep worlds alive, with no avatar.",
+}
+
+
+def main() -> None:
+    # First of all, since importing a command takes a second.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
+
+    from importlib.metadata import version
+
+    from cyclopts import App, CycloptsError, Parameter
+
+    from worldroom.cli import output
+    from worldroom.worlds.errors import WorldroomError
+
+    output.set_up()
+    app = App(
+        name="worldroom",
+        help="Turns a Matrix room into a shared 3D world.",
+        version=lambda: version("worldroom"),
+        default_parameter=Parameter(negative=()),
+    )
+    for position, (name, summary) in enumerate(_COMMANDS.items()):
+        path = f"worldroom.cli.{name.replace('-', '_')}:command"
+        app.command(path, name=name, help=summary, sort_key=position)
+    try:
+        command, arguments, _ = app.parse_args(exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        output.complain(f"{error} See: worldroom --help")
+        sys.exit(2)
+    try:
+        command(*arguments.args, **arguments.kwargs)
+    except WorldroomError as error:
+        output.complain(str(error))
+        sys.exit(1)

@@ -1,0 +1,71 @@
+"""What the commands share: options, the event loop, the stored login and the browser."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Coroutine
+from typing import Annotated, Any, TypeAlias
+
+from cyclopts import Parameter, validators
+
+from worldroom.cli import output
+from worldroom.client import logins
+from worldroom.client.account import Account, open_account
+from worldroom.storage.folders import data_folder
+
+Json: TypeAlias = Annotated[bool, Parameter(help="Print the result as one line of JSON.")]
+NoOpen: TypeAlias = Annotated[bool, Parameter(help="Print the link, and open no browser.")]
+Port: TypeAlias = Annotated[
+    int,
+    Parameter(
+        help="The page's port on 127.0.0.1. 0 picks a free one.",
+        validator=validators.Number(gte=0, lte=65535),
+    ),
+]
+Room: TypeAlias = Annotated[str, Parameter(help="A room ID, an alias or a link, in single quotes.")]
+
+
+def run(work: Coroutine[Any, Any, None]) -> None:
+    """The first SIGINT or SIGTERM cancels the work. Later ones do not disturb its clean-up."""
+
+    async def until_signalled() -> None:
+        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
+
+        def stop(*_: object) -> None:
+            _on_signals(signal.SIG_IGN)
+            loop.call_soon_threadsafe(task.cancel)
+
+        _on_signals(stop)
+        try:
+            with contextlib.suppress(asyncio.CancelledError):
+                await task
+        finally:
+            _on_signals(signal.SIG_IGN)
+
+    asyncio.run(until_signalled())
+
+
+def _on_signals(handler: Any) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
+
+
+@contextlib.asynccontextmanager
+async def stored_account() -> AsyncIterator[Account]:
+    folder = data_folder()
+    login = await logins.stored_login(folder)
+    with output.transfers() as on_progress:
+        async with open_account(login, folder, on_progress=on_progress) as account:
+            yield account
+
+
+def open_browser(url: str) -> None:
+    """From another process, since a browser may block, or print into our output."""
+    has_screen = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    if has_screen or sys.platform in ("darwin", "win32"):
+        quiet = subprocess.DEVNULL
+        opener = [sys.executable, "-m", "webbrowser", "-t", url]
+        subprocess.Popen(opener, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)

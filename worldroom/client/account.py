@@ -1,0 +1,61 @@
+"""One login at work: what all of its visits share."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from worldroom.client.assets import Assets, OnProgress
+from worldroom.client.background import in_background
+from worldroom.client.watch import RoomWatch
+from worldroom.matrix import avatars, rooms
+from worldroom.matrix.inbox import Inbox
+from worldroom.matrix.login import Login
+from worldroom.matrix.session import Session
+from worldroom.matrix.signalling import TurnServers
+from worldroom.storage.cache import MediaCache
+from worldroom.storage.folders import private_folder
+from worldroom.webrtc.ice import IceSettings
+
+
+class Account:
+    def __init__(
+        self, session: Session, data_dir: Path, ice: IceSettings, on_progress: OnProgress | None
+    ) -> None:
+        self.session = session
+        self.ice = ice
+        self.turn = TurnServers(session)
+        cache = MediaCache(data_dir / "cache")
+        self.assets = Assets(session, cache, on_progress or (lambda *_: None))
+        self._inbox = Inbox(session, private_folder(data_dir / "devices"))
+        self._inbox_wanted = asyncio.Event()
+
+    @contextlib.asynccontextmanager
+    async def watch(self, room: str, *, in_person: bool) -> AsyncIterator[RoomWatch]:
+        """Joins the room if need be. Someone who comes in person brings their avatar."""
+        self._inbox_wanted.set()
+        state = await rooms.join_world(self.session, room)
+        if in_person:
+            await avatars.bring_avatar(self.session, state)
+        await self._inbox.wait_until_live()
+        watch = RoomWatch(self.session, state.room_id)
+        async with watch.following(self._inbox):
+            yield watch
+
+    async def read_inbox_once_wanted(self) -> None:
+        """A program that enters no world must not take signals from one that does."""
+        await self._inbox_wanted.wait()
+        await self._inbox.run()
+
+
+@contextlib.asynccontextmanager
+async def open_account(
+    login: Login,
+    data_dir: Path,
+    ice: IceSettings | None = None,
+    on_progress: OnProgress | None = None,
+) -> AsyncIterator[Account]:
+    async with login.session() as session:
+        account = Account(session, data_dir, ice or IceSettings.from_environment(), on_progress)
+        async with in_background(account.read_inbox_once_wanted()):
+            yield account

@@ -1,0 +1,70 @@
+"""Scenes and avatars on their way to and from the homeserver. Heavy work is off the loop."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+from worldroom.matrix import media
+from worldroom.matrix.session import Session
+from worldroom.storage.cache import MediaCache
+from worldroom.storage.models import read_model_file
+from worldroom.worlds import gltf
+from worldroom.worlds.errors import BadModel
+from worldroom.worlds.ground import Ground, prepare_ground
+
+OnProgress: TypeAlias = Callable[[str, int, int | None], None]
+"""A file's name or URL, bytes done, and bytes in all if known."""
+
+
+class Assets:
+    def __init__(self, session: Session, cache: MediaCache, on_progress: OnProgress) -> None:
+        self._session = session
+        self._cache = cache
+        self._on_progress = on_progress
+
+    async def upload_scene(self, path: Path | None) -> str:
+        """None stands for the built-in scene."""
+        if path is None:
+            return await self._upload("plaza.glb", await asyncio.to_thread(_plaza))
+        return await self._upload(path.name, await asyncio.to_thread(_checked, path, _to_ground))
+
+    async def upload_avatar(self, path: Path) -> str:
+        data = await asyncio.to_thread(_checked, path, gltf.check_avatar)
+        return await self._upload(path.name, data)
+
+    async def load_ground(self, url: str) -> Ground:
+        return await asyncio.to_thread(_to_ground, await self.fetch(url))
+
+    async def fetch(self, url: str, progress: media.Progress | None = None) -> bytes:
+        data = await asyncio.to_thread(self._cache.get, url)
+        if data is None:
+            progress = progress or partial(self._on_progress, url)
+            data = await media.download(self._session, url, gltf.MAX_MODEL_BYTES, progress)
+            await asyncio.to_thread(self._cache.put, url, data)
+        return data
+
+    async def _upload(self, name: str, data: bytes) -> str:
+        url = await media.upload(self._session, data, name, partial(self._on_progress, name))
+        await asyncio.to_thread(self._cache.put, url, data)
+        return url
+
+
+def _plaza() -> bytes:
+    from worldroom.worlds.builtin import plaza  # spares a host the import of pygltflib
+
+    return plaza()
+
+
+def _to_ground(data: bytes) -> Ground:
+    return prepare_ground(gltf.read_scene(data))
+
+
+def _checked(path: Path, check: Callable[[bytes], object]) -> bytes:
+    try:
+        data = read_model_file(path)
+        check(data)
+    except BadModel as error:
+        raise BadModel(f"{path}: {error}") from None
+    return data

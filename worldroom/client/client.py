@@ -1,0 +1,135 @@
+"""The public entry to the Python API."""
+
+import contextlib
+import os
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from worldroom.client import logins, visit
+from worldroom.client.account import Account, open_account
+from worldroom.client.assets import OnProgress
+from worldroom.client.world import World
+from worldroom.matrix import avatars, creation, login, rooms
+from worldroom.matrix.state import WORLD
+from worldroom.storage.folders import data_folder
+from worldroom.webrtc.ice import IceSettings
+from worldroom.worlds.errors import Refused, WorldroomError
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, slots=True)
+class WorldInfo:
+    room_id: str
+    name: str
+
+
+class Client:
+    """From `connect`. A `room` is an ID, an alias, a matrix: URI, or a link."""
+
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self._session = account.session
+
+    @property
+    def user_id(self) -> str:
+        return self._session.user_id
+
+    async def create_world(
+        self,
+        name: str,
+        *,
+        scene: FilePath | None = None,
+        alias: str | None = None,
+        public: bool = False,
+        hosts: Iterable[str] = (),
+    ) -> str:
+        """Returns the room ID. Each of `hosts` is invited, listed as a host bot and trusted."""
+        host_ids = [hosts] if isinstance(hosts, str) else list(hosts)
+        plan = await creation.plan_world(self._session, name, alias, public, host_ids)
+        scene_url = await self._account.assets.upload_scene(None if scene is None else Path(scene))
+        return await creation.create_world(self._session, plan, scene_url)
+
+    async def list_worlds(self) -> list[WorldInfo]:
+        """The worlds whose rooms you have joined."""
+        return [WorldInfo(*world) for world in await rooms.list_worlds(self._session)]
+
+    async def set_scene(self, room: str, file: FilePath) -> str:
+        """Returns the scene's URL. Those inside move to its spawn point."""
+        state = await rooms.join_world(self._session, room)
+        if state.power(self.user_id) < (needed := state.power_to_write(WORLD)):
+            raise Refused(
+                f"Changing the scene takes power {needed} in this room. Ask a room admin."
+            )
+        url = await self._account.assets.upload_scene(Path(file))
+        content = state.content(WORLD) | {"scene_url": url}
+        content.pop("scene_preview_url", None)  # it shows the old scene
+        await rooms.write_event(self._session, state.room_id, WORLD, "", content)
+        return url
+
+    async def set_avatar(self, file: FilePath) -> str:
+        """Returns the avatar's URL. You wear it in every world."""
+        url = await self._account.assets.upload_avatar(Path(file))
+        await avatars.choose_avatar(self._session, url)
+        return url
+
+    @contextlib.asynccontextmanager
+    async def join(
+        self, room: str, *, can_host: bool = True, avatar: bool = True
+    ) -> AsyncIterator[World]:
+        """Joins the room if need be, waits up to 30 s for a host, and gives the first view.
+
+        With `can_host`, this program hosts when it is the best there is. Without `avatar`, it is
+        not among the people, and sees what is in view of the spawn point.
+        """
+        async with (
+            self._account.watch(room, in_person=avatar) as watch,
+            visit.enter(self._account, watch, avatar=avatar, can_host=can_host) as entered,
+        ):
+            yield World(entered)
+
+
+@contextlib.asynccontextmanager
+async def connect(
+    *,
+    homeserver: str | None = None,
+    user_id: str | None = None,
+    password: str | None = None,
+    access_token: str | None = None,
+    data_dir: FilePath | None = None,
+    on_progress: OnProgress | None = None,
+) -> AsyncIterator[Client]:
+    """Logs in with a password or a token, or else uses the stored login.
+
+    A new login is stored, unless the data folder holds another account's. `on_progress` is called
+    during transfers with a name, the bytes done, and the bytes in all or None.
+    """
+    folder, ice = data_folder(data_dir), IceSettings.from_environment()
+    async with contextlib.AsyncExitStack() as stack:
+        if password is None and access_token is None:
+            current = await logins.stored_login(folder)
+            if user_id is not None and not login.names(user_id, current.user_id):
+                raise WorldroomError(
+                    f"The stored login is {current.user_id}. To be {user_id}, give password= or "
+                    "access_token=."
+                )
+        else:
+            previous = await logins.previous_login(folder)
+            current = await logins.log_in(
+                user_id or "", homeserver, password, access_token, previous
+            )
+            if previous is None or previous.user_id == current.user_id:
+                await logins.store_login(folder, current)
+            elif access_token is None:
+                stack.push_async_callback(_drop_device, current)
+        yield Client(
+            await stack.enter_async_context(open_account(current, folder, ice, on_progress))
+        )
+
+
+async def _drop_device(unstored: login.Login) -> None:
+    """Nothing remembers it, and signals would pile up for it for ever."""
+    with contextlib.suppress(WorldroomError):
+        await logins.end_login(unstored)

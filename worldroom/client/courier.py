@@ -1,0 +1,73 @@
+"""A visit's errands to the homeserver. Nobody waits for them, and each may fail."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from worldroom.matrix import rooms
+from worldroom.matrix.errors import Unreachable
+from worldroom.matrix.session import Session
+from worldroom.matrix.signalling import send_signal
+from worldroom.matrix.state import CLAIM
+from worldroom.replication.messages import Address
+from worldroom.replication.signals import ALL_DEVICES, Probe, Signal, push_signal
+from worldroom.worlds.errors import WorldroomError
+
+MAX_ERRANDS = 512
+"""Past this, signals are dropped, as the network might drop them."""
+_RETRY_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Courier:
+    def __init__(
+        self, session: Session, room_id: str, me: Address, tasks: asyncio.TaskGroup
+    ) -> None:
+        self._session = session
+        self._room_id = room_id
+        self._me = me
+        self._tasks = tasks
+        self._errands: set[asyncio.Task[None]] = set()
+
+    def probe(self, user_ids: tuple[str, ...], probe: Probe) -> None:
+        self._send(dict.fromkeys(user_ids, ALL_DEVICES), None, probe)
+
+    def signal(self, to: Address, signal: Signal) -> None:
+        self._send({to.user_id: to.device_id}, to.visit, signal)
+
+    def claim(self) -> None:
+        async def write() -> None:
+            content = {"visit": self._me.visit}
+            try:
+                await rooms.write_event(
+                    self._session, self._room_id, CLAIM, self._me.user_id, content
+                )
+            except WorldroomError as error:
+                log.warning("Others may not find this host in %s. %s", self._room_id, error)
+
+        self._start(write)
+
+    def give_up(self) -> None:
+        for errand in self._errands:
+            errand.cancel()
+
+    def _send(self, devices: dict[str, str], for_visit: str | None, signal: Signal) -> None:
+        content = push_signal(self._room_id, self._me, for_visit, signal)
+        self._start(lambda: send_signal(self._session, devices, signal.event_type, content))
+
+    def _start(self, errand: Callable[[], Awaitable[None]]) -> None:
+        if len(self._errands) < MAX_ERRANDS:
+            task = self._tasks.create_task(self._run(errand))
+            self._errands.add(task)
+            task.add_done_callback(self._errands.discard)
+
+    async def _run(self, errand: Callable[[], Awaitable[None]]) -> None:
+        try:
+            try:
+                await errand()
+            except Unreachable:
+                await asyncio.sleep(_RETRY_S)
+                await errand()
+        except WorldroomError as error:
+            log.debug("A signal was lost: %s", error)

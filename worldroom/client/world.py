@@ -1,0 +1,175 @@
+"""The public view of a world that one has joined."""
+
+import copy
+import re
+import secrets
+from collections.abc import AsyncIterator, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from worldroom.client.visit import Visit
+from worldroom.matrix import rooms
+from worldroom.replication import messages, poses
+from worldroom.replication.avatar import Avatar
+from worldroom.replication.events import Event
+from worldroom.replication.messages import CardState
+from worldroom.worlds import cards, space
+from worldroom.worlds.errors import Refused, WorldroomError
+from worldroom.worlds.space import Vec3
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    user_id: str
+    name: str
+    position: Vec3 | None
+    """The feet, or None out of view."""
+    speaking: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    id: str
+    spec: dict[str, Any]
+    position: Vec3
+    holder: str | None
+    """A user ID."""
+
+
+class Me:
+    """Your own avatar."""
+
+    def __init__(self, visit: Visit) -> None:
+        self._visit = visit
+
+    @property
+    def visit(self) -> str:
+        """Your key in `World.people`."""
+        return self._visit.peer.me.visit
+
+    @property
+    def position(self) -> Vec3:
+        """The feet."""
+        return self._avatar().walker.position
+
+    async def walk_to(self, target: Iterable[float]) -> None:
+        """Walks straight to the target's x and z, over steps and ramps, and returns on arrival.
+
+        Raises WorldroomError if the way is blocked. Cancelling it stops the walk.
+        """
+        self._avatar()
+        await self._visit.walk_to(_vector(target, "A target"))
+
+    def jump(self) -> None:
+        """Does nothing in mid-air."""
+        self._avatar().walker.jump()
+
+    def _avatar(self) -> Avatar:
+        if self._visit.peer.follower.avatar is None:
+            raise WorldroomError("You joined with avatar=False. Join with an avatar to move.")
+        return self._visit.peer.follower.avatar
+
+
+class World:
+    """From `Client.join`. Commands return once the host has applied them, or raise `Refused`."""
+
+    def __init__(self, visit: Visit) -> None:
+        self.me = Me(visit)
+        self._visit = visit
+        self._follower = visit.peer.follower
+        self._specs: dict[str, tuple[CardState, dict[str, Any]]] = {}
+        """Copies for the user, so that changing one cannot change the replica."""
+
+    @property
+    def room_id(self) -> str:
+        return self._visit.watch.state.room_id
+
+    @property
+    def host(self) -> str | None:
+        """A user ID, or None between hosts."""
+        return self._follower.host.user_id if self._follower.host else None
+
+    @property
+    def people(self) -> dict[str, Person]:
+        """By visit ID: everyone with an avatar, you included, as of now."""
+        replica, state = self._follower.replica, self._visit.watch.state
+        positions = {visit: poses.position_of(seen.pose) for visit, seen in replica.people.items()}
+        if self._follower.avatar is not None:
+            positions[self.me.visit] = self.me.position
+        return {
+            visit: Person(user_id, state.display_name(user_id), positions.get(visit))
+            for visit, user_id in replica.roster.items()
+        }
+
+    @property
+    def cards(self) -> dict[str, Card]:
+        """By card ID: those in view, as of now."""
+        in_view = self._follower.replica.cards
+        self._specs = {card_id: self._specs[card_id] for card_id in self._specs.keys() & in_view}
+        return {card_id: self._card(card_id) for card_id in in_view}
+
+    async def spawn(
+        self, spec: Mapping[str, Any], *, velocity: Iterable[float] | None = None
+    ) -> Card:
+        """Makes a card. `velocity`, in m/s, throws a dynamic body."""
+        fields = dict(spec) if isinstance(spec, Mapping) else spec
+        form = cards.read_form(fields)
+        card_id = secrets.token_hex(8)
+        await self._visit.command(messages.Spawn(0, card_id, fields, _velocity(velocity)))
+        if card_id in self._follower.replica.cards:
+            return self._card(card_id)
+        return Card(card_id, copy.deepcopy(fields), form.position, None)
+
+    async def edit(self, card_id: str, /, **changes: Any) -> None:
+        """Replaces those keys of the card's spec."""
+        cards.read_form(changes)
+        await self._visit.command(messages.Edit(0, _card_id(card_id), changes))
+
+    async def delete(self, card_id: str) -> None:
+        await self._visit.command(messages.Delete(0, _card_id(card_id)))
+
+    async def grab(self, card_id: str) -> None:
+        """Takes hold of a dynamic body, which then goes along with you. The first to ask wins."""
+        await self._visit.command(messages.Grab(0, _card_id(card_id)))
+
+    async def release(self, card_id: str, *, velocity: Iterable[float] | None = None) -> None:
+        """Lets go. `velocity`, in m/s, throws it."""
+        seen = self._follower.replica.cards.get(_card_id(card_id))
+        lease = seen.state.lease if seen else 0
+        await self._visit.command(messages.Release(0, card_id, lease, _velocity(velocity)))
+
+    async def say(self, text: str) -> None:
+        """Sends an ordinary Matrix message to the room."""
+        self._visit.check_present()
+        await rooms.say(self._visit.account.session, self.room_id, text)
+
+    def events(self) -> AsyncIterator[Event]:
+        """What happens from this call on. It ends when you leave, and raises if you are removed."""
+        return self._visit.events.subscribe()
+
+    def _card(self, card_id: str) -> Card:
+        seen = self._follower.replica.cards[card_id]
+        if card_id not in self._specs or self._specs[card_id][0] is not seen.state:
+            self._specs[card_id] = (seen.state, copy.deepcopy(seen.state.spec))
+        spec = self._specs[card_id][1]
+        return Card(card_id, spec, poses.position_of(seen.pose), seen.state.holder)
+
+
+def _card_id(card_id: object) -> str:
+    if isinstance(card_id, str) and re.match(messages.CARD_ID_PATTERN, card_id):
+        return card_id
+    raise Refused(f"There is no card {card_id!r:.100}. Give a card's id.")
+
+
+def _velocity(velocity: Iterable[float] | None) -> Vec3 | None:
+    return None if velocity is None else _vector(velocity, "A velocity")
+
+
+def _vector(value: Iterable[float], what: str) -> Vec3:
+    try:
+        x, y, z = map(float, value)
+        if space.in_bounds((x, y, z)):
+            return (x, y, z)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise Refused(f"{what} must be three numbers within ±{space.BOUND_M:.0f}, as in (3, 0, 4).")

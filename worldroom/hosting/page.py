@@ -1,0 +1,148 @@
+"""One page's WebSocket. Its messages are in docs/protocol.md."""
+
+import asyncio
+import contextlib
+import secrets
+from typing import Any
+
+import msgspec
+from aiohttp import WSCloseCode, WSMsgType, web
+
+from worldroom.client.account import Account
+from worldroom.client.background import in_background
+from worldroom.client.watch import RoomWatch, Update
+from worldroom.matrix import rooms
+from worldroom.matrix.signalling import send_signal
+from worldroom.replication.messages import Count, Name
+from worldroom.replication.signals import pull_signal
+from worldroom.worlds.errors import Refused, WorldroomError
+
+MAX_UNSENT = 2000
+"""A page that falls further behind is closed, and reconnects to a fresh state."""
+MAX_REQUESTS = 64
+
+
+class _Signal(msgspec.Struct, tag="signal"):
+    id: Count
+    user_id: Name
+    device_id: Name
+    event_type: Name
+    content: dict[str, Any]
+
+
+class _Say(msgspec.Struct, tag="say"):
+    id: Count
+    text: str
+
+
+class _IceServers(msgspec.Struct, tag="ice_servers"):
+    id: Count
+
+
+_Request = _Signal | _Say | _IceServers
+_REQUESTS: msgspec.json.Decoder[_Request] = msgspec.json.Decoder(_Request)
+
+
+class Page:
+    def __init__(
+        self, account: Account, watch: RoomWatch, websocket: web.WebSocketResponse
+    ) -> None:
+        self.websocket = websocket
+        self._account = account
+        self._watch = watch
+        self._visit = secrets.token_hex(8)
+        self._unsent: asyncio.Queue[dict[str, Any]] = asyncio.Queue(MAX_UNSENT)
+        self._overflowed = False
+        self._greeted = False
+        self._problem: str | None = None
+        self._chat_order = asyncio.Lock()
+
+    async def run(self) -> None:
+        session, state = self._account.session, self._watch.state
+        self._post(
+            "ready",
+            user_id=session.user_id,
+            device_id=session.device_id,
+            room_id=state.room_id,
+            visit=self._visit,
+            state=list(state.events.values()),
+        )
+        self._greeted = True
+        self._hear(Update([], [], []))
+        with self._watch.listening(self._hear):
+            async with in_background(self._write()):
+                await self._read()
+
+    def report_progress(self, url: str, done: int, total: int | None) -> None:
+        if self._greeted and self._unsent.empty():
+            self._post("progress", url=url, done=done, total=total)
+
+    def _hear(self, update: Update) -> None:
+        if update.state:
+            self._post("state", events=update.state)
+        for line in update.chat:
+            self._post("chat", sender=line.sender, text=line.text)
+        for incoming in update.signals_for(self._visit):
+            raw = incoming.raw
+            self._post("signal", sender=raw.sender, event_type=raw.type, content=raw.content)
+        if self._watch.problem != self._problem:
+            self._problem = self._watch.problem
+            self._post("homeserver", problem=self._problem)
+
+    def _post(self, kind: str, **fields: object) -> None:
+        if self._unsent.full():
+            self._overflowed = True
+        else:
+            self._unsent.put_nowait({"type": kind, **fields})
+
+    async def _write(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            while not self._overflowed:
+                message = msgspec.json.encode(await self._unsent.get())
+                await self.websocket.send_str(message.decode())
+            await self.websocket.close(code=WSCloseCode.TRY_AGAIN_LATER)
+
+    async def _read(self) -> None:
+        under_way: set[asyncio.Task[None]] = set()
+        async with asyncio.TaskGroup() as tasks:
+            async for message in self.websocket:
+                try:
+                    request = _REQUESTS.decode(
+                        message.data if message.type is WSMsgType.TEXT else ""
+                    )
+                except (msgspec.DecodeError, RecursionError):
+                    await self.websocket.close(code=WSCloseCode.UNSUPPORTED_DATA)
+                    break
+                if len(under_way) >= MAX_REQUESTS:
+                    self._post("result", id=request.id, error="Too many requests. Slow down.")
+                    continue
+                task = tasks.create_task(self._answer(request))
+                under_way.add(task)
+                task.add_done_callback(under_way.discard)
+            for task in under_way:
+                task.cancel()
+
+    async def _answer(self, request: _Request) -> None:
+        try:
+            self._post("result", id=request.id, value=await self._carry_out(request))
+        except WorldroomError as error:
+            self._post("result", id=request.id, error=str(error))
+
+    async def _carry_out(self, request: _Request) -> object:
+        session, state = self._account.session, self._watch.state
+        match request:
+            case _IceServers():
+                return self._account.ice.reachable_servers(await self._account.turn.get())
+            case _Say():
+                async with self._chat_order:
+                    await rooms.say(session, state.room_id, request.text)
+            case _Signal():
+                envelope, _ = pull_signal(request.event_type, request.content)
+                ours = (state.room_id, session.device_id, self._visit)
+                if (envelope.room_id, envelope.device_id, envelope.visit) != ours:
+                    raise Refused("A page may signal only as its own visit, in its own room.")
+                if not state.is_joined(request.user_id):
+                    raise Refused("A page may signal only members of its room.")
+                devices = {request.user_id: request.device_id}
+                await send_signal(session, devices, request.event_type, request.content)
+        return None
