@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The viewer is built with the Node in the virtual environment, whatever the system has.
+WITH_NODE := PATH="$(CURDIR)/$(BIN):$$PATH"
+VIEWER := worldroom/hosting/static/index.html
+VIEWER_SOURCE := $(shell find viewer -name node_modules -prune -o -type f -print)
+
+.PHONY: demo test lint viewer test-tools measure screenshot pins clean
+
+demo: viewer
+	$(BIN)/worldroom demo $(ARGS)
+
+test: lint viewer test-tools
+	$(WITH_NODE) WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/pytest $(ARGS)
+
+lint: viewer/node_modules/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	cd viewer && $(WITH_NODE) npm run check
+
+viewer: $(VIEWER)
+
+test-tools:
+	scripts/system-packages.sh chromium turnserver
+
+measure: viewer
+	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure.py
+
+screenshot: viewer test-tools
+	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/screenshot.py
+
+# Records the versions in the virtual environment. Upgrade there first.
+pins: .venv/.installed
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+clean:
+	rm -rf .venv viewer/node_modules worldroom/hosting/static
+
+.venv/.installed: pyproject.toml constraints.txt
+	PYTHON=$(PYTHON) scripts/system-packages.sh venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+viewer/node_modules/.installed: viewer/package-lock.json | .venv/.installed
+	cd viewer && $(WITH_NODE) npm ci --include=dev
+	touch $@
+
+$(VIEWER): $(VIEWER_SOURCE) viewer/node_modules/.installed
+	cd viewer && $(WITH_NODE) npm run build
