@@ -1,4 +1,4 @@
-import { loadDefaultAvatar } from "./drawing/crowd";
+import { loadDefaultAvatar } from "./drawing/avatars";
 import { QualityGovernor } from "./drawing/quality";
 import { Stage } from "./drawing/stage";
 import { ServedConnection, tokenIn } from "./matrix/served";

@@ -17,7 +17,7 @@ import { Chat } from "./ui/chat";
 import { type Action, Controls } from "./ui/controls";
 import { Prompts } from "./ui/prompts";
 import { Roster } from "./ui/roster";
-import { describe, type Status, showStatus } from "./ui/status";
+import { CONNECTING, describe, type Status, showStatus } from "./ui/status";
 import { NameTags } from "./ui/tags";
 import type { Peer } from "./wire/messages";
 import { World } from "./world/world";
@@ -33,6 +33,8 @@ export class Viewer implements MatrixListener {
   /** The latest visit, which is over if `loss` is set. */
   me: Identity | null = null;
   follower: Follower | null = null;
+  /** As shown. */
+  status = CONNECTING;
   private loss: Loss | null = null;
   private homeserverProblem: string | null = null;
   private readonly controls: Controls;
@@ -82,6 +84,7 @@ export class Viewer implements MatrixListener {
     this.world.advance(nowMs);
     this.world.sendPoses();
     this.roster.update(this.room, [...this.world.replica.people.values()], this.visit, this.host);
+    this.status = this.describe();
     showStatus(this.status);
   }
 
@@ -103,19 +106,17 @@ export class Viewer implements MatrixListener {
     return standing?.phase === "inside" ? standing.host : null;
   }
 
-  get status(): Status {
+  private describe(): Status {
     const { me, room } = this;
     const { scenery, stage } = this.picture;
     const standing = this.follower?.standing ?? null;
-    // Between a host's `place` and the next tick, its scene is not yet loading.
-    const pending = standing?.phase === "inside" && !this.world.live;
     return describe({
       loss: this.loss,
       roomId: me?.roomId ?? null,
       joined: me !== null && room.isJoined(me.userId),
       homeserverProblem: this.homeserverProblem,
       contextLost: stage.contextLost,
-      sceneProgress: scenery.progress ?? (pending ? { done: 0, total: null } : null),
+      sceneProgress: scenery.progress,
       sceneFailure: scenery.failure,
       standing,
       hostName: standing && "host" in standing ? room.displayName(standing.host.userId) : "",

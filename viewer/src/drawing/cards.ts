@@ -32,6 +32,7 @@ export class CardMeshes {
   /** Until the first `update`, one of everything is in the scene, for its shaders' sake. */
   constructor(private readonly scene: Scene) {
     this.batchFor("box", 1).count = 1;
+    this.outline.frustumCulled = false;
     scene.add(this.outline);
   }
 

@@ -1,20 +1,10 @@
 /** A figure for everyone who has been in view, kept until they leave the world. */
 
-import {
-  CapsuleGeometry,
-  Mesh,
-  MeshStandardMaterial,
-  type Object3D,
-  type Quaternion,
-  type Vector3,
-} from "three";
+import type { Object3D, Quaternion, Vector3 } from "three";
 import type { MatrixConnection } from "../matrix/connection";
-import { HEIGHT_M } from "../world/walker";
+import { loadAvatar } from "./avatars";
 import { Figure } from "./figure";
-import { parseModel } from "./models";
 import type { Stage } from "./stage";
-
-const MAX_AVATAR_BYTES = 64 * 2 ** 20;
 
 export interface Appearance {
   visit: string;
@@ -44,7 +34,7 @@ export class Crowd {
     for (const { visit, userId, avatarUrl, pose } of people) {
       const figure = this.figures.get(visit) ?? (pose && this.add(visit, userId));
       if (!figure) continue;
-      figure.wear(avatarUrl, this.loadAvatar);
+      figure.wear(avatarUrl, (url, abort) => loadAvatar(url, abort, this.matrix, this.stage));
       // Someone who has just come into view did not run here.
       if (pose) figure.move(pose.position, pose.rotation, figure.root.visible ? elapsedS : 0);
       figure.root.visible = pose !== null;
@@ -57,23 +47,5 @@ export class Crowd {
     this.figures.set(visit, figure);
     this.stage.scene.add(figure.root);
     return figure;
-  }
-
-  private readonly loadAvatar = async (url: string, abort: AbortSignal): Promise<Object3D> => {
-    const bytes = await this.matrix.download(url, { maxBytes: MAX_AVATAR_BYTES, abort });
-    const { root } = await parseModel(bytes);
-    await this.stage.compile(root);
-    return root;
-  };
-}
-
-/** A plain capsule stands in if the file cannot be had. */
-export async function loadDefaultAvatar(): Promise<Object3D> {
-  try {
-    const response = await fetch("default-avatar.glb");
-    return (await parseModel(await response.arrayBuffer())).root;
-  } catch {
-    const capsule = new CapsuleGeometry(0.3, HEIGHT_M - 0.6).translate(0, HEIGHT_M / 2, 0);
-    return new Mesh(capsule, new MeshStandardMaterial({ name: "tint" }));
   }
 }

@@ -74,7 +74,7 @@ export class Daylight {
     this.copySun(null);
 
     scene.fog = new Fog(HORIZON, 35, 260);
-    scene.add(sky, this.sun, this.sun.target, new HemisphereLight("#cfe1ff", "#a8987f", 1.5));
+    scene.add(sky, this.sun, this.sun.target, new HemisphereLight("#cfe1ff", "#b5a48a", 1.8));
   }
 
   /** Takes after a scene's own sun, or goes back to the default. */

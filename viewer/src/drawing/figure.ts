@@ -1,17 +1,16 @@
 /** One person's avatar: the default one, which walks, or their own. */
 
 import {
-  Box3,
   Group,
   MathUtils,
   Mesh,
   type MeshStandardMaterial,
   type Object3D,
   type Quaternion,
-  Vector3,
+  type Vector3,
 } from "three";
 import { tintOf } from "../tint";
-import { HEIGHT_M, SPRINT_M_S } from "../world/walker";
+import { SPRINT_M_S } from "../world/walker";
 import { free } from "./models";
 
 /** Which way each limb swings, and how far. */
@@ -53,13 +52,15 @@ export class Figure {
     this.state = "loading";
     const { signal } = this.attempt;
     const model = await load(url, signal).catch(() => null);
-    const fitted = model && !signal.aborted ? fit(model) : null;
-    if (fitted) {
-      this.custom = turned(fitted);
-      this.root.add(this.custom);
-      this.standard.visible = false;
-    } else if (model) free(model);
-    if (!signal.aborted) this.state = fitted ? "custom" : "failed";
+    if (signal.aborted) {
+      if (model) free(model);
+      return;
+    }
+    this.state = model ? "custom" : "failed";
+    if (!model) return;
+    this.custom = turned(model);
+    this.root.add(this.custom);
+    this.standard.visible = false;
   }
 
   move(feet: Vector3, rotation: Quaternion, elapsedS: number): void {
@@ -96,17 +97,4 @@ export class Figure {
 /** A glTF model faces +Z. */
 function turned(model: Object3D): Object3D {
   return new Group().add(model).rotateY(Math.PI);
-}
-
-/** A person's height, standing on the origin. Null for a model that is empty, flat or sprawling. */
-function fit(model: Object3D): Object3D | null {
-  model.updateMatrixWorld(true);
-  const bounds = new Box3().setFromObject(model, true);
-  const size = bounds.getSize(new Vector3());
-  const scale = HEIGHT_M / size.y;
-  if (!(scale > 0 && Math.max(size.x, size.z) * scale < 4 * HEIGHT_M)) return null;
-  const fitted = new Group().add(model);
-  fitted.scale.setScalar(scale);
-  bounds.getCenter(fitted.position).setY(bounds.min.y).multiplyScalar(-scale);
-  return fitted;
 }

@@ -27,10 +27,7 @@ export class Picture {
     this.crowd = new Crowd(matrix, stage, defaultAvatar);
     this.rig = new CameraRig(stage.camera);
     this.cards = new CardMeshes(stage.scene);
-
-    stage.scene.add(defaultAvatar);
-    stage.warmUp();
-    defaultAvatar.removeFromParent();
+    stage.rehearse(defaultAvatar);
   }
 
   /** Outside a live world nothing moves, so the last frame is left standing. */

@@ -73,8 +73,7 @@ export class Scenery {
       const tree = collisionTree(model.root);
       await this.stage.compile(model.root);
       abort.throwIfAborted();
-      this.stage.scene.add(model.root);
-      this.stage.warmUp();
+      this.stage.rehearse(model.root);
       this.solids.setScene(tree);
       tree.getBoundingBox(this.bounds);
     } catch (error) {
@@ -82,6 +81,7 @@ export class Scenery {
       throw error;
     }
     if (this.model) free(this.model.root);
+    this.stage.scene.add(model.root);
     this.stage.daylight.copySun(model.sun);
     this.model = model;
     this.url = url;

@@ -27,6 +27,7 @@ export class Stage {
   ) {
     this.renderer = new WebGLRenderer({ canvas, antialias: true });
     this.renderer.toneMapping = NeutralToneMapping;
+    this.renderer.toneMappingExposure = 1.1;
     this.renderer.shadowMap.enabled = true;
     this.applyQuality();
     window.addEventListener("resize", () => this.resize());
@@ -63,16 +64,21 @@ export class Stage {
     if (!this.contextLost) await this.renderer.compileAsync(object, this.camera, this.scene);
   }
 
-  /** Draws everything once and waits for it, so that the first real frame brings no stall. */
-  warmUp(): void {
+  /**
+   * Draws `object` once and waits for it. It then brings no stall when it first comes into view,
+   * and if it cannot be drawn, this throws instead of every later frame.
+   */
+  rehearse(object: Object3D): void {
     const culled: Object3D[] = [];
-    this.scene.traverse((node) => {
+    object.traverse((node) => {
       if (node.frustumCulled) culled.push(node);
     });
     for (const node of culled) node.frustumCulled = false;
+    this.scene.add(object);
     try {
       this.renderer.render(this.scene, this.camera);
     } finally {
+      object.removeFromParent();
       for (const node of culled) node.frustumCulled = true;
       this.stale = true;
     }

@@ -116,17 +116,13 @@ export class Solids {
 
 /** Every finite triangle under `root` and each instance of it. As for the host, skins do not count. */
 export function collisionTree(root: Object3D): MeshBVH {
-  const meshes: Mesh[] = [];
-  root.updateMatrixWorld(true);
-  root.traverse((node) => {
-    if (node instanceof Mesh && node.geometry.hasAttribute("position")) meshes.push(node);
-  });
-  const total = meshes.reduce((sum, mesh) => sum + cornerCount(mesh) * copyCount(mesh), 0);
-  if (total > MAX_TRIANGLES * 3) throw new Error("it has over 5 million triangles");
+  const total = triangleCount(root);
+  if (total > MAX_TRIANGLES) throw new Error("it has over 5 million triangles");
 
-  const positions = new Float32Array(total * 3);
+  root.updateMatrixWorld(true);
+  const positions = new Float32Array(total * 9);
   let filled = 0;
-  for (const mesh of meshes) {
+  for (const mesh of meshesOf(root)) {
     for (let copy = 0; copy < copyCount(mesh); copy++) {
       const matrix = new Matrix4();
       if (mesh instanceof InstancedMesh) mesh.getMatrixAt(copy, matrix);
@@ -136,6 +132,18 @@ export function collisionTree(root: Object3D): MeshBVH {
   if (filled === 0) throw new Error("it has nothing to stand on");
   const corners = new BufferAttribute(positions.subarray(0, filled), 3);
   return new MeshBVH(new BufferGeometry().setAttribute("position", corners));
+}
+
+export function triangleCount(root: Object3D): number {
+  return meshesOf(root).reduce((sum, mesh) => sum + (cornerCount(mesh) / 3) * copyCount(mesh), 0);
+}
+
+function meshesOf(root: Object3D): Mesh[] {
+  const meshes: Mesh[] = [];
+  root.traverse((node) => {
+    if (node instanceof Mesh && node.geometry.hasAttribute("position")) meshes.push(node);
+  });
+  return meshes;
 }
 
 function cornerCount({ geometry }: Mesh): number {

@@ -1,0 +1,118 @@
+"""Makes the README's picture: enters the demo in headless Chromium and throws a few cubes.
+
+Needs a built viewer, and Chromium on PATH or named by WORLDROOM_CHROMIUM.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from playwright.sync_api import Page, sync_playwright
+
+PICTURE = Path(__file__).parents[1] / "docs" / "demo.jpg"
+WIDTH, HEIGHT = 1280, 720
+PATIENCE_S = 180
+CHROMIUM_FLAGS = [
+    "--disable-features=WebRtcHideLocalIpsWithMdns,MediaRouter,DialMediaRouteProvider",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+INSIDE = "window.worldroom?.snapshot().status === 'inside'"
+# Stops drawing at the first frame in which the three bots' tags are clear of each other, of the
+# panels and of one's own avatar. Software rendering is slow, and they would walk on.
+FREEZE_WITH_BOTS_IN_SIGHT = """() => {
+  const inSight = () => {
+    const xs = [...document.querySelectorAll(".tag")].map((tag) => {
+      const box = tag.getBoundingClientRect();
+      return (box.left + box.right) / 2 / innerWidth;
+    });
+    const spots = [0.42, ...xs].sort((a, b) => a - b);
+    const apart = spots.slice(1).every((x, index) => x - spots[index] > 0.09);
+    return xs.length === 3 && apart && xs.every((x) => x > 0.2 && x < 0.9);
+  };
+  const nextFrame = requestAnimationFrame;
+  window.requestAnimationFrame = (draw) =>
+    nextFrame(() => (inSight() ? (window.frozen = true) : draw()));
+}"""
+
+
+@contextlib.contextmanager
+def demo() -> Iterator[str]:
+    """Gives the link into a fresh demo."""
+    command = [sys.executable, "-m", "worldroom", "demo", "--no-open", "--port", "0", "--json"]
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"WORLDROOM_DATA_DIR": folder, "WORLDROOM_ICE_ADDRESSES": "127.0.0.1"}
+        with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as child:
+            try:
+                line = child.stdout.readline() if child.stdout else b""
+                if not line:
+                    sys.exit("The demo did not start.")
+                yield json.loads(line)["url"]
+            finally:
+                child.terminate()
+
+
+def wait_for(page: Page, expression: str) -> None:
+    """Playwright's own wait needs `eval`, which the page's security policy forbids."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not page.evaluate(expression):
+        if time.monotonic() > deadline:
+            sys.exit(f"This never came true: {expression}")
+        page.wait_for_timeout(20)
+
+
+def arrange(page: Page) -> None:
+    wait_for(page, INSIDE)
+    page.keyboard.down("KeyW")
+    wait_for(page, "worldroom.snapshot().me.position[2] < 5.7")
+    page.keyboard.up("KeyW")
+    page.keyboard.press("Enter")
+    page.keyboard.insert_text("Hello from the plaza!")
+    page.keyboard.press("Enter")
+
+    x, y = WIDTH // 2, HEIGHT // 2
+    page.mouse.move(x, y)
+    page.mouse.down()
+    for right, down, key in [(260, 60, "KeyE"), (200, 200, "KeyF"), (90, 40, "KeyF")]:
+        page.mouse.move(x + right, y + down)
+        page.keyboard.press(key)
+        page.wait_for_timeout(500)
+    page.mouse.move(x, y - 25)
+    page.mouse.up()
+    page.wait_for_timeout(3000)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", nargs="?", type=Path, default=PICTURE)
+    output: Path = parser.parse_args().output
+    chromium = os.environ.get("WORLDROOM_CHROMIUM") or shutil.which("chromium")
+    if not chromium:
+        sys.exit("Install Chromium, or set WORLDROOM_CHROMIUM to its path.")
+
+    with demo() as url, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
+        page.goto(url.replace("#", "?quality=high#"))
+        arrange(page)
+        page.evaluate(FREEZE_WITH_BOTS_IN_SIGHT)
+        wait_for(page, "window.frozen")
+        page.screenshot(path=output, type="jpeg", quality=90, timeout=PATIENCE_S * 1000)
+        browser.close()
+    print(f"Wrote {output}, {output.stat().st_size // 1000} kB.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from browser.tab import PATIENCE_S, VIEWPORT, Tab
+from playwright.async_api import async_playwright, expect
+
+VIEWER = Path(__file__).parents[2] / "viewer"
+
+CHROMIUM_FLAGS = [
+    # Otherwise its candidates are .local names, announced by multicast.
+    "--disable-features=WebRtcHideLocalIpsWithMdns,MediaRouter,DialMediaRouteProvider",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+REPORT_VIOLATIONS = """
+addEventListener("securitypolicyviolation", (event) => {
+  reportError(new Error(`CSP: ${event.violatedDirective} blocked ${event.blockedURI}`));
+});
+"""
+
+# Software rendering takes every core that it can get, and leaves none for the host.
+SLOW_DISPLAY = """
+const nextFrame = requestAnimationFrame;
+requestAnimationFrame = (draw) => setTimeout(() => nextFrame(draw), 150);
+"""
+
+expect.set_options(timeout=PATIENCE_S * 1000)
+
+
+@pytest.fixture(scope="session")
+def npm():
+    """Runs npm in the viewer's folder, with its packages installed."""
+
+    def run(*arguments):
+        done = subprocess.run(["npm", *arguments], cwd=VIEWER, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    if not (VIEWER / "node_modules").exists():
+        run("ci")
+    return run
+
+
+@pytest.fixture(scope="session")
+def built_viewer(npm):
+    npm("run", "build")
+
+
+@pytest.fixture
+async def browse(built_viewer):
+    """`await browse(url)` opens a `Tab`. A page's error or CSP violation fails the test."""
+    executable = os.environ.get("WORLDROOM_CHROMIUM") or shutil.which("chromium")
+    assert executable, "Install Chromium, or set WORLDROOM_CHROMIUM to its path."
+    errors = []
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=executable, args=CHROMIUM_FLAGS)
+
+        async def browse(url, *, prepare=None, script=None):
+            page = await browser.new_page(viewport=VIEWPORT)
+            page.on("pageerror", lambda error: errors.append(error.stack or error.message))
+            await page.add_init_script(REPORT_VIOLATIONS + SLOW_DISPLAY + (script or ""))
+            if prepare:
+                await prepare(page)
+            await page.goto(url)
+            return Tab(page)
+
+        yield browse
+        await browser.close()
+    assert errors == []
+
+
+@pytest.fixture
+def visit(user, serve, browse):
+    """`await visit(room_id)` is a new account, ada, and her tab, standing in that world."""
+
+    async def visit(room_id, **options):
+        ada = await user("ada")
+        tab = await browse(await serve(ada, room_id), **options)
+        await tab.until_standing()
+        return ada, tab
+
+    return visit

@@ -1,0 +1,186 @@
+"""What the page says on the way in, and how it recovers."""
+
+import asyncio
+import contextlib
+import json
+
+from browser.tab import position_in
+from playwright.async_api import expect
+
+from models import flat_scene
+from waiting import near, until
+from worldroom.hosting.served import serve_page
+from worldroom.hosting.web import listening_socket
+from worldroom.matrix import media, rooms
+from worldroom.matrix.session import v3
+from worldroom.matrix.state import WORLD
+
+NO_WEBGL = "HTMLCanvasElement.prototype.getContext = () => null;"
+
+
+def relaying(edit):
+    """Puts `edit`, from one message to a list of them, between the server and the page."""
+
+    def connect(page_side):
+        def forward(text):
+            for message in edit(json.loads(text)):
+                page_side.send(json.dumps(message))
+
+        page_side.connect_to_server().on_message(forward)
+
+    return lambda page: page.route_web_socket("**/socket", connect)
+
+
+async def test_the_page_waits_for_a_host_and_keeps_its_place_under_the_next(
+    user, enter, serve, browse, floor
+):
+    owner, ben, ada = await asyncio.gather(user("owner"), user("ben"), user("ada"))
+    room_id = await owner.create_world("Floor", scene=floor, public=True)
+    tab = await browse(await serve(ada, room_id))
+    await expect(tab.status).to_contain_text("Nobody is hosting")
+    await expect(tab.status).to_contain_text(f"worldroom host '{room_id}'")
+
+    await enter(ben, room_id)
+    assert (await tab.until_standing())["host"] == ben.user_id
+    await expect(tab.page.get_by_text("things made now are temporary")).to_be_visible()
+    feet = await tab.hold("KeyW", till=lambda x, y, z: z < -4)
+
+    async with owner.join(room_id) as owners:
+        await tab.until(lambda seen: seen["host"] == owner.user_id)
+        await expect(tab.page.locator("#host")).to_have_text("Hosted by owner")
+        await expect(tab.page.get_by_text("things made now are temporary")).to_be_hidden()
+        await until(lambda: near(position_in(owners, ada.user_id), feet, 0.01))
+    seen = await tab.until(lambda seen: seen["host"] == ben.user_id)
+    assert near(seen["me"]["position"], feet, 0.01)
+
+
+async def test_a_new_scene_replaces_the_old_one_and_a_broken_one_does_not(hosted, visit, tmp_path):
+    room_id, owner, _ = hosted
+    _, tab = await visit(room_id)
+    geometries = (await tab.snapshot())["drawing"]["geometries"]
+
+    (tmp_path / "high.glb").write_bytes(flat_scene(height=5, spawn=(7, 5, 7)))
+    url = await owner.set_scene(room_id, tmp_path / "high.glb")
+    await tab.until(lambda seen: seen["scene"] == url)
+    seen = await tab.until_standing()
+    assert near(seen["me"]["position"], (7, 5, 7), 0.05)
+    assert seen["drawing"]["geometries"] == geometries
+
+    broken = await media.upload(owner._session, b"no model", "scene.glb", lambda *_: None)
+    await rooms.write_event(owner._session, room_id, WORLD, "", {"scene_url": broken})
+    await owner._session.request("PUT", v3("rooms", room_id, "state", "m.room.name"), {"name": "B"})
+    await expect(tab.page.locator("#world-name")).to_have_text("B")
+    await tab.page.reload()
+    assert (await tab.until_standing())["scene"] == url
+
+
+async def test_a_download_shows_progress_and_a_failed_one_is_explained_and_retried(
+    hosted, serve, browse
+):
+    room_id, owner, _ = hosted
+    scene_url = (await rooms.read_event(owner._session, room_id, WORLD))["scene_url"]
+    sockets, downloads = [], asyncio.Queue()
+
+    async def prepare(page):
+        def connect(page_side):
+            page_side.connect_to_server()
+            sockets.append(page_side)
+
+        await page.route_web_socket("**/socket", connect)
+        await page.route("**/media/**", downloads.put_nowait)
+
+    tab = await browse(await serve(owner, room_id), prepare=prepare)
+    first = await downloads.get()
+    await expect(tab.status).to_contain_text("Loading the scene")
+    progress = {"type": "progress", "url": scene_url, "done": 1_000_000, "total": 4_000_000}
+    sockets[0].send(json.dumps(progress))
+    await expect(tab.page.get_by_role("progressbar")).to_have_js_property("value", 0.25)
+    await expect(tab.page.get_by_text("1.0 MB of 4.0 MB")).to_be_visible()
+
+    await first.fulfill(status=502, body="The homeserver lost the file.")
+    await expect(tab.status).to_contain_text("The scene could not be loaded")
+    await expect(tab.status).to_contain_text("The homeserver lost the file.")
+    await (await downloads.get()).continue_()
+    await tab.until_standing()
+    await expect(tab.page.get_by_role("progressbar")).to_be_hidden()
+
+
+async def test_repeated_signals_and_candidates_before_the_answer_still_connect(hosted, visit):
+    answers = []
+
+    def shuffle(message):
+        if message.get("event_type") != "m.call.answer":
+            return [message, message] if message["type"] == "signal" else [message]
+        answers.append(message)
+        answer = message["content"]["answer"]
+        lines = answer["sdp"].splitlines(keepends=True)
+        found = [{"candidate": x[2:].strip()} for x in lines if x.startswith("a=candidate")]
+        answer["sdp"] = "".join(x for x in lines if "candidate" not in x)
+        content = message["content"] | {"candidates": [{"candidate": "junk"}, 7, *found]}
+        early = message | {"event_type": "m.call.candidates", "content": content}
+        return [early, early, message, message]
+
+    await visit(hosted[0], prepare=relaying(shuffle))
+    assert len(answers) == 1
+
+
+async def test_another_version_and_a_failing_homeserver_are_named(hosted, serve, browse):
+    room_id, owner, _ = hosted
+    extra = []
+
+    def from_the_future(message):
+        if message["type"] == "signal":
+            message["content"]["dev.worldroom.protocol"] = 2
+        return [message, *extra]
+
+    tab = await browse(await serve(owner, room_id), prepare=relaying(from_the_future))
+    await expect(tab.status).to_contain_text("another protocol version")
+    extra.append({"type": "homeserver", "problem": "It does not answer."})
+    await expect(tab.status).to_contain_text("Trouble with your homeserver")
+    await expect(tab.status).to_contain_text("It does not answer.")
+
+
+async def test_a_lost_socket_is_a_new_visit_in_the_same_place(hosted, visit):
+    room_id, _, bot = hosted
+    sockets = []
+
+    def connect(page_side):
+        page_side.connect_to_server()
+        sockets.append(page_side)
+
+    _, tab = await visit(room_id, prepare=lambda page: page.route_web_socket("**/socket", connect))
+    feet = await tab.hold("KeyW", till=lambda x, y, z: z < -4)
+    first = (await tab.me())["visit"]
+
+    await sockets[0].close()
+    seen = await tab.until(lambda seen: seen["status"] == "inside" and seen["me"]["visit"] != first)
+    await until(lambda: list(bot.people) == [seen["me"]["visit"]])
+    assert near(bot.people[seen["me"]["visit"]].position, feet, 0.01)
+
+
+async def test_a_kick_and_the_end_of_the_server_are_explained(hosted, user, browse):
+    room_id, owner, _ = hosted
+    ada = await user("ada")
+    async with contextlib.AsyncExitStack() as server:
+        listener = server.enter_context(listening_socket("127.0.0.1", 0))
+        watch = await server.enter_async_context(ada._account.watch(room_id, in_person=True))
+        tab = await browse(
+            await server.enter_async_context(serve_page(ada._account, watch, listener))
+        )
+        await tab.until_standing()
+        await owner._session.request("POST", v3("rooms", room_id, "kick"), {"user_id": ada.user_id})
+        await expect(tab.status).to_contain_text("You are no longer in this room")
+    await expect(tab.status).to_contain_text("worldroom has stopped")
+
+
+async def test_no_token_a_wrong_token_and_no_webgl_each_say_what_to_do(hosted, serve, browse):
+    room_id, owner, _ = hosted
+    url = await serve(owner, room_id)
+    address = url.partition("#")[0]
+
+    tab = await browse(address)
+    await expect(tab.status).to_contain_text("worldroom join ROOM")
+    await tab.page.goto(f"{address}#0123abcd")
+    await expect(tab.status).to_contain_text("Its link is out of date")
+    tab = await browse(url, script=NO_WEBGL)
+    await expect(tab.status).to_contain_text("needs WebGL 2")
