@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 import numpy as np
 import pytest
-from models import Model, boxes_scene, flat_scene, pack_glb
 from numpy.testing import assert_allclose
 
+from models import Model, boxes_scene, flat_scene, pack_glb
 from worldroom.worlds.gltf import check_avatar, read_scene
 from worldroom.worlds.scene import Spawn
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from models import Model, flat_scene, pack_glb
 
+from models import Model, flat_scene, pack_glb
 from worldroom.worlds.errors import BadModel
 from worldroom.worlds.gltf import MAX_MODEL_BYTES, check_avatar, read_scene
 

@@ -28,6 +28,8 @@ ANSWER_WAIT_S = 60.0
 _OTHER_VERSION_WAIT_S = 2.0
 """A host of our own version may be about to answer too."""
 _POLL_S = 0.01
+_BREATH_S = 0.002
+"""Left to the network between ticks, however far behind they are."""
 
 _Result = TypeVar("_Result")
 
@@ -71,7 +73,7 @@ class Visit:
                     while not self._stopping and self.watch.ended is None:
                         self.peer.advance(_now(), self._switchboard.is_backed_up)
                         self._flush()
-                        await asyncio.sleep(self.peer.deadline - _now())
+                        await asyncio.sleep(max(self.peer.deadline - _now(), _BREATH_S))
             finally:
                 self._wind_down()
 

@@ -57,7 +57,7 @@ async def find_homeserver(user: str, given: str | None) -> str:
             raise
     bases = [_checked_url(f"https://{address}")]
     if _is_loopback(bases[0]):
-        bases.append(f"http://{address}")
+        bases.insert(0, f"http://{address}")
     for base in bases[:-1]:
         with contextlib.suppress(Unreachable):
             return await _confirmed(await _well_known(base) or base)

@@ -66,21 +66,22 @@ class Peer:
         return effects
 
     def advance(self, now: float, is_backed_up: Callable[[int], bool]) -> None:
-        """Runs the ticks that are due. A link is backed up while it has unsent data."""
+        """Runs one tick, so that input is heard between the ticks of a world that is behind.
+
+        A link is backed up while it has unsent data.
+        """
         if now - self.deadline > STALL_S:
             self._links.forgive_silence(now)
         self._close_dead_links(now)
         self._choose_role(now)
         hosts_scene = None if self.host else self.follower.scene_url
         self.scene.want(hosts_scene or self.room.scene_url, now)
-        self.deadline = max(self.deadline, now - MAX_CATCH_UP_S)
-        while self.deadline <= now:
-            self.deadline += TICK_S
-            ground = self.scene.ground if self.scene.url == self.follower.scene_url else None
-            link = self.follower.link
-            self.follower.step(ground, link is not None and is_backed_up(link.id), now)
-            if self.host:
-                self.host.step(is_backed_up, now)
+        self.deadline = max(self.deadline, now - MAX_CATCH_UP_S) + TICK_S
+        ground = self.scene.ground if self.scene.url == self.follower.scene_url else None
+        link = self.follower.link
+        self.follower.step(ground, link is not None and is_backed_up(link.id), now)
+        if self.host:
+            self.host.step(is_backed_up, now)
 
     def leave(self) -> None:
         self._close_all(Bye("leaving"))

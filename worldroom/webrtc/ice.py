@@ -14,7 +14,7 @@ from aiortc.sdp import candidate_from_sdp
 from worldroom.worlds.errors import WorldroomError
 
 LOOPBACK = ("127.0.0.1",)
-_SERVER = re.compile(r"(stun|turns?):([^?:]+)(:[0-9]{1,5})?(\?transport=(?:udp|tcp))?")
+_SERVER = re.compile(r"(stun|turns?):([A-Za-z0-9.-]+)(:[0-9]{1,5})?(\?transport=(?:udp|tcp))?")
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 import rapier3d as rapier
+from numpy.typing import NDArray
 
 from worldroom.worlds import space
 from worldroom.worlds.cards import Form
@@ -19,6 +20,8 @@ CAPSULE_HEIGHT_M = 1.7
 MAX_STEP_M = 0.35
 MAX_SLOPE = math.radians(45)
 _SKIN_M = 0.01
+_MAX_EDGE_M = 100.0
+_MAX_TRIANGLES_ADDED = 150_000
 _CENTRE_ABOVE_FEET = (0.0, CAPSULE_HEIGHT_M / 2 + _SKIN_M, 0.0)
 _COLLIDER_SIZE_M = (0.01, space.BOUND_M)
 """Beyond these, single-precision masses overflow or vanish."""
@@ -28,7 +31,30 @@ def build_mesh(scene: Scene) -> Mesh:
     """The slow part of loading a scene. Any number of `Physics` can share the result."""
     # With one-sided internal edges, boxes fall through faces that are wound backwards.
     flags = rapier.TriMeshFlags.FIX_INTERNAL_EDGES_TWO_SIDED
-    return rapier.SharedShape.trimesh(scene.vertices, scene.triangles, flags)
+    return rapier.SharedShape.trimesh(*_with_short_edges(scene), flags)
+
+
+def _with_short_edges(scene: Scene) -> tuple[NDArray[np.float32], NDArray[np.uint32]]:
+    """Halves long triangles. In single precision, a capsule sinks 15 cm into one that is 1 km
+    long, and falls through one of 8 km."""
+    vertices, waiting, done, added = scene.vertices, scene.triangles, [], 0
+    while True:
+        lengths = np.column_stack(
+            [
+                np.linalg.norm(vertices[waiting[:, (n + 1) % 3]] - vertices[waiting[:, n]], axis=1)
+                for n in range(3)
+            ]
+        )
+        long = lengths.max(axis=1) > _MAX_EDGE_M
+        added += (count := int(long.sum()))
+        if count == 0 or added > _MAX_TRIANGLES_ADDED:
+            return vertices, np.concatenate([*done, waiting])
+        done.append(waiting[~long])
+        first, rows = lengths[long].argmax(axis=1), np.flatnonzero(long)
+        a, b, c = (waiting[rows, (first + n) % 3] for n in range(3))
+        middle = np.arange(len(vertices), len(vertices) + count, dtype=np.uint32)
+        vertices = np.concatenate((vertices, (vertices[a] + vertices[b]) / 2))
+        waiting = np.concatenate((np.column_stack((a, middle, c)), np.column_stack((middle, b, c))))
 
 
 class Physics:
@@ -136,9 +162,11 @@ def _collider(form: Form) -> rapier.ColliderBuilder:
         return rapier.Collider.cylinder(y, x)
     if x == y == z:
         return rapier.Collider.ball(x) if form.shape == "sphere" else rapier.Collider.capsule(y, x)
-    # Rapier's round shapes cannot be stretched. A hull that is too thin cannot be built.
-    halves = np.maximum((x, y, z), max(x, y, z) / 1000)
-    return rapier.Collider.convex_hull((_outline(form.shape) * halves).astype(np.float32))
+    # Rapier's round shapes cannot be stretched.
+    try:
+        return rapier.Collider.convex_hull((_outline(form.shape) * (x, y, z)).astype(np.float32))
+    except rapier.MeshConversionError:  # so thin that a box is as good
+        return rapier.Collider.cuboid(x, y, z)
 
 
 def _outline(shape: str) -> np.ndarray:

@@ -50,14 +50,17 @@ class Walker:
     def step(self, solid: Physics) -> None:
         east, south = self._stride()
         rise = self._rise()
-        if self.grounded and not (east or south or rise) and self._on_level_ground(solid):
+        if self.grounded and not (east or south or rise) and self._floor(solid) is not None:
             return
         moved, touching = solid.slide_capsule(self.position, (east, rise, south))
-        self.position = space.add(self.position, moved)
+        x, y, z = self.position = space.add(self.position, moved)
         if rise > 0 and moved[1] < rise / 2:  # hit a ceiling
             self._rise_mps = 0.0
+        floor = self._floor(solid)
+        if floor is not None and floor > y:  # along a seam, Rapier's capsule can sink; rays cannot
+            self.position, touching = (x, floor, z), True
         # Rapier calls any slope ground, which would let repeated jumps climb a cliff.
-        self.grounded = touching and self._rise_mps <= 0 and self._on_level_ground(solid)
+        self.grounded = touching and self._rise_mps <= 0 and floor is not None
 
     def _stride(self) -> tuple[float, float]:
         if self.goal is None:
@@ -86,8 +89,10 @@ class Walker:
             self._rise_mps = 0.0
         return self._rise_mps * TICK_S
 
-    def _on_level_ground(self, solid: Physics) -> bool:
-        # On the edge of a step, the floor under the capsule's centre is the step below.
+    def _floor(self, solid: Physics) -> float | None:
+        """The height of level ground underfoot. On the edge of a step, that is the step below."""
         knee = space.add(self.position, (0.0, 0.3, 0.0))
         hit = solid.cast_ray(knee, (0.0, -1.0, 0.0), 0.35 + physics.MAX_STEP_M)
-        return hit is not None and abs(hit[1][1]) >= math.cos(physics.MAX_SLOPE) - 0.01
+        if hit is None or abs(hit[1][1]) < math.cos(physics.MAX_SLOPE) - 0.01:
+            return None
+        return knee[1] - hit[0]

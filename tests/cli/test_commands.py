@@ -1,0 +1,189 @@
+"""The commands, as real processes."""
+
+import asyncio
+import signal
+import socket
+
+import aiohttp
+import pytest
+from aiohttp.test_utils import unused_port
+
+import worldroom
+from commands import Shell
+from models import flat_scene
+from waiting import until
+from worldroom.cli.output import transfers
+from worldroom.worlds.builtin import default_avatar
+
+
+@pytest.fixture
+def shell(data_dir):
+    return Shell(data_dir)
+
+
+@pytest.fixture
+async def account(shell, register):
+    made = await register("ada")
+    await shell.log_in(made)
+    return made
+
+
+async def status_of(url):
+    try:
+        async with aiohttp.ClientSession() as http, http.get(url) as response:
+            return response.status
+    except aiohttp.ClientError:
+        return None
+
+
+async def test_from_login_to_logout(shell, register, tmp_path):
+    ada = await register("ada")
+    login = ("login", ada.user_id, "--homeserver", ada.homeserver, "--password-stdin", "--json")
+    assert "Wrong user name or password" in (await shell.run(*login, stdin=b"nope\n")).complaint
+    from_notepad = b"\xef\xbb\xbf" + ada.password.encode() + b"\r\n"
+    assert (await shell.run(*login, stdin=from_notepad)).json["user_id"] == ada.user_id
+    assert (await shell.run("whoami", "--json")).json["user_id"] == ada.user_id
+
+    scene, avatar = tmp_path / "Mein Café.GLB", tmp_path / "me.glb"
+    scene.write_bytes(flat_scene())
+    avatar.write_bytes(default_avatar())
+    name = "Café \x1b[2J[bold]"
+    room_id = (await shell.run("create", name, "--scene", scene, "--json")).json["room_id"]
+    assert (await shell.run("list", "--json")).json == {
+        "worlds": [{"room_id": room_id, "name": name}]
+    }
+    assert (await shell.run("list")).stdout == f"{room_id}  Café \\x1b[2J[bold]\n"
+    for arguments in (("set-scene", room_id, scene), ("set-avatar", avatar)):
+        assert (await shell.run(*arguments, "--json")).json["url"].startswith("mxc://")
+
+    stored = (shell.data_dir / "login.json").read_bytes()
+    assert (await shell.run("logout", "--json")).json == {"user_id": ada.user_id}
+    assert "not logged in" in (await shell.run("whoami")).complaint
+    (shell.data_dir / "login.json").write_bytes(stored)
+    assert "Log in again" in (await shell.run("whoami")).complaint
+
+
+async def test_each_failure_is_one_line_with_its_cause(shell, account, tmp_path):
+    (tmp_path / "photo.glb").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(100))
+    nowhere = f"http://127.0.0.1:{unused_port()}"
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        for arguments, cause in [
+            (("login", "@a:b", "--homeserver", nowhere, "--password-stdin"), "Cannot reach"),
+            (("create", "W", "--scene", "photo.glb"), "photo.glb: this is not a glTF"),
+            (("set-avatar", "photo.glb"), "PNG"),
+            (("join", "#gone:localhost"), "There is no room"),
+            (("host", "#gone:localhost"), "There is no room"),
+            (("join", "#gone:localhost", "--port", port), "port is in use"),
+            (("demo", "--port", port), "port is in use"),
+            (("host", "--listen", f"127.0.0.1:{port}"), "port is in use"),
+        ]:
+            assert cause in (await shell.run(*arguments, stdin=b"secret")).complaint
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("fly",),
+        ("create",),
+        ("demo", "--port", "70000"),
+        ("host", "--listen", "8080"),
+        ("login", "@a:b", "--password-stdin", "--token-stdin"),
+    ],
+)
+async def test_a_wrong_call_has_status_2(shell, arguments):
+    result = await shell.run(*arguments)
+    assert (result.status, result.stdout) == (2, "") and "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("order", [("join", "host"), ("host", "join")])
+async def test_join_and_host_work_side_by_side_on_one_login(shell, account, user, enter, order):
+    room_id = (await shell.run("create", "W", "--public", "--json")).json["room_id"]
+    calls = {"join": ("join", room_id, "--no-open"), "host": ("host",)}
+    async with shell.service(*calls[order[0]]) as first:
+        guest = await enter(await user("guest"), room_id, can_host=False)
+        card = await guest.spawn({"name": "kept"})
+        async with shell.service(*calls[order[1]]) as second:
+            host, join = (first, second) if order[0] == "host" else (second, first)
+            assert host.ready["worlds"] == [room_id] == [join.ready["room_id"]]
+            for url in (join.ready["url"], host.ready["url"] + "/readyz"):
+                assert await status_of(url) == 200
+
+            # The first both syncs and hosts. The second must take over both.
+            stopped = await first.stop(signal.SIGTERM)
+            assert (stopped.status, stopped.stdout, stopped.stderr) == (0, "", "")
+            await guest.edit(card.id, name="still here")
+            assert guest.host == account.user_id
+            assert (await second.stop()).status == 0
+
+
+async def test_a_killed_host_is_noticed_by_its_silence(shell, account, user, enter):
+    room_id = (await shell.run("create", "W", "--public", "--json")).json["room_id"]
+    async with shell.service("host", room_id) as host:
+        guest = await enter(await user("guest"), room_id)
+        assert guest.host == account.user_id
+        await host.stop(signal.SIGKILL)
+        await until(lambda: guest.host and guest.host.startswith("@guest"), limit_s=25)
+
+
+async def test_a_host_whose_login_ends_exits_and_says_so(shell, account):
+    room_id = (await shell.run("create", "W", "--json")).json["room_id"]
+    async with shell.service("host", room_id) as host:
+        assert (await shell.run("logout")).status == 0
+        result = await asyncio.wait_for(host.process.communicate(), 60)
+    assert host.process.returncode == 1 and b"Log in again" in result[1]
+
+
+async def test_the_demo_has_wandering_bots_returns_to_its_world_and_leaves_no_child(
+    shell, tmp_path
+):
+    async with shell.service("demo", "--no-open") as demo:
+        homeserver = demo.ready["homeserver"]
+        assert await status_of(demo.ready["url"]) == 200
+        assert "already running" in (await shell.run("demo", "--no-open")).complaint
+        request = {"username": "ada", "password": "secret", "auth": {"type": "m.login.dummy"}}
+        async with aiohttp.ClientSession() as http:
+            await http.post(f"{homeserver}/_matrix/client/v3/register", json=request)
+        login = {"homeserver": homeserver, "user_id": "ada", "password": "secret"}
+        async with (
+            worldroom.connect(**login, data_dir=tmp_path / "ada") as client,
+            client.join(demo.ready["room_id"]) as world,
+        ):
+            assert world.host == "@host:localhost" and len(world.cards) == 6
+            bots = {visit: who for visit, who in world.people.items() if visit != world.me.visit}
+            assert len(bots) == 3
+            await until(lambda: all(world.people[visit] != who for visit, who in bots.items()))
+        stopped = await demo.stop()
+        assert (stopped.status, stopped.stderr) == (0, "")
+        assert await status_of(homeserver) is None
+    assert not (shell.data_dir / "login.json").exists()
+
+    async with shell.service("demo", "--no-open") as again:
+        assert again.ready["room_id"] == demo.ready["room_id"]
+        await again.stop(signal.SIGKILL)
+
+        async def synapse_is_gone():
+            return await status_of(again.ready["homeserver"]) is None
+
+        await until(synapse_is_gone)
+
+
+async def test_the_demo_stops_cleanly_while_it_is_still_starting(shell):
+    process = await shell.spawn("demo", "--no-open")
+    await until((shell.data_dir / "demo" / "synapse" / "homeserver.db").exists)
+    process.send_signal(signal.SIGINT)
+    assert await process.communicate() == (b"", b"") and process.returncode == 0
+    port = (shell.data_dir / "demo" / "synapse" / "port").read_text()
+    assert await status_of(f"http://127.0.0.1:{port}") is None
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_transfer_shows_progress_on_stderr(terminal, capsys, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", str(int(terminal)))
+    monkeypatch.setenv("TERM", "xterm")
+    with transfers() as on_progress:
+        for done in range(9):
+            on_progress("[red]big.glb", done * 2**20, 8 * 2**20)
+    shown = capsys.readouterr()
+    assert shown.out == "" and "[red]big.glb" in shown.err
+    assert "8.0/8.0 MiB" in shown.err if terminal else "50% of 8 MiB" in shown.err

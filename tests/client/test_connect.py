@@ -1,0 +1,71 @@
+import json
+import shutil
+import stat
+from pathlib import Path
+
+import pytest
+
+import worldroom
+from worldroom.client import logins
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def by_password(account):
+    return worldroom.connect(
+        homeserver=account.homeserver, user_id=account.user_id, password=account.password
+    )
+
+
+async def test_a_login_is_stored_privately_and_keeps_its_device(register, data_dir):
+    account, devices = await register("ada"), set()
+    for _ in range(2):
+        async with by_password(account):
+            devices.add(json.loads((data_dir / "login.json").read_text())["device_id"])
+    assert len(devices) == 1
+    assert stat.S_IMODE((data_dir / "login.json").stat().st_mode) == 0o600
+    assert stat.S_IMODE(data_dir.stat().st_mode) == 0o700
+    async with worldroom.connect() as client:
+        assert client.user_id == account.user_id and await client.list_worlds() == []
+
+
+async def test_a_script_on_another_account_leaves_the_stored_login_alone(register):
+    mine, bots = await register("ada"), await register("bot")
+    for account in (mine, bots):
+        async with by_password(account) as client:
+            assert client.user_id == account.user_id
+    async with worldroom.connect() as client:
+        assert client.user_id == mine.user_id
+    with pytest.raises(worldroom.WorldroomError, match="stored login is"):
+        async with worldroom.connect(user_id=bots.user_id):
+            pass
+
+
+async def test_login_format_1_opens(data_dir):
+    data_dir.mkdir()
+    shutil.copy(FIXTURES / "login-1.json", data_dir / "login.json")
+    login = await logins.stored_login(data_dir)
+    assert (login.homeserver, login.user_id) == ("https://matrix.example.org", "@name:example.org")
+    assert (login.device_id, login.access_token) == ("DEVICE", "not-a-real-token")
+    assert login.access_token not in repr(login)
+
+
+async def test_a_newer_login_is_refused_and_untouched_and_a_damaged_one_replaced(
+    register, data_dir
+):
+    account = await register("ada")
+    data_dir.mkdir()
+    (data_dir / "login.json").write_text('{"version": 2}')
+    with pytest.raises(worldroom.WorldroomError, match="newer worldroom"):
+        async with by_password(account):
+            pass
+    assert (data_dir / "login.json").read_text() == '{"version": 2}'
+    (data_dir / "login.json").write_text("{")
+    with pytest.raises(worldroom.WorldroomError, match=r"damaged.*worldroom login"):
+        await logins.stored_login(data_dir)
+    async with by_password(account):
+        assert (await logins.stored_login(data_dir)).user_id == account.user_id
+
+
+def test_every_public_name_can_be_imported():
+    assert all(getattr(worldroom, name).__name__ == name for name in worldroom.__all__)
