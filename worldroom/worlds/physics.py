@@ -37,7 +37,8 @@ def build_mesh(scene: Scene) -> Mesh:
 def _with_short_edges(scene: Scene) -> tuple[NDArray[np.float32], NDArray[np.uint32]]:
     """Halves long triangles. In single precision, a capsule sinks 15 cm into one that is 1 km
     long, and falls through one of 8 km."""
-    vertices, waiting, done, added = scene.vertices, scene.triangles, [], 0
+    vertices, waiting, added = scene.vertices, scene.triangles, 0
+    done: list[NDArray[np.uint32]] = []
     while True:
         lengths = np.column_stack(
             [
