@@ -1,7 +1,6 @@
 """What the page says on the way in, and how it recovers."""
 
 import asyncio
-import contextlib
 import json
 
 from browser.tab import position_in
@@ -158,19 +157,22 @@ async def test_a_lost_socket_is_a_new_visit_in_the_same_place(hosted, visit):
     assert near(bot.people[seen["me"]["visit"]].position, feet, 0.01)
 
 
-async def test_a_kick_and_the_end_of_the_server_are_explained(hosted, user, browse):
+async def test_someone_who_is_kicked_is_told_so(hosted, visit):
     room_id, owner, _ = hosted
-    ada = await user("ada")
-    async with contextlib.AsyncExitStack() as server:
-        listener = server.enter_context(listening_socket("127.0.0.1", 0))
-        watch = await server.enter_async_context(ada._account.watch(room_id, in_person=True))
-        tab = await browse(
-            await server.enter_async_context(serve_page(ada._account, watch, listener))
-        )
-        await tab.until_standing()
-        await owner._session.request("POST", v3("rooms", room_id, "kick"), {"user_id": ada.user_id})
-        await expect(tab.status).to_contain_text("You are no longer in this room")
+    ada, tab = await visit(room_id)
+    await owner._session.request("POST", v3("rooms", room_id, "kick"), {"user_id": ada.user_id})
+    await expect(tab.status).to_contain_text("You are no longer in this room")
+
+
+async def test_the_end_of_the_serving_process_is_explained(hosted, browse):
+    room_id, owner, bot = hosted
+    async with owner._account.watch(room_id, in_person=True) as watch:
+        with listening_socket("127.0.0.1", 0) as listener:
+            async with serve_page(owner._account, watch, listener) as url:
+                tab = await browse(url)
+                await tab.until_standing()
     await expect(tab.status).to_contain_text("worldroom has stopped")
+    await until(lambda: not bot.people)
 
 
 async def test_no_token_a_wrong_token_and_no_webgl_each_say_what_to_do(hosted, serve, browse):

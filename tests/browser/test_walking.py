@@ -58,17 +58,21 @@ async def test_a_ledge_stops_a_walk_and_a_jump_gets_onto_it(hosted, visit):
     await until(lambda: position_in(bot, ada.user_id)[1] == pytest.approx(0.8, abs=0.01))
 
 
-async def test_the_camera_switches_person_and_stays_out_of_walls(hosted, visit):
-    room_id, _, bot = hosted
+async def test_the_camera_switches_person_and_stays_out_of_walls_and_heads(hosted, enter, visit):
+    room_id, owner, bot = hosted
+    await enter(owner, room_id)
     _, tab = await visit(room_id)
-    await tab.until(lambda seen: seen["me"]["camera"][2] > 3 and seen["people"][0]["position"])
+    seen = await tab.until(
+        lambda seen: seen["me"]["camera"][2] > 3 and seen["people"][0]["position"]
+    )
+    assert [near(entry["position"], (0, 0, 0), 0.1) for entry in seen["people"]] == [True, True]
 
     await bot.spawn({"body": "static", "scale": [9, 9, 0.1], "translation": [0, 0, 2]})
     await tab.until(lambda seen: 1.5 < seen["me"]["camera"][2] < 1.85)
 
     await tab.keyboard.press("KeyV")
     seen = await tab.until(lambda seen: near(seen["me"]["camera"], (0, 1.6, 0), 0.02))
-    assert seen["people"][0]["position"] is None
+    assert [entry["position"] for entry in seen["people"]] == [None, None]
     await tab.keyboard.press("KeyV")
     await tab.until(lambda seen: seen["me"]["camera"][2] > 1.5)
 

@@ -13,7 +13,7 @@ export default defineConfig({
   build: {
     ssr: true,
     sourcemap: true,
-    outDir: "node_modules/.cache/tests",
+    outDir: "dist/tests",
     rolldownOptions: {
       input: tests.map((name) => `tests/${name}`),
       output: { entryFileNames: "[name].mjs", chunkFileNames: "shared/[name]-[hash].mjs" },

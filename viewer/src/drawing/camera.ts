@@ -3,11 +3,13 @@
 import { type Box3, type PerspectiveCamera, Vector3 } from "three";
 import { CAMERA_CLEARANCE_M, type Player } from "../world/player";
 import type { Solids } from "../world/solids";
+import { HEIGHT_M } from "../world/walker";
 
 const BOOM_M = 3.6;
 const BOOM_M_S = 10;
 /** Any closer, and one's own head would fill the view. */
 const SELF_VISIBLE_M = 0.7;
+const BODY_M = 0.6;
 const MAX_OVERVIEW_M = 22;
 
 export class CameraRig {
@@ -17,6 +19,12 @@ export class CameraRig {
 
   get showsSelf(): boolean {
     return this.boomM > SELF_VISIBLE_M;
+  }
+
+  /** Whether the camera is within the body of someone standing at `feet`. */
+  isInside(feet: Vector3): boolean {
+    const { x, y, z } = this.camera.position.clone().sub(feet);
+    return Math.hypot(x, z) < BODY_M && y > -BODY_M && y < HEIGHT_M + BODY_M;
   }
 
   /** A wall pulls the camera in at once. It moves back out gently. */
@@ -30,8 +38,12 @@ export class CameraRig {
     this.camera.updateMatrixWorld();
   }
 
-  /** For a world that has not been entered. Returns the point looked at. */
+  /** For a world that has not been entered, or the sky if there is none. Returns the point looked at. */
   overlook(bounds: Box3): Vector3 {
+    if (bounds.isEmpty()) {
+      this.camera.rotation.set(0.45, 0, 0);
+      return new Vector3();
+    }
     const centre = bounds.clampPoint(new Vector3(), new Vector3());
     const distance = Math.min(MAX_OVERVIEW_M, bounds.getSize(new Vector3()).length());
     this.camera.position.set(0.35, 0.4, 0.85).multiplyScalar(distance).add(centre);

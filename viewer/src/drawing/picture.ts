@@ -3,6 +3,7 @@
 import { type Object3D, Quaternion, Vector3 } from "three";
 import type { MatrixConnection } from "../matrix/connection";
 import type { Room } from "../matrix/room";
+import type { Track } from "../world/track";
 import type { World } from "../world/world";
 import { CameraRig } from "./camera";
 import { CardMeshes } from "./cards";
@@ -50,11 +51,14 @@ export class Picture {
     const { replica, player } = this.world;
     const rotation = new Quaternion().setFromAxisAngle(new Vector3(0, 1, 0), player.heading);
     const mine = this.rig.showsSelf ? { position: feet, rotation } : null;
+    // People pass through each other, and all start on the same spot.
+    const unlessInTheWay = (track: Track | null) =>
+      track && this.rig.isInside(track.position) ? null : track;
     return [...replica.people.values()].map(({ visit, userId, track }) => ({
       visit,
       userId,
       avatarUrl: room.avatarUrl(userId),
-      pose: visit === myVisit ? mine : track,
+      pose: visit === myVisit ? mine : unlessInTheWay(track),
     }));
   }
 }

@@ -1,6 +1,6 @@
 /** The scene: downloading it, and putting it in place of the last one. */
 
-import { Box3, Vector3 } from "three";
+import { Box3 } from "three";
 import { reasonOf } from "../errors";
 import type { MatrixConnection } from "../matrix/connection";
 import { collisionTree, type Solids } from "../world/solids";
@@ -19,7 +19,7 @@ export interface Progress {
 export class Scenery {
   /** The scene that is drawn and solid. */
   url: string | null = null;
-  readonly bounds = new Box3(new Vector3(), new Vector3(1, 1, 1));
+  readonly bounds = new Box3();
   /** Set while loading. */
   progress: Progress | null = null;
   /** Why the wanted scene is not the one shown. */

@@ -56,15 +56,15 @@ export function describe(now: Situation): Status {
   const { roomId, standing } = now;
   // Single quotes, because a shell expands the `!` of a room ID.
   const room = roomId && /^[\w!:.=+/[\]-]+$/.test(roomId) ? `'${roomId}'` : "ROOM";
-  if (now.loss) return describeLoss(now.loss, room);
-  if (roomId === null) return CONNECTING;
-  if (!now.joined) {
+  // Before the loss of the serving process, which a removal brings about.
+  if (roomId !== null && !now.joined) {
     const detail = "You left it, or a moderator removed you. If you may come back, run:";
     return {
       ...bad("removed", "You are no longer in this room", detail),
       command: `worldroom join ${room}`,
     };
   }
+  if (now.loss) return describeLoss(now.loss, room);
   if (now.contextLost) {
     return bad(
       "context-lost",
