@@ -29,9 +29,12 @@ CHROMIUM_FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
+# Pixels to the right and down from the first view, and the key. F throws and E sets down.
+CUBES = [(100, 230, "KeyF"), (-340, 60, "KeyE"), (280, 60, "KeyE"), (230, 200, "KeyF")]
+
 INSIDE = "window.worldroom?.snapshot().status === 'inside'"
-# Stops drawing at the first frame in which the three bots' tags are clear of each other, of the
-# panels and of one's own avatar. Software rendering is slow, and they would walk on.
+# Software rendering takes seconds for a frame, and the bots would walk on. So nothing is painted
+# until their tags are clear of each other and of one's own avatar, and then only one frame.
 FREEZE_WITH_BOTS_IN_SIGHT = """() => {
   const inSight = () => {
     const xs = [...document.querySelectorAll(".tag")].map((tag) => {
@@ -39,12 +42,21 @@ FREEZE_WITH_BOTS_IN_SIGHT = """() => {
       return (box.left + box.right) / 2 / innerWidth;
     });
     const spots = [0.42, ...xs].sort((a, b) => a - b);
-    const apart = spots.slice(1).every((x, index) => x - spots[index] > 0.09);
+    const apart = spots.slice(1).every((x, index) => x - spots[index] > 0.085);
     return xs.length === 3 && apart && xs.every((x) => x > 0.2 && x < 0.9);
   };
   const nextFrame = requestAnimationFrame;
+  const gl = document.querySelector("canvas").getContext("webgl2");
+  gl.enable(gl.RASTERIZER_DISCARD);
   window.requestAnimationFrame = (draw) =>
-    nextFrame(() => (inSight() ? (window.frozen = true) : draw()));
+    nextFrame(() => {
+      if (window.frozen) return;
+      draw();
+      if (!inSight()) return;
+      gl.disable(gl.RASTERIZER_DISCARD);
+      draw();
+      window.frozen = true;
+    });
 }"""
 
 
@@ -75,9 +87,6 @@ def wait_for(page: Page, expression: str) -> None:
 
 def arrange(page: Page) -> None:
     wait_for(page, INSIDE)
-    page.keyboard.down("KeyW")
-    wait_for(page, "worldroom.snapshot().me.position[2] < 5.7")
-    page.keyboard.up("KeyW")
     page.keyboard.press("Enter")
     page.keyboard.insert_text("Hello from the plaza!")
     page.keyboard.press("Enter")
@@ -85,13 +94,14 @@ def arrange(page: Page) -> None:
     x, y = WIDTH // 2, HEIGHT // 2
     page.mouse.move(x, y)
     page.mouse.down()
-    for right, down, key in [(260, 60, "KeyE"), (200, 200, "KeyF"), (90, 40, "KeyF")]:
+    for right, down, key in CUBES:
         page.mouse.move(x + right, y + down)
+        cards = page.evaluate("worldroom.snapshot().cards.length")
         page.keyboard.press(key)
-        page.wait_for_timeout(500)
+        wait_for(page, f"worldroom.snapshot().cards.length > {cards}")
     page.mouse.move(x, y - 25)
     page.mouse.up()
-    page.wait_for_timeout(3000)
+    page.wait_for_timeout(3000)  # for the cubes to settle
 
 
 def main() -> None:
