@@ -156,7 +156,7 @@ class World:
 
 
 def _card_id(card_id: object) -> str:
-    if isinstance(card_id, str) and re.match(messages.CARD_ID_PATTERN, card_id):
+    if isinstance(card_id, str) and re.match(cards.CARD_ID_PATTERN, card_id):
         return card_id
     raise Refused(f"There is no card {card_id!r:.100}. Give a card's id.")
 

@@ -1,140 +1,192 @@
 """The host's handling of commands: rights and limits first, then the change."""
 
-import contextlib
-from collections import OrderedDict
-from collections.abc import Iterable
-from typing import TypeVar
+from collections import OrderedDict, defaultdict
+from dataclasses import dataclass
 
 from worldroom.replication.allowance import Allowance
+from worldroom.replication.effects import Effect, ReadHistory
 from worldroom.replication.grabs import Grabs
-from worldroom.replication.messages import (
-    Address,
-    Answer,
-    CardState,
-    Command,
-    Delete,
-    Edit,
-    Grab,
-    Handover,
-    Release,
-    Spawn,
-)
+from worldroom.replication.messages import Answer, Command, Delete, Edit, Grab, Release, Spawn, Undo
 from worldroom.replication.room import Room
+from worldroom.replication.saves import Change, Saves
 from worldroom.replication.viewer import Viewer
-from worldroom.worlds import space
+from worldroom.worlds import space, undo
 from worldroom.worlds.cards import read_form
 from worldroom.worlds.errors import Refused
-from worldroom.worlds.simulation import LiveCard, Simulation
+from worldroom.worlds.ledger import Version
+from worldroom.worlds.simulation import MAX_CARDS, LiveCard, Simulation
 
-MAX_CARDS = 100_000
 COMMAND_BURST_S = 2
-_REMEMBERED_ANSWERS = 10_000
+DAILY_SPAWNS_PER_CARD = 20
+"""Times the member's quota of cards. Every deleted card leaves a tombstone, and this bounds them."""
+_DAY_S = 86_400
+_REMEMBERED_COMMANDS = 10_000
+_CARETAKER = (
+    "Only a caretaker is hosting, so saved cards cannot change. Try again when a host bot or "
+    "someone with power 50 is here."
+)
 
-_Key = TypeVar("_Key")
-_Value = TypeVar("_Value")
+
+@dataclass(frozen=True, slots=True)
+class _Sender:
+    viewer: Viewer
+    command_id: int
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.viewer.user_id, f"{self.viewer.link.far_end.visit}:{self.command_id}"
 
 
 class Commands:
-    def __init__(self, world: Simulation, grabs: Grabs) -> None:
+    def __init__(self, world: Simulation, grabs: Grabs, saves: Saves, out: list[Effect]) -> None:
         self._world = world
         self._grabs = grabs
-        self._allowances: dict[str, Allowance] = {}
-        self._done: OrderedDict[tuple[Address, int], Answer] = OrderedDict()
-        """So that a command sent again on a new link is applied once."""
-        self._commanded: OrderedDict[str, None] = OrderedDict()
-        """Cards made, edited or deleted under this host, which a handover must not undo."""
+        self._saves = saves
+        self._out = out
+        self._allowances: dict[tuple[str, str], Allowance] = {}
+        self._unsaved_commands: OrderedDict[tuple[str, str], None] = OrderedDict()
+        """Applied, with no version in the ledger to remember them by."""
+        self._undoing: tuple[ReadHistory, _Sender] | None = None
 
-    def run(self, viewer: Viewer, command: Command, room: Room, now: float) -> Answer:
-        key = (viewer.link.far_end, command.id)
-        if key in self._done:
-            return self._done[key]
+    def run(self, viewer: Viewer, command: Command, room: Room, now: float) -> None:
+        sender = _Sender(viewer, command.id)
         try:
-            self._check_rate(viewer.user_id, command, room, now)
-            lease = self._apply(viewer, command, room)
+            if isinstance(command, Release):  # letting go must always work
+                velocity = command.velocity or space.ORIGIN
+                self._grabs.release(viewer, self._find(command.card), command.lease, velocity)
+                viewer.answers.append(Answer(command.id))
+            elif self._was_applied(sender):
+                self._saves.answer_once_safe(viewer, Answer(command.id), [], now)
+            else:
+                self._check_rate(viewer.user_id, room, now)
+                self._apply(sender, command, room, now)
         except Refused as refusal:
-            return Answer(command.id, error=refusal.reason)
-        answer = Answer(command.id, lease=lease)
-        if isinstance(command, Spawn | Edit | Delete):
-            _remember(self._done, key, answer, _REMEMBERED_ANSWERS)
-            _remember(self._commanded, command.card, None, 2 * MAX_CARDS)
-        return answer
+            viewer.answers.append(Answer(command.id, error=refusal.reason))
 
-    def adopt(self, cards: Iterable[CardState]) -> None:
-        """Take over an earlier host's cards. One that is not valid costs only itself."""
-        for state in cards:
-            if state.id not in self._commanded:
-                with contextlib.suppress(Refused):
-                    read_form(state.spec)
-                    if state.id in self._world.cards:
-                        self._delete(self._world.cards[state.id])
-                    self._check_capacity()
-                    self._world.spawn(state.id, state.owner, state.spec)
-
-    def _check_rate(self, user_id: str, command: Command, room: Room, now: float) -> None:
-        # Letting go must always work, and a handover is as long as the world is large.
-        if isinstance(command, Release | Handover):
+    def finish_undo(
+        self, request: ReadHistory, found: list[Version] | str, room: Room, now: float
+    ) -> None:
+        """`found` is every version of every card concerned, or why they could not be read."""
+        if self._undoing is None or self._undoing[0] is not request:
             return
-        rate = room.rules.commands_per_second
-        allowance = self._allowances.get(user_id)
-        if allowance is None or allowance.per_second != rate:
-            allowance = self._allowances[user_id] = Allowance(rate, rate * COMMAND_BURST_S, now)
-        if not allowance.spend(1, now):
-            raise Refused(f"This world allows each member {rate} commands a second. Slow down.")
+        sender, self._undoing = self._undoing[1], None
+        try:
+            self._check_saving(room)
+            if isinstance(found, str):
+                raise Refused(found)
+        except Refused as refusal:
+            sender.viewer.answers.append(Answer(sender.command_id, error=refusal.reason))
+            return
+        histories: defaultdict[str, dict[str, Version]] = defaultdict(dict)
+        for version in sorted(found, key=lambda version: version.stamp):
+            histories[version.card][version.edit] = version
+        changes: list[Change] = []
+        for card_id, history in histories.items():
+            if (held := self._saves.store.ledger.get(card_id)) is not None:
+                earlier = [version for version in history.values() if version.edit < held.edit]
+                spec = undo.without([*earlier, held], request.user_id, request.since_ms)
+                if spec != held.spec and _is_valid(spec):
+                    changes += self._saves.put(held, spec, *sender.key)
+        answer = Answer(sender.command_id, count=len(changes))
+        self._saves.answer_once_safe(sender.viewer, answer, changes, now)
 
-    def _apply(self, viewer: Viewer, command: Command, room: Room) -> int:
-        """Returns the lease for a grab, otherwise 0."""
-        user_id = viewer.user_id
+    def _was_applied(self, sender: _Sender) -> bool:
+        ledger = self._saves.store.ledger
+        return sender.key in self._unsaved_commands or ledger.has_applied(*sender.key)
+
+    def _apply(self, sender: _Sender, command: Command, room: Room, now: float) -> None:
+        viewer, user_id = sender.viewer, sender.viewer.user_id
         match command:
+            case Grab():
+                _require(room, user_id, room.rules.grab, "Grabbing")
+                lease = self._grabs.grab(viewer, self._find(command.card))
+                viewer.answers.append(Answer(command.id, lease=lease))
             case Spawn():
-                self._spawn(user_id, command, room)
+                self._spawn(sender, command, room, now)
             case Edit():
                 card = self._editable(user_id, command.card, room)
                 self._world.edit(card, command.changes)
                 self._grabs.reconcile(card)
+                self._save(sender, card, list(command.changes), now)
             case Delete():
-                self._delete(self._editable(user_id, command.card, room))
-            case Grab():
-                _require(room, user_id, room.rules.grab, "Grabbing")
-                return self._grabs.grab(viewer, self._find(command.card))
-            case Release():
-                velocity = command.velocity or space.ORIGIN
-                self._grabs.release(viewer, self._find(command.card), command.lease, velocity)
-            case Handover():
-                if not room.trusts(user_id):
-                    raise Refused("Only a trusted host can hand over cards.")
-                self.adopt(command.cards)
-        return 0
+                card = self._editable(user_id, command.card, room)
+                self._grabs.end(card)
+                self._world.delete(card)
+                self._save(sender, card, None, now)
+            case Undo():
+                _require(room, user_id, room.rules.edit_all, "Undoing")
+                self._check_saving(room)
+                if not self._saves.saving:
+                    raise Refused(_CARETAKER)
+                if self._undoing is not None:
+                    raise Refused("Another undo is under way. Try again in a moment.")
+                self._undoing = (ReadHistory(command.user_id, command.since), sender)
+                self._saves.store.flush()
+                self._out.append(self._undoing[0])
 
-    def _spawn(self, user_id: str, command: Spawn, room: Room) -> None:
-        if existing := self._world.cards.get(command.card):
-            if existing.owner == user_id:  # sent again, after the last host had applied it
-                return
-            raise Refused("Another card has that ID. Choose a new one.")
+    def _spawn(self, sender: _Sender, command: Spawn, room: Room, now: float) -> None:
+        user_id, quota = sender.viewer.user_id, room.rules.cards_per_member
+        if known := self._saves.find(command.card) or self._saves.store.ledger.get(command.card):
+            if known.owner != user_id:
+                raise Refused("Another card has had that ID. Choose a new one.")
+            # Sent again, after the last host had applied it.
+            self._saves.answer_once_safe(sender.viewer, Answer(command.id), [], now)
+            return
         _require(room, user_id, room.rules.spawn, "Making cards")
-        if self._world.cards_owned[user_id] >= (quota := room.rules.cards_per_member):
+        self._check_saving(room)
+        if self._world.cards_owned[user_id] >= quota:
             raise Refused(f"This world allows each member {quota} cards. Delete some of yours.")
-        self._check_capacity()
+        if len(self._world.cards) >= MAX_CARDS:
+            raise Refused(f"A world holds at most {MAX_CARDS:,} cards. Delete some.")
+        daily = DAILY_SPAWNS_PER_CARD * quota
+        if not self._spend("spawns", user_id, daily / _DAY_S, daily, now):
+            raise Refused(f"This world allows each member {daily:,} new cards a day. Try later.")
         card = self._world.spawn(command.card, user_id, command.spec)
         if command.velocity is not None:
             self._world.throw(card, command.velocity)
+        self._save(sender, card, None, now)
 
-    def _check_capacity(self) -> None:
-        if len(self._world.cards) >= MAX_CARDS:
-            raise Refused(f"A world holds at most {MAX_CARDS:,} cards. Delete some.")
+    def _save(self, sender: _Sender, card: LiveCard, keys: list[str] | None, now: float) -> None:
+        card.temporary = not (self._saves.saving and card.form.saved)
+        spec = card.spec if card.id in self._world.cards and not card.temporary else None
+        answer = Answer(sender.command_id)
+        if changes := self._saves.record(card.id, card.owner, spec, keys, *sender.key):
+            self._saves.answer_once_safe(sender.viewer, answer, changes, now)
+            return
+        self._unsaved_commands[sender.key] = None
+        if len(self._unsaved_commands) > _REMEMBERED_COMMANDS:
+            self._unsaved_commands.popitem(last=False)
+        sender.viewer.answers.append(answer)
 
-    def _delete(self, card: LiveCard) -> None:
-        self._grabs.end(card)
-        self._world.delete(card)
+    def _check_rate(self, user_id: str, room: Room, now: float) -> None:
+        rate = room.rules.commands_per_second
+        if not self._spend("commands", user_id, rate, rate * COMMAND_BURST_S, now):
+            raise Refused(f"This world allows each member {rate} commands a second. Slow down.")
+
+    def _spend(self, what: str, user_id: str, per_second: float, burst: float, now: float) -> bool:
+        allowance = self._allowances.get((what, user_id))
+        if allowance is None or allowance.per_second != per_second:
+            allowance = self._allowances[what, user_id] = Allowance(per_second, burst, now)
+        return allowance.spend(1, now)
+
+    def _check_saving(self, room: Room) -> None:
+        if room.replaced:
+            raise Refused("This world is moving to its upgraded room. Try again there.")
+        if self._saves.saving and self._saves.store.disk_problem:
+            raise Refused(self._saves.store.disk_problem)
 
     def _find(self, card_id: str) -> LiveCard:
-        if card_id not in self._world.cards:
+        if (card := self._saves.find(card_id)) is None:
             raise Refused(f"There is no card {card_id}. It may have been deleted.")
-        return self._world.cards[card_id]
+        return card
 
     def _editable(self, user_id: str, card_id: str, room: Room) -> LiveCard:
         card = self._find(card_id)
         if card.owner != user_id:
             _require(room, user_id, room.rules.edit_all, f"Changing a card of {card.owner}")
+        self._check_saving(room)
+        if not (self._saves.saving or card.temporary):
+            raise Refused(_CARETAKER)
         return card
 
 
@@ -146,7 +198,10 @@ def _require(room: Room, user_id: str, power: int, action: str) -> None:
         )
 
 
-def _remember(memory: OrderedDict[_Key, _Value], key: _Key, value: _Value, limit: int) -> None:
-    memory[key] = value
-    if len(memory) > limit:
-        memory.popitem(last=False)
+def _is_valid(spec: dict[str, object] | None) -> bool:
+    """Old values beside newer ones may add up to more than a card holds."""
+    try:
+        read_form(spec or {})
+    except Refused:
+        return False
+    return True

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 from worldroom.replication.events import Event
 from worldroom.replication.messages import Address, Answer, Bye
 from worldroom.replication.signals import Probe, Status
+from worldroom.worlds.ledger import Version
 
 Channel: TypeAlias = Literal["control", "poses"]
 
@@ -34,6 +35,27 @@ class LoadScene:
     """Answer with `Peer.scene_loaded` or `Peer.scene_failed`. Replaces any earlier request."""
 
     url: str
+
+
+@dataclass(frozen=True, slots=True)
+class LoadSaved:
+    """Merge the journal and the room's checkpoints into `Peer.store`, now and as they change."""
+
+
+@dataclass(frozen=True, slots=True)
+class WriteJournal:
+    """In order. Answer with `Peer.journal_written`, or `Peer.journal_failed` and keep trying."""
+
+    versions: list[Version]
+    serial: int
+
+
+@dataclass(frozen=True, slots=True)
+class ReadHistory:
+    """Answer `Peer.history_read` with all versions of the cards that they changed since then."""
+
+    user_id: str
+    since_ms: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +91,9 @@ Effect: TypeAlias = (
     | SendStatus
     | WriteClaim
     | LoadScene
+    | LoadSaved
+    | WriteJournal
+    | ReadHistory
     | Dial
     | Send
     | Close

@@ -1,9 +1,10 @@
 """Whom to ask, whom to follow, and when to host. See docs/architecture.md."""
 
 import math
+from collections.abc import Iterable
 
 from worldroom.replication.effects import Effect, SendProbe, WriteClaim
-from worldroom.replication.messages import MAX_TERM, Address
+from worldroom.replication.messages import Address
 from worldroom.replication.room import Room
 from worldroom.replication.signals import Probe
 
@@ -13,61 +14,76 @@ CARETAKER_WAIT_S = 2.0
 FIRST_RETRY_S = 0.5
 SEEKING_RETRY_S = 5.0
 HOSTING_RETRY_S = 300.0
-"""Probes pile up for absent devices, and a new rival announces itself anyway."""
-CLAIM_RETRY_S = 30.0
+"""Reached after 50 minutes. Probes pile up for absent devices, and a new rival announces itself."""
+CLAIM_RETRY_S = 10.0
+SHUN_S = 60.0
 _MAX_ANSWERS = 32
 
 
 class Election:
     def __init__(self, me: Address, room: Room, out: list[Effect], now: float) -> None:
         self.room = room
-        self.term = 0
-        """The highest that this peer has held, or heard from a trusted one."""
         self._me = me
         self._out = out
         self._claimed_at = -math.inf
-        self._former_host: str | None = None
+        self._acquaintances: list[str] = []
+        self._shunned_until: dict[str, float] = {}
         self._probe_at, self._retry_s = now, FIRST_RETRY_S
-        self._other_version: tuple[str, float] | None = None
-        self.start_search(now)
+        self._other_version: tuple[str, str, float] | None = None
+        self.start_over(now)
 
-    def start_search(self, now: float, *, host_left: bool = False, pause_s: float = 0.0) -> None:
-        self._since = now + pause_s
+    def start_over(
+        self,
+        now: float,
+        *,
+        host_left: bool = False,
+        pause_s: float = 0.0,
+        heir_in_s: float = math.inf,
+    ) -> None:
+        """On any change of role. A standby says with `heir_in_s` how soon it may host."""
+        self.since = now + pause_s
         self._host_left = host_left
+        self._heir_at = now + heir_in_s
         self._answers: list[Address] = []
-        self._probe_soon(self._since)
+        self.probe_soon(self.since)
 
-    def start_hosting(self, former_host: Address | None, now: float) -> int:
-        """Returns the new term."""
-        self.term = min(self.term + 1, MAX_TERM)
-        self._former_host = former_host.user_id if former_host else None
-        self._answers = []
-        self._probe_soon(now)
-        return self.term
+    def probe_soon(self, when: float) -> None:
+        self._probe_at, self._retry_s = when, FIRST_RETRY_S
+
+    def also_ask(self, peers: Iterable[Address]) -> None:
+        """The last host and its standbys, whose claims may not have arrived."""
+        self._acquaintances = [peer.user_id for peer in peers]
 
     def set_room(self, room: Room, now: float) -> None:
         changed = _ballot(room) != _ballot(self.room)
         self.room = room
         if changed:
-            self._probe_soon(now)
+            self.probe_soon(now)
 
-    def note_term(self, user_id: str, term: int) -> None:
-        if self.room.trusts(user_id):
-            self.term = max(self.term, term)
+    def shun(self, user_id: str, now: float) -> None:
+        """A caretaker that answers probes and serves nobody must not keep people out."""
+        self._shunned_until = {u: end for u, end in self._shunned_until.items() if end > now}
+        self._shunned_until[user_id] = now + SHUN_S
+
+    def shuns(self, user_id: str, now: float) -> bool:
+        return now < self._shunned_until.get(user_id, -math.inf) and not self.room.trusts(user_id)
 
     def note_host(self, host: Address) -> None:
         """Someone said that they host. The lowest-ranked answers fall off the list."""
         answers = {*self._answers, host}
         self._answers = sorted(answers, key=self.room.rank, reverse=True)[:_MAX_ANSWERS]
 
-    def note_other_version(self, advice: str, now: float) -> None:
-        self._other_version = (advice, now)
+    def note_other_version(self, user_id: str, advice: str, now: float) -> None:
+        if self.room.trusts(user_id) or not self.other_version(now, trusted=True):
+            self._other_version = (user_id, advice, now)
 
-    def other_version(self, now: float) -> str | None:
+    def other_version(self, now: float, *, trusted: bool) -> str | None:
         """Advice, for as long as a host of another protocol version keeps answering."""
-        if self._other_version and now - self._other_version[1] < 2 * SEEKING_RETRY_S:
-            return self._other_version[0]
-        return None
+        if self._other_version is None:
+            return None
+        user_id, advice, heard_at = self._other_version
+        counts = self.room.trusts(user_id) or not trusted
+        return advice if counts and now - heard_at < 2 * SEEKING_RETRY_S else None
 
     def best_answer(self) -> Address | None:
         present = (host for host in self._answers if host.user_id in self.room.members)
@@ -79,21 +95,21 @@ class Election:
     def may_call(self, host: Address, now: float) -> bool:
         """A caretaker is called only once trusted candidates have had time to answer."""
         better_may_answer = any(map(self.room.trusts, self.room.candidates()))
-        waited = now - self._since >= CARETAKER_WAIT_S
+        waited = now - self.since >= CARETAKER_WAIT_S
         return self.room.trusts(host.user_id) or waited or not better_may_answer
 
     def may_host(self, now: float) -> bool:
-        return now - self._since >= self._wait_s() + self._stagger_s()
+        return now >= self._heir_at or now - self.since >= self._wait_s() + self._stagger_s()
 
-    def probe_if_due(self, hosting: bool, now: float) -> None:
+    def probe_if_due(self, probe: Probe, now: float) -> None:
         if now < self._probe_at:
             return
-        users = [*self.room.candidates(), self._me.user_id]
-        if hosting and self._former_host and self._former_host in self.room.members:
-            users.append(self._former_host)
-        self._out.append(SendProbe(tuple(dict.fromkeys(users)), Probe(hosting, self.term)))
+        known = (user for user in self._acquaintances if user in self.room.members)
+        users = dict.fromkeys([*self.room.candidates(), self._me.user_id, *known])
+        self._out.append(SendProbe(tuple(users), probe))
+        longest_s = min((now - self.since) / 10, HOSTING_RETRY_S) if probe.hosting else 0
         self._probe_at = now + self._retry_s
-        self._retry_s = min(2 * self._retry_s, HOSTING_RETRY_S if hosting else SEEKING_RETRY_S)
+        self._retry_s = min(2 * self._retry_s, max(SEEKING_RETRY_S, longest_s))
 
     def claim_if_due(self, now: float) -> None:
         if now - self._claimed_at >= CLAIM_RETRY_S:
@@ -101,11 +117,8 @@ class Election:
                 self._out.append(WriteClaim())
             self._claimed_at = now
 
-    def _probe_soon(self, when: float) -> None:
-        self._probe_at, self._retry_s = when, FIRST_RETRY_S
-
     def _wait_s(self) -> float:
-        """Long only if an answer could matter: this peer would take over from a lesser one."""
+        """Long only if an answer could matter: this peer would replace a lesser one anyway."""
         me = self._me.user_id
         candidates = self.room.candidates()
         if self._host_left or not candidates:

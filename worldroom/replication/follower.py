@@ -8,25 +8,31 @@ from worldroom.replication.effects import Channel, Effect
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.host import TICKS_PER_SEND
 from worldroom.replication.links import Link, Links
+from worldroom.replication.merging import BATCH_BYTES, FollowersMerge
 from worldroom.replication.messages import (
     PROTOCOL_VERSION,
     Address,
+    Beat,
     Bye,
-    CardState,
+    Compare,
     Hello,
     Place,
+    Standbys,
+    Versions,
     View,
     Welcome,
 )
 from worldroom.replication.outbox import Outbox
 from worldroom.replication.poses import Pose
 from worldroom.replication.replica import Replica
+from worldroom.replication.store import Store
 from worldroom.worlds.ground import Ground
-from worldroom.worlds.simulation import with_pose
 
 
 class Follower:
-    def __init__(self, has_avatar: bool, links: Links, out: list[Effect], now: float) -> None:
+    def __init__(
+        self, has_avatar: bool, store: Store, links: Links, out: list[Effect], now: float
+    ) -> None:
         self.link: Link | None = None
         self.host: Address | None = None
         """Set from the moment that the first view is whole."""
@@ -37,6 +43,15 @@ class Follower:
         self.welcome: Welcome | None = None
         self.avatar = Avatar(out) if has_avatar else None
         self.outbox = Outbox(now)
+        self.merge = FollowersMerge(store)
+        self.standbys: tuple[Address, ...] = ()
+        """As the last host named them."""
+        self.view_is_saved = False
+        """Whether `replica` came from a trusted host."""
+        self.progress_at = now
+        """When a part of a view last arrived."""
+        self._store = store
+        self._may_send_versions = False
         self._links = links
         self._out = out
         self._incoming = Replica()
@@ -45,20 +60,25 @@ class Follower:
         self._sent_pose: Pose | None = None
         self._rest_is_assured = True
 
-    def greet(self, now: float) -> None:
+    def greet(self, *, keeps: bool, can_host: bool, now: float) -> None:
         assert self.link is not None
         pose = self.avatar.pose if self.avatar and self.scene_url else None
-        hello = Hello(PROTOCOL_VERSION, self.avatar is not None, pose, self.scene_url)
+        hello = Hello(
+            PROTOCOL_VERSION, self.avatar is not None, pose, self.scene_url, keeps, can_host
+        )
         self._links.send(self.link, hello, now)
 
     def detach(self) -> None:
         self.link = self.welcome = self._warp = None
         self._incoming = Replica()
+        self.merge = FollowersMerge(self._store)
         if self.host is not None:
             self.host = None
             self._out.append(events.HostChanged(None))
 
-    def receive(self, channel: Channel, data: bytes) -> Bye | None:
+    def receive(
+        self, channel: Channel, data: bytes, host_is_trusted: bool, now: float
+    ) -> Bye | None:
         """Returns a Bye if the link is to end. Raises ProtocolError."""
         if channel == "poses":
             frame = poses.pull_frame(data)
@@ -68,6 +88,8 @@ class Follower:
         message = messages.pull_from_host(data)
         if isinstance(message, Bye):
             return message
+        if isinstance(message, Beat):
+            return None
         if isinstance(message, Welcome) != (self.welcome is None):
             raise ProtocolError("welcome must come first, and once")
         match message:
@@ -76,10 +98,21 @@ class Follower:
             case Welcome():
                 self.welcome = message
                 self.outbox.start_over()
+                if host_is_trusted:
+                    self._store.note_term(message.term)
             case Place():
                 self._place(message)
             case View():
+                self.progress_at = now
                 self._see(message)
+                if self.host is not None and self.welcome is not None:
+                    self.view_is_saved = self.welcome.saving and host_is_trusted
+            case Standbys():
+                self.standbys = message.standbys
+            case Versions() if not host_is_trusted:
+                return Bye("leaving")
+            case Compare() | Versions():
+                self.merge.receive(message)
         return None
 
     def step(self, ground: Ground | None, backed_up: bool, now: float) -> None:
@@ -90,23 +123,24 @@ class Follower:
             self.avatar.step(ground, self.replica.cards)
         if self.link is None or not self.link.is_open or backed_up:
             return
+        if (
+            self._may_send_versions
+            and self.merge.has_versions
+            and self.outbox.allows(2 * BATCH_BYTES, now)
+        ):
+            self._links.send(self.link, self.merge.next_versions(), now)
         if self._tick % TICKS_PER_SEND == 0:
             self._send_pose(self.link, now)
         self._links.beat_if_due(self.link, 0, now)
 
-    def send_commands(self, now: float) -> None:
-        if self.link is not None and self.welcome is not None:
-            for data in self.outbox.due(now):
-                self._links.send_bytes(self.link, "control", data, now)
-
-    def cards_in_view(self) -> list[CardState]:
-        cards = []
-        for card in self.replica.cards.values():
-            spec = card.state.spec
-            if card.form.body == "dynamic":
-                spec = with_pose(spec, poses.position_of(card.pose), poses.rotation_of(card.pose))
-            cards.append(CardState(card.state.id, spec, card.state.owner))
-        return cards
+    def send_due(self, host_is_trusted: bool, now: float) -> None:
+        if self.link is None or self.welcome is None:
+            return
+        for data in self.outbox.due(now):
+            self._links.send_bytes(self.link, "control", data, now)
+        if host_is_trusted and (reply := self.merge.reply()):
+            self._links.send(self.link, reply, now)
+        self._may_send_versions = host_is_trusted
 
     def _place(self, place: Place) -> None:
         poses.check_pose(place.pose)

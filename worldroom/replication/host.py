@@ -6,7 +6,7 @@ from random import Random
 
 from worldroom.replication import messages, poses
 from worldroom.replication.commands import Commands
-from worldroom.replication.effects import Channel
+from worldroom.replication.effects import Channel, Effect
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.grabs import Grabs
 from worldroom.replication.links import Link, Links
@@ -17,16 +17,23 @@ from worldroom.replication.messages import (
     Beat,
     Bye,
     CardState,
+    Differs,
     EntityState,
     Hello,
     Place,
+    Stored,
+    Versions,
     View,
+    Wait,
     Welcome,
 )
 from worldroom.replication.poses import PoseFrame
 from worldroom.replication.room import Room
+from worldroom.replication.saves import Saves
+from worldroom.replication.standbys import Standbys
+from worldroom.replication.store import Store
 from worldroom.replication.viewer import Limits, Viewer
-from worldroom.replication.views import Snapshot, ViewerState
+from worldroom.replication.views import BATCH_BYTES, FIRST_VIEW_BATCH_BYTES, Snapshot, ViewerState
 from worldroom.worlds import space
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.simulation import Simulation
@@ -35,63 +42,95 @@ from worldroom.worlds.space import Quat, Vec3
 TICKS_PER_SEND = 3
 MAX_WAITING_ANSWERS = 5000
 _ANSWERS_PER_BATCH = 100
+_CHOOSE_EVERY_S = 0.1
 
 
 class Host:
     def __init__(
-        self, me: Address, term: int, scene_url: str, ground: Ground, links: Links, rng: Random
+        self,
+        me: Address,
+        saving: bool,
+        scene: tuple[str, Ground],
+        store: Store,
+        links: Links,
+        rng: Random,
+        out: list[Effect],
     ) -> None:
-        self.term = term
+        """A caretaker is not `saving`."""
+        self.saving = saving
+        self._scene_url, ground = scene
         self.world = Simulation(ground)
         self.roster: dict[str, str] = {}
         """Visit to user ID, for everyone with an avatar. Replaced, never changed in place."""
-        self._epoch = zlib.crc32(f"{term} {me.visit}".encode())
-        self._scene_url = scene_url
+        self._term = store.begin_term()
+        self._epoch = zlib.crc32(f"{self._term} {me.visit}".encode())
         self._links = links
         self._rng = rng
         self._viewers: dict[int, Viewer] = {}
         self._visit_of: dict[int, str] = {}
         self._snapshot = Snapshot(self.world.entities)
         self._grabs = Grabs(self.world)
-        self.commands = Commands(self.world, self._grabs)
+        self._choose_at = 0.0
+        self.standbys = Standbys(store, links, saving)
+        self.saves = Saves(store, self.world, self._grabs, self.standbys, saving)
+        self.commands = Commands(self.world, self._grabs, self.saves, out)
 
-    def step(self, is_backed_up: Callable[[int], bool], now: float) -> None:
+    def step(self, room: Room, is_backed_up: Callable[[int], bool], now: float) -> None:
         """One tick. A third of the viewers are sent to on each."""
+        if now >= self._choose_at:
+            self._choose_at = now + _CHOOSE_EVERY_S
+            self.standbys.choose(self._viewers.values(), room, now)
+        self.saves.step(now)
         self._grabs.carry_all()
-        self.world.step()
-        self._snapshot.refresh(self.world.tick)
+        if not self.saves.loading:
+            self.saves.save_settled(self.world.step())
+            self._snapshot.refresh(self.world.tick)
+        self.standbys.send(is_backed_up, now)
         for link_id, viewer in self._viewers.items():
-            if (link_id + self.world.tick) % TICKS_PER_SEND == 0 and not is_backed_up(link_id):
+            # Its own first view crosses no network, and the host serves nobody well without it.
+            hurried = viewer.link.twin is not None and not viewer.has_first_view
+            due = hurried or (link_id + self.world.tick) % TICKS_PER_SEND == 0
+            if due and not self.saves.loading and not is_backed_up(link_id):
                 self._send_view(viewer, now)
+            if not is_backed_up(link_id):
+                self._links.beat_if_due(viewer.link, self.world.tick, now)
+
+    def finish(self, now: float) -> None:
+        """The last act: bodies in motion are saved where they are, and standbys get it all."""
+        self.saves.save_settled(self.world.settle_all())
+        self.standbys.send_everything(now)
+        self.saves.store.on_news = None
 
     def receive(
         self, link: Link, channel: Channel, data: bytes, room: Room, now: float
     ) -> Bye | None:
         """Returns a Bye if the link is to end. Raises ProtocolError."""
-        viewer = self._viewers.get(link.id)
-        if viewer and link.twin is None and not viewer.limits.allow_message(len(data), now):
+        viewer = self._viewers[link.id]
+        if link.twin is None and not viewer.limits.allow_message(len(data), now):
             raise ProtocolError("it sent too much, too fast")
         is_pose = channel == "poses" or data[:1] == bytes([poses.FORMAT])
         message = poses.pull_frame(data) if is_pose else messages.pull_from_follower(data)
         if isinstance(message, Bye):
             return message
-        if isinstance(message, Hello):
-            if viewer is not None:
-                raise ProtocolError("hello came twice")
-            return self._greet(link, message, now)
-        if viewer is None:
-            raise ProtocolError("hello must come first")
+        if isinstance(message, Hello | Wait):
+            raise ProtocolError("hello must come first, and once")
         if isinstance(message, PoseFrame):
             self._move(viewer, message, now)
+        elif isinstance(message, Differs | Versions | Stored):
+            self.standbys.receive(viewer, message, room, now)
         elif not isinstance(message, Beat):
-            if link.twin is None and len(viewer.answers) >= MAX_WAITING_ANSWERS:
-                raise ProtocolError("it sends commands and reads no answers")
-            viewer.answers.append(self.commands.run(viewer, message, room, now))
+            waiting = len(viewer.answers) + viewer.unsafe_answers
+            if link.twin is None and waiting >= MAX_WAITING_ANSWERS:
+                raise ProtocolError("it sends commands faster than it reads answers")
+            self.commands.run(viewer, message, room, now)
         return None
 
     def drop(self, link: Link) -> None:
         viewer = self._viewers.pop(link.id, None)
-        if viewer is None or viewer.entity is None:
+        if viewer is None:
+            return
+        self.standbys.forget(viewer)
+        if viewer.entity is None:
             return
         self._grabs.release_all(viewer)
         self.world.entities.destroy(viewer.entity, self.world.tick)
@@ -104,19 +143,9 @@ class Host:
         for viewer in self._viewers.values():
             self._respawn(viewer, now)
 
-    def all_cards(self) -> list[CardState]:
-        return [
-            CardState(
-                card.id,
-                self.world.current_spec(card) if card.form.body == "dynamic" else card.spec,
-                card.owner,
-            )
-            for card in self.world.cards.values()
-        ]
-
     # Arriving and moving
 
-    def _greet(self, link: Link, hello: Hello, now: float) -> Bye | None:
+    def greet(self, link: Link, hello: Hello, now: float) -> Bye | None:
         if hello.version != PROTOCOL_VERSION:
             return Bye("version", messages.version_advice(PROTOCOL_VERSION, hello.version))
         if hello.pose is not None:
@@ -127,8 +156,14 @@ class Host:
             self._visit_of[entity] = link.far_end.visit
             self.roster = self.roster | {link.far_end.visit: link.far_end.user_id}
         view = ViewerState(self._snapshot, self._describe)
-        viewer = self._viewers[link.id] = Viewer(link, view, Limits(now), entity)
-        welcome = Welcome(PROTOCOL_VERSION, self.term, self._epoch, self.world.tick, entity)
+        viewer = self._viewers[link.id] = Viewer(
+            link, view, Limits(now), entity, hello.keeps, hello.can_host
+        )
+        if hello.keeps:
+            self._choose_at = now
+        welcome = Welcome(
+            PROTOCOL_VERSION, self._term, self._epoch, self.world.tick, entity, self.saving
+        )
         self._links.send(link, welcome, now)
         if hello.pose is not None and hello.scene == self._scene_url:
             self._place(viewer, poses.position_of(hello.pose), poses.rotation_of(hello.pose), now)
@@ -171,7 +206,11 @@ class Host:
 
     def _send_view(self, viewer: Viewer, now: float) -> None:
         tick = self.world.tick
-        changes = viewer.view.advance(viewer.feet, viewer.entity)
+        if viewer.standbys != self.standbys.named:
+            viewer.standbys = self.standbys.named
+            self._links.send(viewer.link, messages.Standbys(viewer.standbys), now)
+        pace = BATCH_BYTES if viewer.has_first_view else FIRST_VIEW_BATCH_BYTES
+        changes = viewer.view.advance(viewer.feet, viewer.entity, pace)
         departed, arrived = self._roster_changes(viewer)
         # An answer waits for the view, so that whoever awaits it finds its effect there.
         answers = tuple(viewer.answers[:_ANSWERS_PER_BATCH]) if changes.caught_up else ()
@@ -193,7 +232,6 @@ class Host:
             self._links.send_bytes(viewer.link, "poses", frame, now)
         if batch != View(tick):
             self._links.send(viewer.link, batch, now)
-        self._links.beat_if_due(viewer.link, tick, now)
 
     def _roster_changes(self, viewer: Viewer) -> tuple[tuple[str, ...], tuple[Arrival, ...]]:
         told, viewer.roster = viewer.roster, self.roster
@@ -213,5 +251,5 @@ class Host:
         card = self.world.card_of[entity]
         lease = self._grabs.by_entity.get(entity)
         holder, number = (lease.holder.user_id, lease.number) if lease else (None, 0)
-        state = CardState(card.id, card.spec, card.owner, holder, number)
+        state = CardState(card.id, card.spec, card.owner, holder, number, card.temporary)
         return EntityState(entity, pose, card=state)

@@ -4,7 +4,7 @@ import itertools
 from collections import deque
 from dataclasses import dataclass
 
-from worldroom.replication.effects import Channel, Close, Effect, Send
+from worldroom.replication.effects import Channel, Close, Dial, Effect, Send
 from worldroom.replication.messages import Address, Beat, Bye, Message, push_message
 
 HEARTBEAT_S = 0.25
@@ -19,6 +19,7 @@ class Link:
     far_end: Address
     started_at: float
     heard_at: float
+    incoming: bool = False
     is_open: bool = False
     sent_at: float = 0.0
     twin: int | None = None
@@ -33,14 +34,24 @@ class Links:
         self._out = out
         self._ids = itertools.count(1)
 
-    def add(self, far_end: Address, now: float) -> Link:
+    def _add(self, far_end: Address, now: float) -> Link:
         link = Link(next(self._ids), far_end, now, now)
         self.by_id[link.id] = link
         return link
 
+    def dial(self, to: Address, now: float) -> Link:
+        link = self._add(to, now)
+        self._out.append(Dial(link.id, to))
+        return link
+
+    def accept(self, caller: Address, now: float) -> Link:
+        link = self._add(caller, now)
+        link.incoming = True
+        return link
+
     def add_loop(self, me: Address, now: float) -> tuple[Link, Link]:
         """A host follows itself like anyone else, so there is one path for every command."""
-        first, second = self.add(me, now), self.add(me, now)
+        first, second = self._add(me, now), self._add(me, now)
         first.twin, second.twin = second.id, first.id
         first.is_open = second.is_open = True
         return first, second

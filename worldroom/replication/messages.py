@@ -7,13 +7,13 @@ from msgspec import Meta
 
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.poses import Pose
-from worldroom.worlds.cards import Spec
+from worldroom.worlds.cards import CardId, Spec
+from worldroom.worlds.ledger import BUCKETS, Version
 from worldroom.worlds.space import Vec3
 
 PROTOCOL_VERSION = 1
 MAX_CONTROL_BYTES = 128 * 1024
 MAX_TERM = 2**40
-CARD_ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}\Z"
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, lt=2**53)]
 Term: TypeAlias = Annotated[int, Meta(ge=0, le=MAX_TERM)]
@@ -21,7 +21,6 @@ Entity: TypeAlias = Annotated[int, Meta(ge=0, lt=2**24)]
 Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=255)]
 Sentence: TypeAlias = Annotated[str, Meta(max_length=1000)]
 VisitId: TypeAlias = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]
-CardId: TypeAlias = Annotated[str, Meta(pattern=CARD_ID_PATTERN)]
 
 
 class Address(msgspec.Struct, frozen=True, order=True):
@@ -50,6 +49,12 @@ class Bye(Message, frozen=True):
         return cls("protocol", f"The link broke the protocol: {error}. Update both ends.")
 
 
+class Versions(Message, frozen=True):
+    versions: list[Version]
+    serial: Count = 0
+    """From the host, unless more is waiting: the follower now has everything up to this."""
+
+
 # From a follower
 
 
@@ -58,6 +63,23 @@ class Hello(Message, frozen=True):
     avatar: bool = True
     pose: Pose | None = None
     scene: Sentence | None = None
+    keeps: bool = False
+    """It has a ledger, and merges it with a host that trusts it."""
+    can_host: bool = False
+
+
+class Wait(Message, frozen=True):
+    """The beat of an idle link to a standby, and a standing vote on whether the host lives."""
+
+    hears: bool = False
+
+
+class Differs(Message, frozen=True):
+    buckets: Annotated[list[Annotated[int, Meta(ge=0, lt=BUCKETS)]], Meta(max_length=BUCKETS)]
+
+
+class Stored(Message, frozen=True):
+    serial: Count
 
 
 class Spawn(Message, frozen=True):
@@ -90,21 +112,15 @@ class Release(Message, frozen=True):
     velocity: Vec3 | None = None
 
 
-class CardState(msgspec.Struct, frozen=True):
-    id: CardId
-    spec: Spec
-    owner: Name
-    holder: Name | None = None
-    lease: Count = 0
-
-
-class Handover(Message, frozen=True):
+class Undo(Message, frozen=True):
     id: Count
-    cards: list[CardState]
+    user_id: Name
+    since: Count
+    """Milliseconds since 1970."""
 
 
-Command: TypeAlias = Spawn | Edit | Delete | Grab | Release | Handover
-FromFollower: TypeAlias = Hello | Beat | Bye | Command
+Command: TypeAlias = Spawn | Edit | Delete | Grab | Release | Undo
+FromFollower: TypeAlias = Hello | Wait | Beat | Bye | Command | Differs | Versions | Stored
 
 # From the host
 
@@ -115,6 +131,16 @@ class Welcome(Message, frozen=True):
     epoch: Count
     tick: Count
     entity: Entity | None
+    saving: bool = False
+    """False from a caretaker."""
+
+
+class Standbys(Message, frozen=True):
+    standbys: Annotated[tuple[Address, ...], Meta(max_length=2)]
+
+
+class Compare(Message, frozen=True):
+    digests: bytes
 
 
 class Place(Message, frozen=True):
@@ -128,6 +154,15 @@ class Arrival(msgspec.Struct, frozen=True):
     user_id: Name
 
 
+class CardState(msgspec.Struct, frozen=True):
+    id: CardId
+    spec: Spec
+    owner: Name
+    holder: Name | None = None
+    lease: Count = 0
+    temporary: bool = False
+
+
 class EntityState(msgspec.Struct, frozen=True, omit_defaults=True):
     entity: Entity
     pose: Pose
@@ -139,6 +174,7 @@ class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
     id: Count
     error: Sentence | None = None
     lease: Count = 0
+    count: Count = 0
 
 
 class View(Message, frozen=True):
@@ -154,7 +190,7 @@ class View(Message, frozen=True):
     complete: bool = False
 
 
-FromHost: TypeAlias = Welcome | Place | View | Beat | Bye
+FromHost: TypeAlias = Welcome | Place | View | Standbys | Beat | Bye | Compare | Versions
 
 _Decoded = TypeVar("_Decoded")
 _FROM_FOLLOWER: msgspec.json.Decoder[FromFollower] = msgspec.json.Decoder(FromFollower)

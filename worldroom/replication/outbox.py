@@ -8,12 +8,11 @@ import msgspec
 
 from worldroom.replication import viewer
 from worldroom.replication.allowance import Allowance
-from worldroom.replication.messages import CardState, Command, Handover, push_message
+from worldroom.replication.messages import Command, push_message
 from worldroom.worlds.errors import Refused
 
 MAX_UNANSWERED = 10_000
 _MAX_IN_FLIGHT = 1000
-_HANDOVER_BYTES = 64 * 1024
 _SHARE_OF_LIMIT = 0.75
 """The host closes a link that exceeds its limits, so stay well inside them."""
 
@@ -30,26 +29,12 @@ class Outbox:
 
     def add(self, command: Command) -> int:
         """Gives the command its ID, whatever it had, and returns that."""
-        if len(self._unanswered) >= MAX_UNANSWERED and not isinstance(command, Handover):
+        if len(self._unanswered) >= MAX_UNANSWERED:
             raise Refused(f"{MAX_UNANSWERED:,} commands are waiting for the host. Await some.")
         command = msgspec.structs.replace(command, id=next(self._ids))
         self._unanswered[command.id] = push_message(command)
         self._unsent.append(command.id)
         return command.id
-
-    def hand_over(self, cards: list[CardState]) -> None:
-        """The cards go ahead of any command that might name one of them."""
-        waiting, self._unanswered = self._unanswered, {}
-        batch: list[CardState] = []
-        size = 0
-        for card in cards:
-            batch.append(card)
-            size += len(msgspec.json.encode(card))
-            if size >= _HANDOVER_BYTES or card is cards[-1]:
-                self.add(Handover(0, batch))
-                batch, size = [], 0
-        self._unanswered |= waiting
-        self.start_over()
 
     def forget(self, command_id: int) -> bool:
         """Returns whether it was still waiting."""
@@ -60,10 +45,14 @@ class Outbox:
         self._unsent = deque(self._unanswered)
         self._in_flight.clear()
 
+    def allows(self, size: int, now: float) -> bool:
+        """Spends the link's allowance for one message."""
+        return self._messages.spend(1, now) and self._bytes.spend(size, now)
+
     def due(self, now: float) -> Iterator[bytes]:
         while self._unsent and len(self._in_flight) < _MAX_IN_FLIGHT:
             if (data := self._unanswered.get(self._unsent[0])) is not None:
-                if not (self._messages.spend(1, now) and self._bytes.spend(len(data), now)):
+                if not self.allows(len(data), now):
                     return
                 self._in_flight.add(self._unsent[0])
                 yield data

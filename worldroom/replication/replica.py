@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from worldroom.replication import events, poses
-from worldroom.replication.commands import MAX_CARDS
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.events import Event
 from worldroom.replication.messages import CardState, EntityState, View
 from worldroom.replication.poses import Pose, PoseFrame
 from worldroom.worlds.cards import Form, read_form
 from worldroom.worlds.errors import Refused
+from worldroom.worlds.simulation import MAX_CARDS
 
 MAX_PEOPLE = 1000
 

@@ -34,6 +34,8 @@ class Room:
     """When each account last claimed, by its homeserver's clock. Used only to order claims."""
     rules: Rules = Rules()
     checkpoint_power: int = TRUSTED_POWER
+    replaced: bool = False
+    """The room was upgraded."""
 
     def power(self, user_id: str) -> float:
         return self.members.get(user_id, -float("inf"))

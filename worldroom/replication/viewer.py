@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from worldroom.replication.allowance import Allowance
 from worldroom.replication.links import Link
-from worldroom.replication.messages import Answer
+from worldroom.replication.messages import Address, Answer
 from worldroom.replication.views import ViewerState
 from worldroom.worlds import space
 from worldroom.worlds.space import Vec3
@@ -45,6 +45,8 @@ class Viewer:
     limits: Limits
     entity: int | None
     """Its avatar, if it has one."""
+    keeps: bool
+    can_host: bool
     feet: Vec3 = space.ORIGIN
     warp: int = 0
     """Counts the times that the host placed it. Poses from before the last are void."""
@@ -52,6 +54,10 @@ class Viewer:
     roster: dict[str, str] = field(default_factory=dict)
     """The roster as last told."""
     answers: list[Answer] = field(default_factory=list)
+    unsafe_answers: int = 0
+    """How many more wait for a journal."""
+    standbys: tuple[Address, ...] | None = None
+    """As last told."""
     has_first_view: bool = False
 
     @property

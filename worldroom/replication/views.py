@@ -17,9 +17,10 @@ ENTER_M = 60.0
 LEAVE_M = 70.0
 RESTING_AFTER_TICKS = 12
 BATCH_BYTES = 16 * 1024
-"""Paces a first view, since all channels share one queue. A batch ends with the item past this."""
+"""All channels share one queue, so a batch ends with the item that passes this."""
+FIRST_VIEW_BATCH_BYTES = 48 * 1024
 _MAX_DELETES = 2000
-_MAX_ITEMS = BATCH_BYTES // 32
+_MIN_ITEM_BYTES = 32
 _NEAR_M = 5.0
 """Within this distance all things are equally urgent."""
 
@@ -79,7 +80,9 @@ class ViewerState:
         self._assured = np.zeros(0, np.int64)
         self._priority = np.zeros(0)
 
-    def advance(self, eye: Vec3, own_entity: int | None) -> ViewChanges:
+    def advance(
+        self, eye: Vec3, own_entity: int | None, batch_bytes: int = BATCH_BYTES
+    ) -> ViewChanges:
         """The caller must send the result: it counts as told."""
         snapshot, entities = self._snapshot, self._snapshot.entities
         self._fit(len(entities))
@@ -100,7 +103,8 @@ class ViewerState:
         settled = kept & resting & (self._assured != snapshot.changed_at)
 
         due = np.flatnonzero(entered | edited | settled)
-        told = self._tell(_lowest(due, distance, _MAX_ITEMS), entered | edited)
+        nearest_first = _lowest(due, distance, batch_bytes // _MIN_ITEM_BYTES)
+        told = self._tell(nearest_first, entered | edited, batch_bytes)
         return ViewChanges(
             delete=tuple(left[:_MAX_DELETES].tolist()),
             create=tuple(state for state in told if entered[state.entity]),
@@ -109,12 +113,14 @@ class ViewerState:
             caught_up=len(told) == len(due) and len(left) <= _MAX_DELETES,
         )
 
-    def _tell(self, nearest_first: NDArray[np.intp], whole: NDArray[np.bool_]) -> list[EntityState]:
+    def _tell(
+        self, nearest_first: NDArray[np.intp], whole: NDArray[np.bool_], batch_bytes: int
+    ) -> list[EntityState]:
         told, size = [], 0
         for entity in nearest_first.tolist():
             told.append(self._describe(entity, bool(whole[entity])))
             size += len(msgspec.json.encode(told[-1]))
-            if size >= BATCH_BYTES:
+            if size >= batch_bytes:
                 break
         rows = nearest_first[: len(told)]
         self._serial[rows] = self._snapshot.entities.serial[rows]

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import msgspec
 
@@ -11,6 +11,8 @@ from worldroom.worlds.errors import Refused
 from worldroom.worlds.space import Quat, Vec3
 
 Spec: TypeAlias = dict[str, Any]
+CARD_ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}\Z"
+CardId: TypeAlias = Annotated[str, msgspec.Meta(pattern=CARD_ID_PATTERN)]
 
 MAX_SPEC_BYTES = 32 * 1024
 MAX_SPEC_DEPTH = 32
@@ -29,12 +31,13 @@ class Form:
     shape: str
     body: str | None
     everywhere: bool
+    saved: bool
 
 
 def read_form(spec: Spec) -> Form:
     """Raises Refused, naming the key, unless the whole spec is valid."""
     check_json(spec)
-    for key in ("hidden", "global"):
+    for key in ("hidden", "global", "noSave"):
         if not isinstance(spec.get(key), bool | None):
             raise Refused(f"A card's {key} must be true or false.")
     if not isinstance(spec.get("name"), str | None):
@@ -46,6 +49,7 @@ def read_form(spec: Spec) -> Form:
         shape=_choice(spec, "shape", SHAPES) or "box",
         body=_choice(spec, "body", BODIES),
         everywhere=bool(spec.get("global")),
+        saved=not spec.get("noSave"),
     )
 
 

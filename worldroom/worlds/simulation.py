@@ -1,7 +1,9 @@
 """The world as its host holds it: cards, their entities and their bodies. Knows no rights."""
 
+import math
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 
 from worldroom.worlds import space
 from worldroom.worlds.cards import POSE_KEYS, Form, Spec, read_form
@@ -10,9 +12,12 @@ from worldroom.worlds.ground import Ground
 from worldroom.worlds.physics import Physics
 from worldroom.worlds.space import Quat, Vec3
 
+MAX_CARDS = 100_000
 MAX_THROW_MPS = 40.0
 _CARRY_RATE_PER_S = 15.0
 _MAX_CARRY_MPS = 20.0
+_NOTICEABLE = 0.003
+"""Metres, or the distance between two quaternions: about a third of a degree."""
 _DROP_HEIGHT = (0.0, 2.0, 0.0)
 
 
@@ -23,6 +28,8 @@ class LiveCard:
     spec: Spec
     form: Form
     entity: int
+    temporary: bool = False
+    """It is in no ledger."""
 
 
 class Simulation:
@@ -47,12 +54,17 @@ class Simulation:
         self.cards[card_id] = self.card_of[entity] = card
         self.cards_owned[owner] += 1
         self.entities.everywhere[entity] = form.everywhere
-        self._put(card, form.position, form.rotation)
+        self.put(card, form.position, form.rotation)
         return card
 
     def edit(self, card: LiveCard, changes: Spec) -> None:
         """A body in motion goes on as it was, unless the changes place it."""
-        spec = card.spec | changes
+        self._rewrite(card, card.spec | changes, changes)
+
+    def replace(self, card: LiveCard, spec: Spec) -> None:
+        self._rewrite(card, spec, [key for key in POSE_KEYS if spec.get(key) != card.spec.get(key)])
+
+    def _rewrite(self, card: LiveCard, spec: Spec, changes: Container[str]) -> None:
         old, new = card.form, read_form(spec)
         card.spec, card.form = spec, new
         self.entities.revision[card.entity] += 1
@@ -63,7 +75,7 @@ class Simulation:
         position, rotation = self.entities.pose(card.entity)
         flying = old.body == new.body == "dynamic" and not placed
         velocity = self._physics.velocity(card.entity) if flying else None
-        self._put(
+        self.put(
             card,
             new.position if "translation" in changes else position,
             new.rotation if "rotation" in changes else rotation,
@@ -72,7 +84,7 @@ class Simulation:
             self.throw(card, velocity)
         elif old.body == "dynamic" != new.body:
             pose = self.current_spec(card)
-            card.spec |= {key: pose[key] for key in POSE_KEYS if key not in changes}
+            card.spec = spec | {key: pose[key] for key in POSE_KEYS if key not in changes}
 
     def delete(self, card: LiveCard) -> None:
         del self.cards[card.id], self.card_of[card.entity]
@@ -91,9 +103,14 @@ class Simulation:
         self._physics.carry(card.entity, velocity)
 
     def current_spec(self, card: LiveCard) -> Spec:
-        return with_pose(card.spec, *self.entities.pose(card.entity))
+        position, rotation = self.entities.pose(card.entity)
+        return card.spec | {
+            "translation": [round(coordinate, 4) for coordinate in position],
+            "rotation": [round(part, 5) for part in rotation],
+        }
 
-    def step(self) -> None:
+    def step(self) -> list[LiveCard]:
+        """Returns the cards that came to rest in a new place, which their specs now say."""
         self.tick += 1
         was_awake, self._awake = self._awake, set()
         lost = []
@@ -104,22 +121,29 @@ class Simulation:
             else:
                 lost.append(self.card_of[entity])
         for card in lost:
-            self._put(card, space.add(self.ground.spawns[0].position, _DROP_HEIGHT), space.UPRIGHT)
-        for entity in sorted(was_awake - self._awake):
-            card = self.card_of[entity]
-            card.spec = self.current_spec(card)
-            self.entities.revision[entity] += 1
+            self.put(card, space.add(self.ground.spawns[0].position, _DROP_HEIGHT), space.UPRIGHT)
+        return self._write_poses(was_awake - self._awake)
 
-    def _put(self, card: LiveCard, position: Vec3, rotation: Quat) -> None:
+    def settle_all(self) -> list[LiveCard]:
+        """As if every moving body came to rest where it is."""
+        return self._write_poses(self._awake)
+
+    def _write_poses(self, entities: set[int]) -> list[LiveCard]:
+        moved = []
+        for entity in sorted(entities):
+            card, (position, rotation) = self.card_of[entity], self.entities.pose(entity)
+            turn = min(math.dist(card.form.rotation, [s * q for q in rotation]) for s in (1, -1))
+            # A body that was only woken, as by loading, is no change worth saving.
+            if max(turn, math.dist(card.form.position, position)) > _NOTICEABLE:
+                card.spec = self.current_spec(card)
+                card.form = replace(card.form, position=position, rotation=rotation)
+                self.entities.revision[entity] += 1
+                moved.append(card)
+        return moved
+
+    def put(self, card: LiveCard, position: Vec3, rotation: Quat) -> None:
         self.entities.move(card.entity, position, rotation)
         self._physics.remove(card.entity)
         self._awake.discard(card.entity)
         if card.form.body is not None:
             self._physics.add(card.entity, card.form, position, rotation)
-
-
-def with_pose(spec: Spec, position: Vec3, rotation: Quat) -> Spec:
-    return spec | {
-        "translation": [round(coordinate, 4) for coordinate in position],
-        "rotation": [round(part, 5) for part in rotation],
-    }

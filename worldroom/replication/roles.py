@@ -1,0 +1,280 @@
+"""Moving between seeking, following and hosting. See the table in docs/architecture.md."""
+
+import math
+from dataclasses import dataclass
+from random import Random
+
+from worldroom.replication.effects import Effect
+from worldroom.replication.election import Election
+from worldroom.replication.errors import ProtocolError
+from worldroom.replication.follower import Follower
+from worldroom.replication.host import Host
+from worldroom.replication.idle import Lobby, Spare
+from worldroom.replication.links import CALL_TIMEOUT_S, Link, Links
+from worldroom.replication.messages import Address, Bye
+from worldroom.replication.room import Room
+from worldroom.replication.scenes import SceneSlot
+from worldroom.replication.signals import Probe
+from worldroom.replication.store import Store
+
+REFUSED_PAUSE_S = 2.0
+CARETAKER_CALL_S = 8.0
+VOTE_WAIT_S = 1.0
+HANDOVER_WAIT_S = 10.0
+"""How long a peer that outranks its host waits to be handed the world, before it takes it."""
+NOT_HOSTING = Bye("not_hosting", "That peer is not the host.")
+_LOAD_AFTER_S = 0.5
+_REFUSALS = ("full", "not_member", "version", "protocol", "failed")
+
+
+@dataclass(frozen=True, slots=True)
+class Wishes:
+    avatar: bool = True
+    can_host: bool = True
+    passing: bool = False
+    """Here for one errand: it hosts only if no trusted peer does, and is never a standby."""
+
+
+class Roles:
+    def __init__(
+        self, me: Address, room: Room, wishes: Wishes, rng: Random, out: list[Effect], now: float
+    ) -> None:
+        self.me = me
+        self.wishes = wishes
+        self.host: Host | None = None
+        """Set while this peer is the host."""
+        self.problem: str | None = None
+        """Why the last attempt to follow failed."""
+        self.links = Links(out)
+        self.store = Store(me.visit, out)
+        self.scene = SceneSlot(out)
+        self.election = Election(me, room, out, now)
+        self.follower = Follower(wishes.avatar, self.store, self.links, out, now)
+        self.lobby = Lobby(self.links)
+        self.spare = Spare(self.links)
+        self.to_rival: Link | None = None
+        """A call to a higher-ranked host. This peer hosts on until it opens."""
+        self._rng = rng
+        self._out = out
+        self._outranking_since = math.inf
+
+    @property
+    def room(self) -> Room:
+        return self.election.room
+
+    @property
+    def can_serve(self) -> bool:
+        return self.wishes.can_host and self.scene.ground is not None and self.store.loaded
+
+    @property
+    def about_to_take_over(self) -> bool:
+        host = self.follower.host
+        hopeless = self.store.problem or self.store.disk_problem or not self.wishes.can_host
+        return bool(host and not self.host and not hopeless and self._should_replace(host))
+
+    def choose(self, now: float) -> None:
+        if self.wishes.can_host and self.room.trusts(self.me.user_id):
+            self.store.want()
+        if self.host:
+            self._as_host(self.host, now)
+        elif self.follower.link:
+            self._as_follower(self.follower.link, now)
+        else:
+            self._as_seeker(now)
+
+    def greet(self, now: float) -> None:
+        can_host = self.wishes.can_host
+        self.follower.greet(keeps=can_host, can_host=can_host and not self.wishes.passing, now=now)
+
+    def meet_rival(self, rival: Address, now: float) -> None:
+        if not self.to_rival and self.room.rank(rival) > self.room.rank(self.me):
+            self.to_rival = self.links.dial(rival, now)
+
+    def yield_to(self, link: Link, now: float) -> None:
+        """The rival has accepted. Its merge with each trusted follower brings it our cards."""
+        self.step_down(Bye("moved", successor=link.far_end), now, keep=link)
+        self.election.start_over(now)
+        self.follower.link = link
+
+    def hand_over(self, now: float) -> Bye:
+        """Ends every link, and names the first standby as the successor."""
+        standbys = self.host.standbys.named if self.host else ()
+        bye = Bye("moved", successor=standbys[0]) if standbys else Bye("leaving")
+        self.step_down(bye, now)
+        return bye
+
+    def step_down(self, bye: Bye, now: float, keep: Link | None = None) -> None:
+        if self.host:
+            self.host.finish(now)
+        for link in list(self.links.by_id.values()):
+            if link is not keep:
+                self.links.close(link, bye)
+                self.lobby.discard(link)
+        self.host = self.to_rival = self.spare.link = None
+        self.follower.detach()
+
+    def end(self, link: Link, bye: Bye, now: float) -> None:
+        if link.id not in self.links.by_id:
+            return
+        if link.twin is not None:  # without its own link, a host could not see or act
+            self.step_down(Bye("leaving"), now)
+            self._search_again(bye, now)
+            return
+        self.links.close(link, bye)
+        if link is self.to_rival:
+            self.to_rival = None
+            self.election.shun(link.far_end.user_id, now)
+            self.election.probe_soon(now + REFUSED_PAUSE_S)
+        elif link is self.spare.link:
+            self.spare.lost(now)
+        elif link is self.follower.link:
+            if not self.follower.host and bye.code not in ("not_hosting", "moved", "not_member"):
+                self.election.shun(link.far_end.user_id, now)
+            if bye.code == "version":
+                self.election.note_other_version(link.far_end.user_id, bye.message, now)
+            self.follower.detach()
+            self._search_again(bye, now)
+        elif link in self.lobby:
+            self.lobby.discard(link)
+        elif self.host:
+            self.host.drop(link)
+
+    def admit_hellos(self, now: float) -> None:
+        for link, hello in self.lobby.take_hellos() if self.host else ():
+            assert self.host is not None
+            try:
+                refusal = self.host.greet(link, hello, now)
+            except ProtocolError as error:
+                refusal = Bye.for_error(error)
+            if refusal:
+                self.end(link, refusal, now)
+
+    def _as_host(self, host: Host, now: float) -> None:
+        standbys = host.standbys.named
+        if host.saving != self.room.trusts(self.me.user_id):
+            # A new epoch either way: nothing of a caretaker's is saved, and the reverse.
+            bye = self.hand_over(now) if host.saving else Bye("leaving")
+            self.step_down(bye, now)
+            self._search_again(bye, now)
+        elif host.saving and standbys and self._prefers(standbys[0], host):
+            self._search_again(self.hand_over(now), now)
+        else:
+            self.election.claim_if_due(now)
+            self.election.probe_if_due(Probe(True, self.store.term), now)
+
+    def _prefers(self, standby: Address, host: Host) -> bool:
+        me, other = self.me.user_id, standby.user_id
+        mine, theirs = self.room.standing(me), self.room.standing(other)
+        both_listed = mine == theirs and me in self.room.rules.hosts
+        its_turn = both_listed and not host.roster and self.room.lot(other) > self.room.lot(me)
+        return theirs > mine or its_turn or self.wishes.passing
+
+    def _as_follower(self, link: Link, now: float) -> None:
+        trusted, follower = self.room.trusts(link.far_end.user_id), self.follower
+        if not trusted:
+            if self.wishes.can_host:
+                self.store.want()
+            self.election.probe_if_due(Probe(), now)
+            if (best := self.election.best_answer()) and self.room.trusts(best.user_id):
+                self._search_again(self._leave_host(Bye("moved", successor=best)), now)
+                return
+        if follower.host is None:
+            self._outranking_since = math.inf
+            patience_s = CALL_TIMEOUT_S if trusted else CARETAKER_CALL_S
+            if now - max(link.started_at, follower.progress_at if trusted else 0) > patience_s:
+                self.end(link, Bye("silent", no_view_advice(link)), now)
+            return
+        first = follower.standbys[0] if follower.standbys else None
+        usable = first is not None and first != self.me and first.user_id in self.room.members
+        self.spare.aim_at(first if usable else None, now)
+        self.election.also_ask([follower.host, *follower.standbys])
+        if not (self.can_serve and self.about_to_take_over):
+            self._outranking_since = math.inf
+            return
+        self._outranking_since = min(self._outranking_since, now)
+        if not trusted or now - self._outranking_since > HANDOVER_WAIT_S:
+            self._leave_host(Bye("leaving"))
+            self._start_hosting(now)
+
+    def _as_seeker(self, now: float) -> None:
+        election = self.election
+        election.probe_if_due(Probe(), now)
+        best = election.best_answer()
+        if self.wishes.can_host and now - election.since > _LOAD_AFTER_S:
+            self.store.want()
+        hopeless = not self.wishes.can_host or self.store.problem or self.scene.problem
+        # A trusted host is followed even by its better, which is handed the world once it has it.
+        if best and (self.room.trusts(best.user_id) or hopeless or not self._should_replace(best)):
+            if election.may_call(best, now):
+                self._follow(best, now)
+        elif self.can_serve and not election.other_version(now, trusted=True):
+            if election.may_host(now) or (best and election.may_call(best, now)):
+                self._start_hosting(now)
+
+    def _should_replace(self, host: Address) -> bool:
+        yields = self.wishes.passing and self.room.trusts(host.user_id)
+        return self.election.outranks(host) and not yields
+
+    def _follow(self, host: Address, now: float) -> None:
+        self.election.start_over(now)
+        self.follower.link = self.links.dial(host, now)
+
+    def _leave_host(self, bye: Bye) -> Bye:
+        assert self.follower.link is not None
+        self.links.close(self.follower.link, Bye("leaving"))
+        self.follower.detach()
+        return bye
+
+    def _start_hosting(self, now: float) -> None:
+        assert self.scene.url is not None and self.scene.ground is not None
+        self.spare.aim_at(None, now)
+        self.election.start_over(now)
+        saving = self.room.trusts(self.me.user_id)
+        scene = (self.scene.url, self.scene.ground)
+        self.host = Host(self.me, saving, scene, self.store, self.links, self._rng, self._out)
+        self.host.saves.inherit(self.follower.replica.cards.values(), self.follower.view_is_saved)
+        self.follower.link, hosts_end = self.links.add_loop(self.me, now)
+        self.lobby.add(hosts_end)
+        self.greet(now)
+        self.admit_hellos(now)
+
+    def _search_again(self, bye: Bye, now: float) -> None:
+        self.problem = bye.message or None
+        successor = bye.successor
+        if successor and successor.user_id not in self.room.members:
+            successor = None
+        refused = bye.code in _REFUSALS
+        self.election.start_over(
+            now,
+            host_left=bye.code == "leaving" and not self.follower.standbys,
+            pause_s=REFUSED_PAUSE_S if refused else 0.0,
+            heir_in_s=self._heir_in_s(bye),
+        )
+        if refused or successor == self.me:
+            self.spare.aim_at(None, now)
+        elif link := self.spare.take(successor):
+            self.follower.link, link.started_at = link, now
+            self.greet(now)
+        elif successor:
+            self._follow(successor, now)
+        if self.follower.link is None and successor == self.me:
+            self._as_seeker(now)
+
+    def _heir_in_s(self, bye: Bye) -> float:
+        """Followers who still hear the host delay a standby while it asks the host itself."""
+        if bye.successor == self.me:
+            return 0.0
+        if self.me not in self.follower.standbys or bye.code not in ("silent", "leaving"):
+            return math.inf
+        if self.me != self.follower.standbys[0]:
+            return VOTE_WAIT_S
+        return VOTE_WAIT_S if bye.code == "silent" and self.lobby.someone_hears_host else 0.0
+
+
+def no_view_advice(link: Link) -> str:
+    if link.is_open:
+        return f"{link.far_end.user_id} stopped answering."
+    return (
+        f"No WebRTC link to {link.far_end.user_id} could be made. Allow UDP between you, "
+        "or ask the homeserver's operator for a TURN server."
+    )
