@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from worldroom import Refused
-from worldroom.worlds.cards import MAX_SPEC_BYTES, SHAPES, read_form
+from worldroom.worlds.cards import MAX_SPEC_BYTES, MAX_SPEC_VALUES, SHAPES, read_form
 from worldroom.worlds.ground import prepare_ground
 from worldroom.worlds.scene import floor_scene
 from worldroom.worlds.simulation import Simulation
@@ -56,6 +56,8 @@ def test_euler_angles_turn_about_x_then_y_then_z():
         ({"mine": "\ud800"}, "plain JSON"),
         ({"mine": "x" * MAX_SPEC_BYTES}, "32 KiB"),
         ({"mine": [0] * 1_000_000}, "32 KiB"),
+        ({"mine": [{}] * 10_900}, "4,096 values"),
+        ({"mine": [[0] * 64] * 64}, "4,096 values"),
         (nested(33), "nested"),
         ({"rotation": [0, 0, 0, 0]}, "rotation"),
         ({"scale": [1, 0, 1]}, "scale"),
@@ -67,6 +69,16 @@ def test_euler_angles_turn_about_x_then_y_then_z():
 def test_a_bad_spec_is_refused_with_its_cause(spec, cause):
     with pytest.raises(Refused, match=cause):
         read_form(spec)
+
+
+def test_a_spec_with_the_most_values_stays_valid_when_its_pose_is_written():
+    world = Simulation(FLOOR)
+    spec = {"body": "dynamic", "mine": [0] * (MAX_SPEC_VALUES - 2)}
+    card = world.spawn("a", "@a:x", spec)
+    run(world, 5)
+    assert read_form(card.spec).position[1] == pytest.approx(0.5, abs=0.01)
+    with pytest.raises(Refused, match="values"):
+        read_form(spec | {"more": 1})
 
 
 numbers = st.floats() | st.integers() | st.floats(1e-3, 10)

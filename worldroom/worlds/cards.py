@@ -15,10 +15,13 @@ CARD_ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}\Z"
 CardId: TypeAlias = Annotated[str, msgspec.Meta(pattern=CARD_ID_PATTERN)]
 
 MAX_SPEC_BYTES = 32 * 1024
+MAX_SPEC_VALUES = 4096
+"""At any depth, lists and objects included. Parsed, `{}` takes 25 times its bytes."""
 MAX_SPEC_DEPTH = 32
 POSE_KEYS = ("translation", "rotation")
 SHAPES = ("box", "sphere", "cylinder", "capsule")
 BODIES = ("static", "kinematic", "dynamic")
+_CONTAINERS = (dict, list, tuple)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,35 +60,42 @@ def check_json(spec: object) -> None:
     """Raises Refused unless `spec` is a JSON object that would come back as it is."""
     if not isinstance(spec, dict):
         raise Refused("A card's spec must be a JSON object, such as {'shape': 'box'}.")
-    too_large = Refused(
-        f"A card may hold {MAX_SPEC_BYTES // 1024} KiB of JSON. Split its data over several cards."
-    )
-    waiting: list[tuple[object, int]] = [(spec, 1)]
-    # Every value takes at least a byte, which bounds this walk for shared or cyclic input too.
-    for _ in range(MAX_SPEC_BYTES):
-        if not waiting:
-            break
-        value, depth = waiting.pop()
-        if isinstance(value, dict | list | tuple):
-            if depth > MAX_SPEC_DEPTH:
-                raise Refused(f"A card's data may be nested {MAX_SPEC_DEPTH} deep. Flatten it.")
-            if len(value) + len(waiting) > MAX_SPEC_BYTES:
-                raise too_large
-            if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
-                raise Refused("The keys in a card's data must be text.")
-            children = value.values() if isinstance(value, dict) else value
-            waiting.extend((child, depth + 1) for child in children)
-        elif not (value is None or isinstance(value, str | bool) or space.is_number(value)):
-            found = repr(value) if isinstance(value, float) else f"this {type(value).__name__}"
-            raise Refused(f"A card holds only JSON with finite numbers, not {found}. Convert it.")
+    # The host writes a settled pose into the spec, which must not push it past a limit.
+    data = {key: value for key, value in spec.items() if key not in POSE_KEYS}
+    _check_values(data)
+    _check_values({key: spec[key] for key in POSE_KEYS if key in spec})
     try:
-        # The host writes a settled pose into the spec, which must not push it past the limit.
-        data = {key: value for key, value in spec.items() if key not in POSE_KEYS}
-        size = math.inf if waiting else len(msgspec.json.encode(data))
+        size = len(msgspec.json.encode(data))
     except (UnicodeError, TypeError) as error:
         raise Refused(f"A card holds only plain JSON: {error}. Convert that value.") from None
     if size > MAX_SPEC_BYTES:
-        raise too_large
+        raise Refused(
+            f"A card may hold {MAX_SPEC_BYTES // 1024} KiB of JSON. "
+            "Split its data over several cards."
+        )
+
+
+def _check_values(data: Spec) -> None:
+    """Counting bounds this walk, for shared or cyclic input too."""
+    waiting: list[tuple[object, int]] = [(data, 1)]
+    count = 0
+    while waiting:
+        value, depth = waiting.pop()
+        if isinstance(value, _CONTAINERS):
+            if depth > MAX_SPEC_DEPTH:
+                raise Refused(f"A card's data may be nested {MAX_SPEC_DEPTH} deep. Flatten it.")
+            if (count := count + len(value)) > MAX_SPEC_VALUES:
+                raise Refused(
+                    f"A card may hold {MAX_SPEC_VALUES:,} values, in {MAX_SPEC_BYTES // 1024} KiB "
+                    "of JSON. Split its data over several cards, or pack it into text."
+                )
+            if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
+                raise Refused("The keys in a card's data must be text.")
+            children = value.values() if isinstance(value, dict) else value
+            waiting += [(child, depth + 1) for child in children]
+        elif not (value is None or isinstance(value, (str, bool)) or space.is_number(value)):
+            found = repr(value) if isinstance(value, float) else f"this {type(value).__name__}"
+            raise Refused(f"A card holds only JSON with finite numbers, not {found}. Convert it.")
 
 
 def _numbers(value: object, count: int) -> list[float] | None:

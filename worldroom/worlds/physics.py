@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -94,13 +95,33 @@ class Physics:
         else:
             body = rapier.RigidBody.fixed()
         body = body.position((position, rotation)).user_data(entity)
-        collider = _collider(form).friction(0.8).restitution(0.2)
+        halves = half_extents(form)
+        collider = _collider(form.shape, halves).friction(0.8).restitution(0.2)
+        collider = collider.user_data(round(2000 * max(halves)))  # its length in millimetres
         self._bodies[entity] = self._world.add_body(body, [collider])
         self._queries_stale = True
 
     def remove(self, entity: int) -> None:
         if (handle := self._bodies.pop(entity, None)) is not None:
             self._world.remove_body(handle)
+
+    def set_fixed(self, entity: int, fixed: bool) -> None:
+        kinds = rapier.RigidBodyType
+        self._body(entity).body_type = kinds.FIXED if fixed else kinds.DYNAMIC
+
+    def count_in(self, box: tuple[Vec3, Vec3], min_length_m: float, enough: int) -> int:
+        """How many bodies of some length have bounds that reach into a box, up to `enough`."""
+        if not self._bodies:
+            return 0
+        colliders, min_length_mm, count = self._world.colliders, 1000 * min_length_m, 0
+
+        def note(handle: rapier.ColliderHandle) -> bool:
+            nonlocal count
+            count += colliders[handle].user_data >= min_length_mm  # the scene's is 0
+            return count < enough
+
+        self._queries().intersect_aabb_conservative(rapier.Aabb(*box), note)
+        return count
 
     def velocity(self, entity: int) -> Vec3:
         return self._body(entity).linvel.to_tuple()
@@ -155,21 +176,31 @@ class Physics:
         return self._world.query_pipeline
 
 
-def _collider(form: Form) -> rapier.ColliderBuilder:
-    x, y, z = (float(half) for half in np.clip(form.scale, *_COLLIDER_SIZE_M) / 2)
-    if form.shape == "box":
+def half_extents(form: Form) -> Vec3:
+    """Of the collider, before it is turned."""
+    (low, high), (x, y, z) = _COLLIDER_SIZE_M, form.scale
+    x, y, z = min(max(x, low), high), min(max(y, low), high), min(max(z, low), high)
+    return x / 2, y if form.shape == "capsule" else y / 2, z / 2
+
+
+def _collider(shape: str, halves: Vec3) -> rapier.ColliderBuilder:
+    x, y, z = halves
+    if shape == "capsule":
+        y /= 2
+    if shape == "box":
         return rapier.Collider.cuboid(x, y, z)
-    if form.shape == "cylinder" and x == z:
+    if shape == "cylinder" and x == z:
         return rapier.Collider.cylinder(y, x)
     if x == y == z:
-        return rapier.Collider.ball(x) if form.shape == "sphere" else rapier.Collider.capsule(y, x)
+        return rapier.Collider.ball(x) if shape == "sphere" else rapier.Collider.capsule(y, x)
     # Rapier's round shapes cannot be stretched.
     try:
-        return rapier.Collider.convex_hull((_outline(form.shape) * (x, y, z)).astype(np.float32))
+        return rapier.Collider.convex_hull((_outline(shape) * (x, y, z)).astype(np.float32))
     except rapier.MeshConversionError:  # so thin that a box is as good
         return rapier.Collider.cuboid(x, y, z)
 
 
+@cache
 def _outline(shape: str) -> np.ndarray:
     """Points on the shape, at a radius of 1."""
     if shape == "cylinder":

@@ -6,6 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from worldroom.worlds import space
+from worldroom.worlds.bodies import Bodies
 from worldroom.worlds.cards import POSE_KEYS, Form, Spec, read_form
 from worldroom.worlds.entities import Entities
 from worldroom.worlds.ground import Ground
@@ -41,7 +42,18 @@ class Simulation:
         self.card_of: dict[int, LiveCard] = {}
         self.cards_owned: Counter[str] = Counter()
         self._physics = Physics(ground.mesh)
+        self._bodies = Bodies(self._physics, self.entities)
         self._awake: set[int] = set()
+
+    @property
+    def moving(self) -> int:
+        """How many bodies the last tick simulated."""
+        return len(self._awake)
+
+    @property
+    def waiting(self) -> int:
+        """How many dynamic bodies hang still for lack of room. See bodies.py."""
+        return len(self._bodies.waiting)
 
     def replace_ground(self, ground: Ground) -> None:
         self.ground = ground
@@ -74,7 +86,7 @@ class Simulation:
             return
         position, rotation = self.entities.pose(card.entity)
         flying = old.body == new.body == "dynamic" and not placed
-        velocity = self._physics.velocity(card.entity) if flying else None
+        velocity = self._bodies.velocity(card.entity) if flying else None
         self.put(
             card,
             new.position if "translation" in changes else position,
@@ -89,18 +101,18 @@ class Simulation:
     def delete(self, card: LiveCard) -> None:
         del self.cards[card.id], self.card_of[card.entity]
         self.cards_owned[card.owner] -= 1
-        self._physics.remove(card.entity)
+        self._bodies.remove(card.entity)
         self._awake.discard(card.entity)
         self.entities.destroy(card.entity, self.tick)
 
     def throw(self, card: LiveCard, velocity: Vec3) -> None:
         if card.form.body == "dynamic":
-            self._physics.launch(card.entity, space.capped(velocity, MAX_THROW_MPS))
+            self._bodies.launch(card.entity, space.capped(velocity, MAX_THROW_MPS))
 
     def carry(self, card: LiveCard, hand: Vec3) -> None:
         gap = space.subtract(hand, self.entities.pose(card.entity)[0])
         velocity = space.capped(space.scaled(gap, _CARRY_RATE_PER_S), _MAX_CARRY_MPS)
-        self._physics.carry(card.entity, velocity)
+        self._bodies.carry(card.entity, velocity)
 
     def current_spec(self, card: LiveCard) -> Spec:
         position, rotation = self.entities.pose(card.entity)
@@ -112,6 +124,7 @@ class Simulation:
     def step(self) -> list[LiveCard]:
         """Returns the cards that came to rest in a new place, which their specs now say."""
         self.tick += 1
+        self._bodies.prepare_tick(self._awake)
         was_awake, self._awake = self._awake, set()
         lost = []
         for entity, position, rotation in self._physics.step():
@@ -143,7 +156,7 @@ class Simulation:
 
     def put(self, card: LiveCard, position: Vec3, rotation: Quat) -> None:
         self.entities.move(card.entity, position, rotation)
-        self._physics.remove(card.entity)
+        self._bodies.remove(card.entity)
         self._awake.discard(card.entity)
         if card.form.body is not None:
-            self._physics.add(card.entity, card.form, position, rotation)
+            self._bodies.add(card.entity, card.form, position, rotation)
