@@ -7,6 +7,8 @@ export function snapshotOf({ status, host, me, room, world, picture, follower }:
   return {
     status: status.code,
     host: host?.userId ?? null,
+    standby: follower?.standby?.userId ?? null,
+    room_id: me?.roomId ?? null,
     scene: picture.scenery.url,
     entry_ms: follower?.entryMs ?? null,
     me: me && {
@@ -35,6 +37,7 @@ export function snapshotOf({ status, host, me, room, world, picture, follower }:
       id: thing.card.id,
       position: hand.drawnPosition(thing).toArray(),
       holder: thing.card.holder,
+      temporary: thing.card.temporary,
     })),
     drawing: picture.stage.usage,
   };

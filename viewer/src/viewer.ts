@@ -3,6 +3,7 @@
 import type { Object3D } from "three";
 import { Picture } from "./drawing/picture";
 import type { Stage } from "./drawing/stage";
+import { MatrixExchange } from "./link/exchange";
 import { Follower } from "./link/follower";
 import type {
   Identity,
@@ -36,6 +37,8 @@ export class Viewer implements MatrixListener {
   /** As shown. */
   status = CONNECTING;
   private loss: Loss | null = null;
+  /** In a row. A move to an upgraded room costs one. */
+  private losses = 0;
   private homeserverProblem: string | null = null;
   private readonly controls: Controls;
   private readonly chatPanel: Chat;
@@ -81,9 +84,11 @@ export class Viewer implements MatrixListener {
     this.picture.scenery.want(this.world.scene ?? this.room.sceneUrl);
     this.keepFollowing();
     this.follower?.poll();
+    const standing = this.follower?.standing ?? null;
+    if (standing?.phase !== "switching") this.world.dropOldView();
     this.world.advance(nowMs);
     this.world.sendPoses();
-    this.roster.update(this.room, [...this.world.replica.people.values()], this.visit, this.host);
+    this.roster.update(this.room, [...this.world.replica.people.values()], this.visit, standing);
     this.status = this.describe();
     showStatus(this.status);
   }
@@ -114,6 +119,7 @@ export class Viewer implements MatrixListener {
       loss: this.loss,
       roomId: me?.roomId ?? null,
       joined: me !== null && room.isJoined(me.userId),
+      moving: room.isReplaced && this.losses <= 1,
       homeserverProblem: this.homeserverProblem,
       contextLost: stage.contextLost,
       sceneProgress: scenery.progress,
@@ -125,7 +131,9 @@ export class Viewer implements MatrixListener {
 
   ready(me: Identity, state: StateEvent[]): void {
     this.stopFollowing();
+    if (me.roomId !== this.me?.roomId) this.world.changeRoom();
     this.me = me;
+    this.losses = 0;
     this.room = new Room(state);
     this.loss = this.homeserverProblem = null;
     document.title = `${this.room.name} · worldroom`;
@@ -134,6 +142,7 @@ export class Viewer implements MatrixListener {
   lost(loss: Loss): void {
     this.stopFollowing();
     this.loss = loss;
+    this.losses++;
   }
 
   state(events: StateEvent[]): void {
@@ -161,7 +170,13 @@ export class Viewer implements MatrixListener {
     const { progress, failure } = this.picture.scenery;
     if (!me || this.loss || !room.isJoined(me.userId)) this.stopFollowing();
     else if (!progress || failure !== null) {
-      this.follower ??= new Follower(this.matrix, me, room, this.world, clock);
+      this.follower ??= new Follower(
+        new MatrixExchange(this.matrix, me),
+        me,
+        room,
+        this.world,
+        clock,
+      );
     }
   }
 

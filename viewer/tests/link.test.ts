@@ -54,6 +54,8 @@ test("a malformed or misplaced message ends the link once, with a bye", () => {
     (host) => host.raw(new Uint8Array([0xff]).buffer),
     (host) => host.say({ type: "surprise" }),
     (host) => host.say({ type: "view", tick: 1 }),
+    (host) => [WELCOME, WELCOME].forEach(host.say),
+    (host) => [WELCOME, { type: "view", tick: 1 }].forEach(host.say),
   ];
   for (const offend of offences) {
     const host = opened();

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { HostSearch } from "../src/link/search";
+import { Acquaintances, HostSearch } from "../src/link/search";
+import type { Room } from "../src/matrix/room";
 import { claim, roomWith } from "./rooms";
 
 const status = (sender: string, version = 1) => ({
@@ -9,9 +10,11 @@ const status = (sender: string, version = 1) => ({
   content: { device_id: "D", sender_session_id: "v", "dev.worldroom.protocol": version },
 });
 
+const searchIn = (room: Room) => new HostSearch(room, "@me:x", 0, new Acquaintances(room));
+
 test("probes back off to 5 s, and start over when a claim changes", () => {
   const room = roomWith(claim("@mod:x"));
-  const search = new HostSearch(room, "@me:x", 0);
+  const search = searchIn(room);
   const times: number[] = [];
   for (let nowMs = 0; nowMs <= 14_600; nowMs += 100) {
     if (nowMs === 14_000) room.update([claim("@mod:x", "fedcba9876543210")]);
@@ -21,26 +24,26 @@ test("probes back off to 5 s, and start over when a claim changes", () => {
 });
 
 test("a caretaker is called only after a trusted candidate has had 2 s to answer", () => {
-  const search = new HostSearch(roomWith(claim("@mod:x"), claim("@other:x")), "@me:x", 0);
-  search.hear(status("@other:x"));
+  const search = searchIn(roomWith(claim("@mod:x"), claim("@other:x")));
+  search.hear(status("@other:x"), 0);
   assert.equal(search.choice(1999), null);
   assert.equal(search.choice(2000)?.userId, "@other:x");
-  search.hear(status("@mod:x"));
+  search.hear(status("@mod:x"), 0);
   assert.equal(search.choice(2000)?.userId, "@mod:x");
 });
 
 test("a caretaker is called at once when no candidate is trusted", () => {
-  const search = new HostSearch(roomWith(claim("@other:x")), "@me:x", 0);
-  search.hear(status("@other:x"));
+  const search = searchIn(roomWith(claim("@other:x")));
+  search.hear(status("@other:x"), 0);
   assert.equal(search.choice(0)?.userId, "@other:x");
 });
 
 test("neither a stranger nor a host of another version is called", () => {
-  const search = new HostSearch(roomWith(), "@me:x", 0);
-  search.hear(status("@stranger:x", 2));
-  search.hear(status("@stranger:x"));
+  const search = searchIn(roomWith());
+  search.hear(status("@stranger:x", 2), 0);
+  search.hear(status("@stranger:x"), 0);
   assert.equal(search.heardOtherVersion, false);
-  search.hear(status("@mod:x", 2));
+  search.hear(status("@mod:x", 2), 0);
   assert.equal(search.heardOtherVersion, true);
   assert.equal(search.choice(9000), null);
 });

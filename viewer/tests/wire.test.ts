@@ -31,12 +31,15 @@ const CARD = {
   owner: "@a:x",
   holder: "@b:x",
   lease: 1,
+  temporary: true,
 };
+const PEER = { user_id: "@a:x", device_id: "D", visit: "v" };
 const MESSAGES = [
-  { type: "welcome", version: 1, term: 1, epoch: 2, tick: 3, entity: 4 },
+  { type: "welcome", version: 1, term: 1, epoch: 2, tick: 3, entity: 4, saving: true },
+  { type: "standbys", standbys: [PEER, PEER] },
   { type: "place", warp: 1, pose: POSE, scene: "mxc://x/y" },
   { type: "beat", tick: 3 },
-  { type: "bye", code: "moved", successor: { user_id: "@a:x", device_id: "D", visit: "v" } },
+  { type: "bye", code: "moved", successor: PEER },
   {
     type: "view",
     tick: 3,
@@ -173,6 +176,8 @@ test("messages that are too large or out of range are refused, and unknown keys 
     { type: "place", warp: 256, pose: POSE, scene: "" },
     { type: "place", warp: 0, pose: [8_000_001, 0, 0, POSE[3]], scene: "" },
     { type: "view", tick: 1, create: [{ entity: 1, pose: POSE }] },
+    { type: "standbys", standbys: [PEER, PEER, PEER] },
+    { type: "welcome", version: 1, epoch: 2, tick: 3, saving: "yes" },
   ]) {
     assert.throws(() => decodeMessage(utf8(message)), ProtocolError);
   }

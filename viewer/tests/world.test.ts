@@ -113,3 +113,62 @@ test("a card that is let go before its grab is answered is released on the answe
     { type: "release", card: "c", lease: 5, velocity: [0, 0, 0], id: 2 },
   ]);
 });
+
+test("answers settle their own commands, in whatever order they come", () => {
+  const { world, seen, say, welcome } = entered();
+  for (let made = 0; made < 3; made++) world.hand.setDown();
+  const [, second] = seen.messages.splice(0);
+  say({ type: "view", answers: [{ id: 3 }] });
+  say({ type: "view", answers: [{ id: 1 }] });
+  welcome();
+  assert.deepEqual(seen.messages, [second]);
+});
+
+test("a command made between hosts goes to the next one, but not into another room", () => {
+  const { world, seen, welcome } = entered();
+  world.ended();
+  world.hand.throw();
+  assert.equal(seen.messages.length, 0);
+  welcome();
+  assert.equal(seen.messages.splice(0).length, 1);
+  world.ended();
+  world.changeRoom();
+  welcome();
+  assert.deepEqual(seen.messages, []);
+});
+
+test("the old view stays, out of the hand's reach, until the next one is whole", () => {
+  const cube = { entity: 2, pose: at([0, 1.3, -2]), card: card({ body: "dynamic" }) };
+  const { world, say, run } = entered([cube]);
+  const shown = () => {
+    run(0.1);
+    return [world.live, [...world.replica.things.keys()], world.hand.aimed?.entity];
+  };
+  assert.deepEqual(shown(), [true, [2], 2]);
+  world.ended();
+  say({ type: "welcome", version: 1, epoch: 2, entity: 2 });
+  say({ type: "place", warp: 1, pose: at([0, 0, 0]), scene: SCENE });
+  say({ type: "view", create: [{ ...cube, entity: 7 }] });
+  assert.deepEqual(shown(), [true, [2], undefined]);
+  say({ type: "view", complete: true });
+  world.dropOldView();
+  assert.deepEqual(shown(), [true, [7], 7]);
+  world.ended();
+  world.dropOldView();
+  assert.deepEqual(shown(), [false, [], undefined]);
+});
+
+test("one walks on through a change of host, and is moved only by a host that disagrees", () => {
+  const { world, keys, say, run } = entered();
+  keys.forward = 1;
+  run(1);
+  world.ended();
+  const hello = world.hello();
+  assert.ok(hello.type === "hello");
+  run(1);
+  say({ type: "welcome", version: 1, epoch: 2, entity: 1 });
+  say({ type: "place", warp: 1, pose: hello.pose, scene: hello.scene });
+  assert.ok(Math.abs(world.player.walker.feet.z + 6) < 0.06);
+  say({ type: "place", warp: 2, pose: hello.pose, scene: hello.scene });
+  assert.ok(Math.abs(world.player.walker.feet.z + 3) < 0.06);
+});

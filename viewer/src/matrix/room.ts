@@ -33,6 +33,11 @@ export class Room {
     return mxcOrNull(this.content("org.matrix.msc3815.world").scene_url);
   }
 
+  /** Whether an upgrade has named another room in place of this one. */
+  get isReplaced(): boolean {
+    return typeof this.content("m.room.tombstone").replacement_room === "string";
+  }
+
   avatarUrl(userId: string): string | null {
     return mxcOrNull(this.content("org.matrix.msc3815.world.member", userId).avatar_url);
   }

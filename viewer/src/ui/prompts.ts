@@ -15,6 +15,7 @@ export class Prompts {
     if (held) prompt = "Let go to drop · F to throw";
     else if (aimed?.card.holder) prompt = `Held by ${room.displayName(aimed.card.holder)}`;
     else if (aimed?.form.dynamic) prompt = "Hold click to carry";
+    if (!held && aimed?.card.temporary) prompt = prompt ? `${prompt} · Temporary` : "Temporary";
     setText(byId("prompt"), prompt);
   }
 

@@ -1,8 +1,8 @@
 /** Who is inside, and who hosts. */
 
+import type { Standing } from "../link/follower";
 import type { Room } from "../matrix/room";
 import { tintOf } from "../tint";
-import type { Peer } from "../wire/messages";
 import type { Person } from "../world/replica";
 import { byId, element, setText } from "./dom";
 
@@ -12,9 +12,10 @@ const MAX_ROWS = 12;
 export class Roster {
   private shown = "";
 
-  update(room: Room, people: Person[], myVisit: string | null, host: Peer | null): void {
-    byId("roster").hidden = host === null;
-    if (!host) return;
+  update(room: Room, people: Person[], myVisit: string | null, standing: Standing | null): void {
+    const inside = standing !== null && "saving" in standing;
+    byId("roster").hidden = !inside;
+    if (!inside) return;
     const rows = people
       .map(({ visit, userId }) => ({
         userId,
@@ -24,8 +25,8 @@ export class Roster {
       .sort((a, b) => Number(b.me) - Number(a.me) || a.name.localeCompare(b.name));
     setText(byId("world-name"), room.name);
     setText(byId("headcount"), `${rows.length} here`);
-    setText(byId("host"), `Hosted by ${room.displayName(host.userId)}`);
-    byId("caretaker").hidden = room.isTrusted(host.userId);
+    setText(byId("host"), `Hosted by ${room.displayName(standing.host.userId)}`);
+    byId("caretaker").hidden = standing.saving;
 
     const summary = JSON.stringify(rows);
     if (summary === this.shown) return;

@@ -17,6 +17,8 @@ export interface Status {
   /** To be typed in a terminal. */
   command?: string;
   progress?: Progress;
+  /** The world is in play, so the words keep to a corner. */
+  aside?: boolean;
 }
 
 export interface Situation {
@@ -24,6 +26,8 @@ export interface Situation {
   /** Null until the first visit starts. */
   roomId: string | null;
   joined: boolean;
+  /** The room was upgraded, and the serving process may yet bring us to the new one. */
+  moving: boolean;
   homeserverProblem: string | null;
   contextLost: boolean;
   sceneProgress: Progress | null;
@@ -51,11 +55,20 @@ export const NO_WEBGL: Status = {
 
 export const CONNECTING: Status = { code: "connecting", tone: "busy", title: "Connecting…" };
 
+const MOVING: Status = {
+  code: "moving",
+  tone: "busy",
+  title: "This world is moving to a new room…",
+  detail: "Its room was upgraded. You will follow as soon as you can join the new one.",
+};
+
 /** The first thing that stands between the user and the world. */
 export function describe(now: Situation): Status {
   const { roomId, standing } = now;
   // Single quotes, because a shell expands the `!` of a room ID.
   const room = roomId && /^[\w!:.=+/[\]-]+$/.test(roomId) ? `'${roomId}'` : "ROOM";
+  const inside = standing?.phase === "inside" || standing?.phase === "switching";
+  if (now.moving) return { ...MOVING, aside: inside };
   // Before the loss of the serving process, which a removal brings about.
   if (roomId !== null && !now.joined) {
     const detail = "You left it, or a moderator removed you. If you may come back, run:";
@@ -72,7 +85,6 @@ export function describe(now: Situation): Status {
       "Reload the page if it does not resume.",
     );
   }
-  const inside = standing?.phase === "inside";
   if (now.homeserverProblem !== null && !inside) {
     return bad(
       "homeserver",
@@ -124,11 +136,13 @@ function describeStanding(standing: Standing, now: Situation, room: string): Sta
       };
     case "trouble":
       return describeTrouble(standing.code, standing.message);
+    case "switching":
+      return { code: "switching", tone: "busy", title: "Changing hosts…", aside: true };
     case "inside": {
       if (now.homeserverProblem === null)
-        return { code: "inside", tone: "good", title: "Connected" };
+        return { code: "inside", tone: "good", title: "Connected", aside: true };
       const detail = `Chat has to wait for your homeserver: ${sentence(now.homeserverProblem)}`;
-      return { code: "inside", tone: "waiting", title: "Connected", detail };
+      return { code: "inside", tone: "waiting", title: "Connected", detail, aside: true };
     }
   }
 }
@@ -168,7 +182,8 @@ export function sentence(words: string): string {
 }
 
 /** A card in the middle of the page, which shrinks to a corner once inside. */
-export function showStatus({ code, tone, title, detail, command, progress }: Status): void {
+export function showStatus({ code, tone, title, detail, command, progress, aside }: Status): void {
+  document.body.classList.toggle("inside", aside === true);
   Object.assign(document.body.dataset, { status: code, tone });
   setText(byId("status-title"), title);
   setText(byId("status-detail"), detail ?? "");

@@ -23,6 +23,14 @@ export function text(value: unknown, name: string): string {
   return value;
 }
 
+/** A missing flag is false. */
+export function flag(value: unknown, name: string): boolean {
+  if (typeof (value ?? false) !== "boolean") {
+    throw new ProtocolError(`${name} is not true or false`);
+  }
+  return value === true;
+}
+
 export function integer(value: unknown, name: string, min: number, max: number): number {
   if (typeof value !== "number" || !Number.isInteger(value) || value < min || value > max) {
     throw new ProtocolError(`${name} is not an integer from ${min} to ${max}`);

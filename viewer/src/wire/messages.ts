@@ -1,10 +1,11 @@
 /** The JSON messages of the `control` channel. docs/protocol.md says what they mean. */
 
-import { integer, type Json, list, object, optional, ProtocolError, text } from "./json";
+import { flag, integer, type Json, list, object, optional, ProtocolError, text } from "./json";
 import { MAX_ENTITY, MAX_U32, type Pose, parsePose, type Vec3 } from "./poses";
 
 export const PROTOCOL_VERSION = 1;
 const MAX_MESSAGE_BYTES = 128 * 1024;
+const MAX_STANDBYS = 2;
 
 /** One visit of one account, and the device whose inbox reaches it. */
 export interface Peer {
@@ -13,12 +14,19 @@ export interface Peer {
   visit: string;
 }
 
+export function isSamePeer(one: Peer, other: Peer | null): boolean {
+  return (
+    one.userId === other?.userId && one.deviceId === other.deviceId && one.visit === other.visit
+  );
+}
+
 export interface Card {
   id: string;
   spec: Json;
   owner: string;
   holder: string | null;
   lease: number;
+  temporary: boolean;
 }
 
 export interface Answer {
@@ -32,6 +40,7 @@ export interface Welcome {
   epoch: number;
   tick: number;
   entity: number | null;
+  saving: boolean;
 }
 
 export interface Place {
@@ -60,7 +69,13 @@ export interface Bye {
   successor: Peer | null;
 }
 
-export type HostMessage = Welcome | Place | View | Bye | { type: "beat"; tick: number | null };
+export type HostMessage =
+  | Welcome
+  | Place
+  | View
+  | Bye
+  | { type: "standbys"; standbys: Peer[] }
+  | { type: "beat"; tick: number | null };
 
 export type Command =
   | { type: "spawn"; card: string; spec: Json; velocity?: Vec3 }
@@ -70,6 +85,7 @@ export type Command =
 export type FollowerMessage =
   | { type: "hello"; version: number; pose?: Pose; scene?: string }
   | { type: "beat" }
+  | { type: "wait"; hears: boolean }
   | { type: "bye"; code: string; message: string }
   | (Command & { id: number });
 
@@ -98,8 +114,14 @@ export function decodeMessage(bytes: Uint8Array): HostMessage {
       };
     case "view":
       return parseView(message);
+    case "standbys": {
+      const standbys = list(message.standbys, "standbys", parsePeer);
+      if (standbys.length > MAX_STANDBYS) throw new ProtocolError("there are too many standbys");
+      return { type: "standbys", standbys };
+    }
     case "beat":
-      return { type: "beat", tick: optional(message.tick, parseTick) };
+      // A tick of 0 is the default, and says nothing of the host's clock.
+      return { type: "beat", tick: optional(message.tick, parseTick) || null };
     case "bye":
       return {
         type: "bye",
@@ -138,12 +160,11 @@ function parseWelcome(message: Json): Welcome {
     epoch: integer(message.epoch, "epoch", 0, MAX_U32),
     tick: parseTick(message.tick),
     entity: optional(message.entity, parseEntity),
+    saving: flag(message.saving, "saving"),
   };
 }
 
 function parseView(message: Json): View {
-  const complete = message.complete ?? false;
-  if (typeof complete !== "boolean") throw new ProtocolError("complete is not true or false");
   return {
     type: "view",
     tick: parseTick(message.tick),
@@ -156,7 +177,7 @@ function parseView(message: Json): View {
     create: list(message.create, "create", parseCreate),
     update: list(message.update, "update", parseUpdate),
     answers: list(message.answers, "answers", parseAnswer),
-    complete,
+    complete: flag(message.complete, "complete"),
   };
 }
 
@@ -186,6 +207,7 @@ function parseCard(value: unknown): Card {
     owner: text(card.owner, "owner"),
     holder: optional(card.holder, (holder) => text(holder, "holder")),
     lease: parseLease(card.lease ?? 0),
+    temporary: flag(card.temporary, "temporary"),
   };
 }
 
@@ -199,7 +221,7 @@ function parseAnswer(value: unknown): Answer {
 }
 
 function parsePeer(value: unknown): Peer {
-  const peer = object(value, "successor");
+  const peer = object(value, "a peer");
   return {
     userId: text(peer.user_id, "user_id"),
     deviceId: text(peer.device_id, "device_id"),

@@ -26,6 +26,11 @@ export class Commands {
     for (const [id, [command]] of this.unanswered) this.transmit({ ...command, id });
   }
 
+  /** Their `answered` is never called. */
+  abandon(): void {
+    this.unanswered.clear();
+  }
+
   settle(answer: Answer): void {
     const [, answered] = this.unanswered.get(answer.id) ?? [];
     this.unanswered.delete(answer.id);

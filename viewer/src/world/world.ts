@@ -1,14 +1,8 @@
 /** The world as this page lives in it: the host's view, and one's own body and hand. */
 
-import type { Link, LinkOwner } from "../link/link";
-import {
-  type Bye,
-  type FollowerMessage,
-  type HostMessage,
-  type Place,
-  PROTOCOL_VERSION,
-} from "../wire/messages";
-import type { PoseFrame } from "../wire/poses";
+import type { Delivered, Link, LinkOwner } from "../link/link";
+import { type FollowerMessage, type Place, PROTOCOL_VERSION } from "../wire/messages";
+import type { Pose, PoseFrame } from "../wire/poses";
 import { Commands } from "./commands";
 import { Hand } from "./hand";
 import { type Intent, Player } from "./player";
@@ -34,10 +28,15 @@ export class World implements LinkOwner {
   readonly solids = new Solids();
   readonly player = new Player(this.solids);
   readonly hand: Hand;
+  /** The last whole view. It outlasts its link, so that a change of host shows no gap. */
   replica = new Replica(0, 0);
   /** The scene that a host last put us in. It outlasts the link, and so does our place in it. */
   scene: string | null = null;
   private readonly commands: Commands;
+  /** This link's view, which becomes `replica` once it is whole. */
+  private incoming: Replica | null = null;
+  /** Where `hello` said that we stood, until the host has placed us. */
+  private greetedAt: Pose | null = null;
   private entity: number | null = null;
   /** Null until this link's first `place`. */
   private warp: number | null = null;
@@ -55,7 +54,7 @@ export class World implements LinkOwner {
 
   /** Whether the ground underfoot is all known, so that one may move and act. */
   get live(): boolean {
-    return this.warp !== null && this.replica.complete && this.scene === this.around.loadedScene();
+    return this.replica.complete && this.scene === this.around.loadedScene();
   }
 
   /** How much of the next step's time has passed. */
@@ -64,16 +63,17 @@ export class World implements LinkOwner {
   }
 
   hello(): FollowerMessage {
-    const place = this.scene === null ? {} : { pose: this.player.pose, scene: this.scene };
+    this.greetedAt = this.player.pose;
+    const place = this.scene === null ? {} : { pose: this.greetedAt, scene: this.scene };
     return { type: "hello", version: PROTOCOL_VERSION, ...place };
   }
 
-  message(message: Exclude<HostMessage, Bye>): void {
+  message(message: Delivered): void {
     const nowMs = this.around.clock();
     switch (message.type) {
       case "welcome":
         this.ended();
-        this.replica = new Replica(message.tick, nowMs);
+        this.incoming = new Replica(message.tick, nowMs);
         this.entity = message.entity;
         this.commands.resend();
         break;
@@ -81,23 +81,34 @@ export class World implements LinkOwner {
         this.place(message);
         break;
       case "view":
-        this.replica.applyView(message, nowMs);
+        this.incoming?.applyView(message, nowMs);
+        if (this.incoming?.complete) this.replica = this.incoming;
         for (const answer of message.answers) this.commands.settle(answer);
         break;
       case "beat":
-        if (message.tick !== null) this.replica.applyBeat(message.tick, nowMs);
+        if (message.tick !== null) this.incoming?.applyBeat(message.tick, nowMs);
         break;
     }
   }
 
   frame(frame: PoseFrame): void {
-    this.replica.applyFrame(frame, this.around.clock());
+    this.incoming?.applyFrame(frame, this.around.clock());
   }
 
   ended(): void {
-    this.replica = new Replica(0, 0);
-    this.entity = this.warp = null;
+    this.incoming = this.entity = this.warp = null;
     this.hand.forget();
+  }
+
+  /** Stops showing the view of a host that has gone. */
+  dropOldView(): void {
+    if (this.replica.complete && this.replica !== this.incoming) this.replica = new Replica(0, 0);
+  }
+
+  /** What was asked of one room's host is not asked of another's. Our place carries over. */
+  changeRoom(): void {
+    this.commands.abandon();
+    this.dropOldView();
   }
 
   /** Runs the steps that are due. May be called at any rate. */
@@ -114,7 +125,8 @@ export class World implements LinkOwner {
       this.player.step(this.around.takeIntent(), this.hand.held !== null);
       this.hand.step();
     }
-    this.hand.aim(this.replica);
+    // An old view's entity numbers mean nothing to the next host.
+    if (this.replica === this.incoming) this.hand.aim(this.replica);
   }
 
   /** Sends a frame if anything moved, and one more when it has stopped. Call at 20 Hz. */
@@ -135,7 +147,11 @@ export class World implements LinkOwner {
   }
 
   private place({ warp, pose, scene }: Place): void {
-    this.player.place(pose, scene !== this.scene);
+    // We may have walked on since `hello`, and a host that agrees with it must not pull us back.
+    const agreed =
+      scene === this.scene && this.greetedAt?.slice(0, 3).every((mm, axis) => mm === pose[axis]);
+    if (!agreed) this.player.place(pose, scene !== this.scene);
+    this.greetedAt = null;
     this.scene = scene;
     this.warp = warp;
     this.lastSent = "";

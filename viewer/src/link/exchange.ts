@@ -1,0 +1,70 @@
+/** What a follower sends through Matrix: probes, and the signals of its calls. */
+
+import type { Identity, MatrixConnection, Signal } from "../matrix/connection";
+import type { Json } from "../wire/json";
+import { type Peer, PROTOCOL_VERSION } from "../wire/messages";
+import { Call, type CallOwner } from "./call";
+import type { Channel } from "./link";
+
+export interface Dialled {
+  readonly control: Channel;
+  readonly poses: Channel;
+  hear(signal: Signal): void;
+  close(): void;
+}
+
+export interface Exchange {
+  /** False until the first `refresh` has ended. A call before that would have no TURN server. */
+  readonly ready: boolean;
+  /** Fetches the TURN servers for later calls, since their passwords expire. */
+  refresh(): void;
+  probe(userId: string): void;
+  /** Throws if WebRTC is switched off, or the homeserver named a malformed TURN server. */
+  dial(peer: Peer, failed: CallOwner["failed"]): Dialled;
+}
+
+export class MatrixExchange implements Exchange {
+  private iceServers: RTCIceServer[] | null = null;
+  private refreshing = false;
+
+  constructor(
+    private readonly matrix: MatrixConnection,
+    private readonly me: Identity,
+  ) {}
+
+  get ready(): boolean {
+    return this.iceServers !== null;
+  }
+
+  async refresh(): Promise<void> {
+    if (this.refreshing) return;
+    this.refreshing = true;
+    // Without any servers, a direct path may still work.
+    this.iceServers = await this.matrix.iceServers().catch(() => this.iceServers ?? []);
+    this.refreshing = false;
+  }
+
+  probe(userId: string): void {
+    // A probe that fails is as good as lost, and is repeated.
+    this.signal(userId, "*", "dev.worldroom.probe", {}).catch(() => {});
+  }
+
+  dial(peer: Peer, failed: CallOwner["failed"]): Dialled {
+    const address = { dest_session_id: peer.visit, party_id: this.me.deviceId };
+    return new Call(peer, this.iceServers ?? [], {
+      signal: (type, content) =>
+        this.signal(peer.userId, peer.deviceId, type, { ...content, ...address }),
+      failed,
+    });
+  }
+
+  private signal(userId: string, deviceId: string, type: string, content: Json): Promise<void> {
+    return this.matrix.signal(userId, deviceId, type, {
+      ...content,
+      conf_id: this.me.roomId,
+      device_id: this.me.deviceId,
+      sender_session_id: this.me.visit,
+      "dev.worldroom.protocol": PROTOCOL_VERSION,
+    });
+  }
+}
