@@ -48,13 +48,8 @@ def npm():
     return run
 
 
-@pytest.fixture(scope="session")
-def built_viewer(npm):
-    npm("run", "build")
-
-
 @pytest.fixture
-async def browse(built_viewer):
+async def browse():
     """`await browse(url)` opens a `Tab`. A page's error or CSP violation fails the test."""
     executable = os.environ.get("WORLDROOM_CHROMIUM") or shutil.which("chromium")
     assert executable, "Install Chromium, or set WORLDROOM_CHROMIUM to its path."
