@@ -41,13 +41,13 @@ async def test_the_page_waits_for_a_host_and_keeps_its_place_under_the_next(
 
     await enter(ben, room_id)
     assert (await tab.until_standing())["host"] == ben.user_id
-    await expect(tab.page.get_by_text("things made now are temporary")).to_be_visible()
+    await expect(tab.page.get_by_text("This host is a caretaker")).to_be_visible()
     feet = await tab.hold("KeyW", till=lambda x, y, z: z < -4)
 
     async with owner.join(room_id) as owners:
         await tab.until(lambda seen: seen["host"] == owner.user_id)
         await expect(tab.page.locator("#host")).to_have_text("Hosted by owner")
-        await expect(tab.page.get_by_text("things made now are temporary")).to_be_hidden()
+        await expect(tab.page.get_by_text("This host is a caretaker")).to_be_hidden()
         await until(lambda: near(position_in(owners, ada.user_id), feet, 0.01))
     seen = await tab.until(lambda seen: seen["host"] == ben.user_id)
     assert near(seen["me"]["position"], feet, 0.01)
@@ -168,7 +168,7 @@ async def test_the_end_of_the_serving_process_is_explained(hosted, browse):
     room_id, owner, bot = hosted
     async with owner._account.watch(room_id, in_person=True) as watch:
         with listening_socket("127.0.0.1", 0) as listener:
-            async with serve_page(owner._account, watch, listener) as url:
+            async with serve_page(owner._account, lambda: watch, listener) as url:
                 tab = await browse(url)
                 await tab.until_standing()
     await expect(tab.status).to_contain_text("worldroom has stopped")
