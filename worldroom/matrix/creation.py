@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from worldroom.matrix import rooms, state
@@ -29,6 +29,17 @@ class Plan:
     room_version: str
 
 
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """What an imported world starts with. It goes in the one request that makes the room."""
+
+    preview_url: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Further keys of the config event."""
+    checkpoint: dict[str, Any] | None = None
+    """The content of the creator's pointer."""
+
+
 async def plan_world(
     session: Session, name: str, alias: str | None, public: bool, hosts: list[str]
 ) -> Plan:
@@ -46,10 +57,12 @@ async def plan_world(
     return Plan(name, full_alias, public, tuple(dict.fromkeys(hosts)), await _version(session))
 
 
-async def create_world(session: Session, plan: Plan, scene_url: str) -> str:
+async def create_world(
+    session: Session, plan: Plan, scene_url: str, contents: Contents | None = None
+) -> str:
     mark = secrets.token_hex(8)
     before = set(await rooms.joined_rooms(session))
-    body = _request(session.user_id, plan, scene_url, mark)
+    body = _request(session.user_id, plan, scene_url, contents or Contents(), mark)
     # Shielded, since the homeserver goes on making the room when we stop waiting for it.
     creating = asyncio.ensure_future(session.request("POST", v3("createRoom"), body))
     invited: list[str] = []
@@ -70,7 +83,9 @@ async def create_world(session: Session, plan: Plan, scene_url: str) -> str:
     return room_id
 
 
-def _request(creator: str, plan: Plan, scene_url: str, mark: str) -> dict[str, Any]:
+def _request(
+    creator: str, plan: Plan, scene_url: str, contents: Contents, mark: str
+) -> dict[str, Any]:
     users = dict.fromkeys(plan.hosts, TRUSTED_POWER) | {creator: 100}
     admin_only = ("power_levels", "history_visibility", "tombstone", "server_acl", "encryption")
     events = {f"m.room.{name}": 100 for name in admin_only}
@@ -79,7 +94,13 @@ def _request(creator: str, plan: Plan, scene_url: str, mark: str) -> dict[str, A
         events["m.room.tombstone"] = 150
     events |= dict.fromkeys((state.WORLD, state.CONFIG, state.CHECKPOINT), TRUSTED_POWER)
     events |= dict.fromkeys((state.WORLD_MEMBER, state.CLAIM), 0)
-    config = {"version": state.CONFIG_VERSION, "hosts": list(plan.hosts)}
+    config = contents.settings | {"version": state.CONFIG_VERSION, "hosts": list(plan.hosts)}
+    preview = {"scene_preview_url": contents.preview_url} if contents.preview_url else {}
+    initial = (
+        (state.CHECKPOINT, creator, contents.checkpoint),
+        (state.CONFIG, "", config),
+        (state.WORLD, "", {"scene_url": scene_url} | preview),
+    )
     request = {
         "name": plan.name,
         "room_version": plan.room_version,
@@ -87,8 +108,9 @@ def _request(creator: str, plan: Plan, scene_url: str, mark: str) -> dict[str, A
         "creation_content": {"type": state.WORLD, _MARK: mark},
         "power_level_content_override": {"users": users, "events": events},
         "initial_state": [
-            {"type": state.WORLD, "state_key": "", "content": {"scene_url": scene_url}},
-            {"type": state.CONFIG, "state_key": "", "content": config},
+            {"type": kind, "state_key": key, "content": content}
+            for kind, key, content in initial
+            if content is not None
         ],
     }
     return request | ({"room_alias_name": plan.alias[1:].split(":")[0]} if plan.alias else {})
