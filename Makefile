@@ -5,7 +5,7 @@ WITH_NODE := PATH="$(CURDIR)/$(BIN):$$PATH"
 VIEWER := worldroom/hosting/static/index.html
 VIEWER_SOURCE := $(shell find viewer -name node_modules -prune -o -type f -print)
 
-.PHONY: demo test lint viewer test-tools measure screenshot pins clean
+.PHONY: demo test simulate lint viewer test-tools measure screenshot pins clean
 
 demo: viewer
 	$(BIN)/worldroom demo $(ARGS)
@@ -23,7 +23,12 @@ lint: viewer/node_modules/.installed
 viewer: $(VIEWER)
 
 test-tools:
-	scripts/system-packages.sh chromium turnserver
+	scripts/system-packages.sh chromium turnserver nft ip
+
+FIRST ?= 0
+SEEDS ?= 10000
+simulate: .venv/.installed
+	$(BIN)/python tests/chaos.py $(FIRST) $(SEEDS)
 
 measure: viewer
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure.py

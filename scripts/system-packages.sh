@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages behind those of its arguments that are missing:
-# venv, chromium, turnserver.
+# venv, chromium, turnserver, nft, ip.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -10,6 +10,8 @@ for need in "$@"; do
     venv) "$python" -c 'import ensurepip' 2>/dev/null || packages+=(python3 python3-venv) ;;
     chromium) command -v "${WORLDROOM_CHROMIUM:-chromium}" >/dev/null || packages+=(chromium fonts-dejavu-core) ;;
     turnserver) command -v turnserver >/dev/null || packages+=(coturn) ;;
+    nft) PATH=$PATH:/usr/sbin command -v nft >/dev/null || packages+=(nftables) ;;
+    ip) PATH=$PATH:/usr/sbin command -v ip >/dev/null || packages+=(iproute2) ;;
   esac
 done
 

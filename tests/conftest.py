@@ -90,7 +90,7 @@ def serve(stack):
     async def start(client, room):
         listener = stack.enter_context(listening_socket("127.0.0.1", 0))
         watch = await stack.enter_async_context(client._account.watch(room, in_person=True))
-        return await stack.enter_async_context(serve_page(client._account, watch, listener))
+        return await stack.enter_async_context(serve_page(client._account, lambda: watch, listener))
 
     return start
 

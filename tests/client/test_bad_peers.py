@@ -33,15 +33,15 @@ INVITE = signals.Invite(signals.Description("offer", "v=0"), call_id="c")
 
 async def test_an_offer_from_outside_the_room_is_refused(hosted, user):
     room_id, _, bot = hosted
-    reply = await exchange(await user("stranger"), room_id, bot._visit.peer.me, INVITE)
+    reply = await exchange(await user("stranger"), room_id, bot._stay.visit.peer.me, INVITE)
     assert reply["dev.worldroom.code"] == "not_member" and "answer" not in reply
-    assert not bot._visit._switchboard._calls
+    assert not bot._stay.visit._switchboard._calls
 
 
 async def test_an_offer_of_another_version_is_told_which_end_to_update(hosted):
     room_id, owner, bot = hosted
     version = {"dev.worldroom.protocol": 2}
-    reply = await exchange(owner, room_id, bot._visit.peer.me, INVITE, **version)
+    reply = await exchange(owner, room_id, bot._stay.visit.peer.me, INVITE, **version)
     assert "Update worldroom on the host" in reply["dev.worldroom.message"]
 
 
@@ -51,7 +51,7 @@ async def test_joining_a_host_of_another_version_fails_and_starts_no_rival(
     room_id, _, bot = hosted
 
     def push_as_newer(room, sender, *rest):
-        newer = {"dev.worldroom.protocol": 2} if sender == bot._visit.peer.me else {}
+        newer = {"dev.worldroom.protocol": 2} if sender == bot._stay.visit.peer.me else {}
         return signals.push_signal(room, sender, *rest) | newer
 
     monkeypatch.setattr("worldroom.client.courier.push_signal", push_as_newer)
@@ -76,9 +76,9 @@ async def test_a_bad_frame_closes_that_link_and_the_host_plays_on(
     room_id, _, bot = hosted
     good = await enter(await user("good"), room_id, can_host=False)
     bad = await enter(await user("bad"), room_id, can_host=False)
-    goods_link, peer = good._visit.peer.follower.link, bad._visit.peer
-    bad._visit._switchboard.send(peer.follower.link.id, channel, data)
+    goods_link, peer = good._stay.visit.peer.follower.link, bad._stay.visit.peer
+    bad._stay.visit._switchboard.send(peer.follower.link.id, channel, data)
     await until(lambda: peer.problem and "broke the protocol" in peer.problem)
     card = await good.spawn({})
-    assert good._visit.peer.follower.link is goods_link
+    assert good._stay.visit.peer.follower.link is goods_link
     await until(lambda: list(bot.cards) == [card.id])

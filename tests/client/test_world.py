@@ -103,7 +103,7 @@ async def test_a_new_scene_reaches_those_inside(hosted, pair, tmp_path):
 
 async def test_the_host_keeps_its_scene_when_the_new_one_is_broken(hosted, user, enter, caplog):
     room_id, owner, bot = hosted
-    for url in ("http://127.0.0.1:9/scene.glb", await owner._account.assets._upload("x", b"junk")):
+    for url in ("http://127.0.0.1:9/scene.glb", await owner._account.assets.upload("x", b"junk")):
         await rooms.write_event(owner._session, room_id, WORLD, "", {"scene_url": url})
         await until(lambda url=url: f"({url}) did not load" in caplog.text)
     ada = await enter(await user("ada"), room_id)

@@ -46,7 +46,7 @@ async def test_media_needs_the_token_and_no_matrix_token_reaches_the_page(page, 
     async with open_socket(page) as socket:
         ready = await socket.receive_str()
     assert hosted[0] in ready and "syt_" not in ready
-    url = f"{base}/media/{hosted[2]._visit.watch.state.scene_url.removeprefix('mxc://')}"
+    url = f"{base}/media/{hosted[2]._stay.visit.watch.state.scene_url.removeprefix('mxc://')}"
     assert (await http.get(url)).status == 403
     response = await http.get(url, headers={"Authorization": f"Bearer {token}"})
     assert await response.read() == floor.read_bytes()

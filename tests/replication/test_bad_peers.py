@@ -12,6 +12,7 @@ from worldroom.replication import messages, poses
 from worldroom.replication.effects import Close, Dial, Send
 from worldroom.replication.messages import Address, Bye
 from worldroom.replication.peer import MAX_LINKS, MAX_LINKS_PER_ACCOUNT, Peer
+from worldroom.replication.roles import Wishes
 from worldroom.replication.room import Room
 from worldroom.replication.signals import Status
 from worldroom.worlds.ground import prepare_ground
@@ -28,7 +29,8 @@ class Bench:
     def __init__(self, can_host=True):
         self.now, self.effects, self.backed_up = 0.0, [], set()
         me = Address("@me:x", "D", "8" * 16)
-        self.peer = Peer(me, ROOM, Random(0), 0, avatar=True, can_host=can_host)
+        self.peer = Peer(me, ROOM, Wishes(can_host=can_host), Random(0), 0)
+        self.peer.store.loaded = True
         self.run(0.1)
         self.peer.scene_loaded(ROOM.scene_url, FLOOR, self.now)
         self.run(1)
@@ -38,6 +40,7 @@ class Bench:
             self.now += 1 / 60
             self.peer.advance(self.now, self.backed_up.__contains__)
             self.effects += self.peer.take_effects(self.now)
+            self.peer.journal_written(self.peer.store.serial)
 
     def admit(self, number, user="@m0:x", version=1):
         return self.peer.admit(Address(user, "D", f"{number:016x}"), version, self.now)
@@ -141,7 +144,7 @@ def test_a_backed_up_link_is_sent_nothing_and_then_only_the_present():
     assert bench.sent(slow) == []
     bench.backed_up.clear()
     bench.run(0.05)
-    [batch] = bench.sent(slow)
+    [batch] = [sent for sent in bench.sent(slow) if sent["type"] != "beat"]
     assert batch["create"][0]["card"]["spec"] == {"n": 29}
 
 

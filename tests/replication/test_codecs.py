@@ -10,21 +10,32 @@ from hypothesis import strategies as st
 
 from worldroom.replication import messages, poses, signals
 from worldroom.replication.errors import ProtocolError
+from worldroom.worlds.ledger import Version, mark
 
 WIRE = json.loads((Path(__file__).parents[1] / "fixtures" / "wire.json").read_text())
 ME = messages.Address("@a:x", "DEVICE", "0123456789abcdef")
 POSE = (1, 2, 3, WIRE["poses"][0]["pose"][3])
 CARD = messages.CardState("c", {"shape": "box"}, "@a:x", "@b:x", 1)
+VERSION = Version(
+    "c", mark(1, ME.visit, 1), "@a:x", {"n": 1}, mark(2, ME.visit, 1), "@a:x", 1, "k", ["n"]
+)
 FROM_FOLLOWER = [
     messages.Hello(1, False, POSE, "mxc://a/b"),
     messages.Spawn(1, "c", {"scale": 2}, (1.0, 2.0, 3.0)),
     messages.Edit(2, "c", {"name": None}),
     messages.Release(3, "c", 1, (0.0, 1.0, 0.0)),
-    messages.Handover(4, [CARD]),
+    messages.Undo(4, "@a:x", 5),
+    messages.Wait(True),
+    messages.Differs([0, 1023]),
+    messages.Stored(7),
+    messages.Versions([VERSION]),
     messages.Bye("moved", "why", ME),
 ]
 FROM_HOST = [
     messages.Welcome(1, 1, 1, 1, 1),
+    messages.Standbys((ME,)),
+    messages.Compare(bytes(8)),
+    messages.Versions([VERSION], 3),
     messages.Place(1, POSE, "mxc://a/b"),
     messages.View(
         1,

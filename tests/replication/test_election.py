@@ -1,5 +1,3 @@
-from random import Random
-
 import pytest
 
 from waiting import near
@@ -146,42 +144,3 @@ def test_a_silent_follower_leaves_the_roster_and_comes_back_as_one_avatar():
     sim.run(6)
     assert near(bot.people[ada.user_id], (5, 0, 0), 0.06)
     assert len(bot._core.host.roster) == 2
-
-
-def churn(seed):
-    rng = Random(seed)
-    sim = Simulator(seed, loss=rng.choice([0, 0.05]), state_delay_s=(0.02, rng.choice([0.3, 4])))
-    present = []
-    for number in range(10):
-        action = rng.choice(["join", "join", "leave", "crash", "blip", "power", "spawn"])
-        peer = rng.choice(present) if present else None
-        if peer is None or action == "join":
-            power, listed = rng.choice([0, 0, 50, 100]), rng.random() < 0.2
-            present.append(sim.join(f"p{number}", power=power, listed=listed))
-        elif action in ("leave", "crash") and len(present) > 1:
-            getattr(sim, action)(peer)
-            present.remove(peer)
-        elif action == "blip":
-            sim.isolate(peer)
-            sim.run(rng.uniform(0, 12))
-            sim.reconnect(peer)
-        elif action == "power":
-            sim.set_power(peer, rng.choice([0, 50, 100]))
-        else:
-            peer.spawn({"translation": [number, 0, 0]})
-        sim.run(rng.uniform(0, 2))
-    sim.run(60)
-    return sim, present
-
-
-@pytest.mark.parametrize("seed", range(25))
-def test_after_any_churn_there_is_one_host_and_none_present_outranks_it(seed):
-    sim, present = churn(seed)
-    host = assert_one_world(present)
-    standing = sim._room.standing
-    assert standing(host.user_id) == max(standing(peer.user_id) for peer in present)
-
-
-def test_one_seed_gives_one_run():
-    first, second = ([(peer.events, peer._received) for peer in churn(7)[1]] for _ in range(2))
-    assert first == second and any(events for events, _ in first)

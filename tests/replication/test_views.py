@@ -122,7 +122,7 @@ def test_a_newcomers_first_view_is_paced_nearest_first_and_given_whole():
         sim.run(0.02)
     assert len(bob.cards) == 90
     batches = [data for channel, data in bob._received if b'"create"' in data]
-    assert len(batches) > 10 and max(map(len, batches)) < views.BATCH_BYTES + 4000
+    assert len(batches) > 3 and max(map(len, batches)) < views.FIRST_VIEW_BATCH_BYTES + 4000
     order = [entry["pose"][0] for data in batches for entry in json.loads(data)["create"]]
     assert order == sorted(order)
 

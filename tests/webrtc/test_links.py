@@ -245,6 +245,6 @@ async def test_the_homeservers_turn_server_carries_a_world(coturn, tmp_path, use
         async with ada.join(room_id) as host, bob.join(room_id) as relayed:
             card = await relayed.spawn({})
             await until(lambda: card.id in host.cards)
-            [call] = relayed._visit._switchboard._calls.values()
+            [call] = relayed._stay.visit._switchboard._calls.values()
             offered = candidates(call.link._connection.localDescription.sdp)
             assert [line.split()[7] for line in offered] == ["relay"]

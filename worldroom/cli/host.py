@@ -36,7 +36,7 @@ def command(
             async with stored_account() as account:
                 bot = Bot(account)
                 async with bot.running(list(room), listener):
-                    worlds = sorted(bot.visits)
+                    worlds = bot.worlds
                     output.report(
                         json,
                         {"url": bot.url, "worlds": worlds},

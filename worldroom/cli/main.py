@@ -14,6 +14,9 @@ _COMMANDS = {
     "set-avatar": "Choose the avatar that you wear in every world.",
     "join": "Enter a world in your browser, and host it if nobody better does.",
     "host": "Keep worlds alive, with no avatar.",
+    "undo": "Undo everything that one person did since some time.",
+    "export": "Write a world, with its scene and assets, to one file.",
+    "import": "Make a new world from such a file.",
 }
 
 
@@ -37,7 +40,8 @@ def main() -> None:
         default_parameter=Parameter(negative=()),
     )
     for position, (name, summary) in enumerate(_COMMANDS.items()):
-        path = f"worldroom.cli.{name.replace('-', '_')}:command"
+        module = "import_" if name == "import" else name.replace("-", "_")
+        path = f"worldroom.cli.{module}:command"
         app.command(path, name=name, help=summary, sort_key=position)
     try:
         command, arguments, _ = app.parse_args(exit_on_error=False, print_error=False)

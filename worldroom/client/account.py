@@ -7,8 +7,9 @@ from pathlib import Path
 
 from worldroom.client.assets import Assets, OnProgress
 from worldroom.client.background import in_background
+from worldroom.client.checkpoints import CheckpointQueue
 from worldroom.client.watch import RoomWatch
-from worldroom.matrix import avatars, rooms
+from worldroom.matrix import avatars, rooms, upgrades
 from worldroom.matrix.inbox import Inbox
 from worldroom.matrix.login import Login
 from worldroom.matrix.session import Session
@@ -23,7 +24,9 @@ class Account:
         self, session: Session, data_dir: Path, ice: IceSettings, on_progress: OnProgress | None
     ) -> None:
         self.session = session
+        self.data_dir = data_dir
         self.ice = ice
+        self.checkpoints = CheckpointQueue()
         self.turn = TurnServers(session)
         cache = MediaCache(data_dir / "cache")
         self.assets = Assets(session, cache, on_progress or (lambda *_: None))
@@ -35,6 +38,7 @@ class Account:
         """Joins the room if need be. Someone who comes in person brings their avatar."""
         self._inbox_wanted.set()
         state = await rooms.join_world(self.session, room)
+        await upgrades.furnish(self.session, state)
         if in_person:
             await avatars.bring_avatar(self.session, state)
         await self._inbox.wait_until_live()

@@ -27,12 +27,16 @@ class Assets:
     async def upload_scene(self, path: Path | None) -> str:
         """None stands for the built-in scene."""
         if path is None:
-            return await self._upload("plaza.glb", await asyncio.to_thread(_plaza))
-        return await self._upload(path.name, await asyncio.to_thread(_checked, path, _to_ground))
+            return await self.upload("plaza.glb", await asyncio.to_thread(_plaza))
+        return await self.upload(path.name, await self.read_scene(path))
+
+    async def read_scene(self, path: Path) -> bytes:
+        """The file's bytes, if a host could stand on it."""
+        return await asyncio.to_thread(_checked, path, _to_ground)
 
     async def upload_avatar(self, path: Path) -> str:
         data = await asyncio.to_thread(_checked, path, gltf.check_avatar)
-        return await self._upload(path.name, data)
+        return await self.upload(path.name, data)
 
     async def load_ground(self, url: str) -> Ground:
         return await asyncio.to_thread(_to_ground, await self.fetch(url))
@@ -45,7 +49,7 @@ class Assets:
             await asyncio.to_thread(self._cache.put, url, data)
         return data
 
-    async def _upload(self, name: str, data: bytes) -> str:
+    async def upload(self, name: str, data: bytes) -> str:
         url = await media.upload(self._session, data, name, partial(self._on_progress, name))
         await asyncio.to_thread(self._cache.put, url, data)
         return url

@@ -4,15 +4,18 @@ import contextlib
 import os
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import TypeAlias
 
-from worldroom.client import logins, visit
+from worldroom.client import archives, errands, logins
 from worldroom.client.account import Account, open_account
 from worldroom.client.assets import OnProgress
+from worldroom.client.stay import stay_in
 from worldroom.client.world import World
 from worldroom.matrix import avatars, creation, login, rooms
 from worldroom.matrix.state import WORLD
+from worldroom.replication.roles import Wishes
 from worldroom.storage.folders import data_folder
 from worldroom.webrtc.ice import IceSettings
 from worldroom.worlds.errors import Refused, WorldroomError
@@ -47,8 +50,7 @@ class Client:
         hosts: Iterable[str] = (),
     ) -> str:
         """Returns the room ID. Each of `hosts` is invited, listed as a host bot and trusted."""
-        host_ids = [hosts] if isinstance(hosts, str) else list(hosts)
-        plan = await creation.plan_world(self._session, name, alias, public, host_ids)
+        plan = await creation.plan_world(self._session, name, alias, public, _listed(hosts))
         scene_url = await self._account.assets.upload_scene(None if scene is None else Path(scene))
         return await creation.create_world(self._session, plan, scene_url)
 
@@ -58,12 +60,13 @@ class Client:
 
     async def set_scene(self, room: str, file: FilePath) -> str:
         """Returns the scene's URL. Those inside move to its spawn point."""
+        scene = await self._account.assets.read_scene(Path(file))
         state = await rooms.join_world(self._session, room)
         if state.power(self.user_id) < (needed := state.power_to_write(WORLD)):
             raise Refused(
                 f"Changing the scene takes power {needed} in this room. Ask a room admin."
             )
-        url = await self._account.assets.upload_scene(Path(file))
+        url = await self._account.assets.upload(Path(file).name, scene)
         content = state.content(WORLD) | {"scene_url": url}
         content.pop("scene_preview_url", None)  # it shows the old scene
         await rooms.write_event(self._session, state.room_id, WORLD, "", content)
@@ -75,6 +78,28 @@ class Client:
         await avatars.choose_avatar(self._session, url)
         return url
 
+    async def undo(self, room: str, user_id: str, *, since: datetime) -> int:
+        """Undoes what one person made, changed and deleted from then on. Returns how many cards."""
+        return await errands.undo(self._account, room, user_id, since)
+
+    async def export_world(self, room: str, file: FilePath) -> str:
+        """Writes the cards, the scene and every asset to one archive. Returns the room ID."""
+        return await archives.export_world(self._account, room, Path(file))
+
+    async def import_world(
+        self,
+        file: FilePath,
+        *,
+        name: str | None = None,
+        alias: str | None = None,
+        public: bool = False,
+        hosts: Iterable[str] = (),
+    ) -> str:
+        """Makes a new world from an archive. Returns the room ID."""
+        return await archives.import_world(
+            self._account, Path(file), name=name, alias=alias, public=public, hosts=_listed(hosts)
+        )
+
     @contextlib.asynccontextmanager
     async def join(
         self, room: str, *, can_host: bool = True, avatar: bool = True
@@ -84,11 +109,8 @@ class Client:
         With `can_host`, this program hosts when it is the best there is. Without `avatar`, it is
         not among the people, and sees what is in view of the spawn point.
         """
-        async with (
-            self._account.watch(room, in_person=avatar) as watch,
-            visit.enter(self._account, watch, avatar=avatar, can_host=can_host) as entered,
-        ):
-            yield World(entered)
+        async with stay_in(self._account, room, Wishes(avatar, can_host)) as stay:
+            yield World(stay)
 
 
 @contextlib.asynccontextmanager
@@ -127,6 +149,10 @@ async def connect(
         yield Client(
             await stack.enter_async_context(open_account(current, folder, ice, on_progress))
         )
+
+
+def _listed(hosts: Iterable[str]) -> list[str]:
+    return [hosts] if isinstance(hosts, str) else list(hosts)
 
 
 async def _drop_device(unstored: login.Login) -> None:

@@ -12,21 +12,27 @@ from typing import Any, TypeVar
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
 from worldroom.client.courier import Courier
+from worldroom.client.keeper import Keeper
+from worldroom.client.scribe import Scribe
 from worldroom.client.streams import Broadcast
 from worldroom.client.watch import RoomWatch, Update
+from worldroom.matrix.errors import RateLimited, Unreachable
+from worldroom.matrix.state import CHECKPOINT
 from worldroom.replication import effects, events
 from worldroom.replication.effects import Channel, Effect
+from worldroom.replication.election import ANSWER_WAIT_S
 from worldroom.replication.messages import Address, Answer, Bye, Command
 from worldroom.replication.peer import Peer
+from worldroom.replication.roles import Wishes
 from worldroom.replication.signals import CallSignal, Probe, Status
+from worldroom.storage.journal import Journal
 from worldroom.webrtc.switchboard import Switchboard
 from worldroom.worlds.errors import BadModel, Refused, WorldroomError
 from worldroom.worlds.space import Vec3
 
 HOST_WAIT_S = 30.0
-ANSWER_WAIT_S = 60.0
-_OTHER_VERSION_WAIT_S = 2.0
-"""A host of our own version may be about to answer too."""
+COMMAND_WAIT_S = 60.0
+LEFT = "You have left this world. Join it again."
 _POLL_S = 0.01
 _BREATH_S = 0.002
 """Left to the network between ticks, however far behind they are."""
@@ -38,72 +44,89 @@ log = logging.getLogger(__name__)
 
 @contextlib.asynccontextmanager
 async def enter(
-    account: Account, watch: RoomWatch, *, avatar: bool, can_host: bool
+    account: Account, watch: RoomWatch, wishes: Wishes, events: Broadcast
 ) -> AsyncIterator["Visit"]:
     """Gives the visit once it has its first view."""
-    visit = Visit(account, watch, avatar, can_host)
+    visit = Visit(account, watch, wishes, events)
     async with in_background(visit.run(), stop=visit.stop):
         await visit.wait_until_inside()
         yield visit
 
 
 class Visit:
-    def __init__(self, account: Account, watch: RoomWatch, avatar: bool, can_host: bool) -> None:
+    def __init__(
+        self, account: Account, watch: RoomWatch, wishes: Wishes, events: Broadcast
+    ) -> None:
         self.account = account
         self.watch = watch
-        self.events = Broadcast()
-        session, room = account.session, watch.state.to_room()
+        self._events = events
+        session, room = account.session, watch.room()
         me = Address(session.user_id, session.device_id, secrets.token_hex(8))
-        self.peer = Peer(me, room, random.Random(), _now(), avatar=avatar, can_host=can_host)
+        self.peer = Peer(me, room, wishes, random.Random(), _now())
+        journal = Journal(account.data_dir, room.room_id)
+        self._scribe = Scribe(journal, self.peer, self._flush)
+        self._keeper = Keeper(account, watch, self.peer, journal)
+        self._keeping: list[asyncio.Task[None]] = []
         self._tasks = asyncio.TaskGroup()
         self._courier = Courier(session, room.room_id, me, self._tasks)
         self._switchboard = Switchboard(self, account.ice, account.turn.get, self._tasks)
         self._answers: dict[int, asyncio.Future[Answer]] = {}
         self._walk: asyncio.Future[None] | None = None
         self._loading: asyncio.Task[None] | None = None
+        self._was_cut_off = False
+        self._scene_may_come = False
         self._flushing = False
         self._stopping = False
         self._over = asyncio.Event()
 
     async def run(self) -> None:
         async with self._tasks:
+            scribing = self._tasks.create_task(self._scribe.run())
             try:
                 with self.watch.listening(self._hear):
-                    self.peer.set_room(self.watch.state.to_room(), _now())
+                    self.peer.set_room(self.watch.room(), _now())
                     while not self._stopping and self.watch.ended is None:
+                        self.peer.store.wall_s = time.time()
                         self.peer.advance(_now(), self._switchboard.is_backed_up)
                         self._flush()
                         await asyncio.sleep(max(self.peer.deadline - _now(), _BREATH_S))
             finally:
+                was_saving = self.peer.host is not None and self.peer.host.saving
                 self._wind_down()
+            await scribing
+            if was_saving and self.watch.ended is None:
+                await self._keeper.checkpoint_on_exit(self._scribe.problem)
 
     def stop(self) -> None:
         self._stopping = True
 
-    async def wait_until_over(self) -> WorldroomError:
-        await self._over.wait()
-        return self._why_over()
-
     async def wait_until_inside(self) -> None:
-        """The wait for a host starts once the scene has arrived, however long that takes."""
+        """The wait for a host runs only while nothing is being downloaded or loaded."""
         peer, waiting_since = self.peer, _now()
         while True:
             self.check_present()
-            host, scene = peer.follower.host, peer.scene
-            if host and scene.url == peer.follower.scene_url:
+            follower, scene = peer.follower, peer.scene
+            if follower.host and scene.url == follower.scene_url and not peer.about_to_take_over:
                 return
-            waited_s = _now() - waiting_since
-            if scene.undecided:
+            if scene.undecided or peer.store.is_loading or (peer.host and peer.host.saves.loading):
                 waiting_since = _now()
-            elif scene.problem and not peer.follower.link and waited_s > _OTHER_VERSION_WAIT_S:
-                raise WorldroomError(scene.problem)
-            elif (advice := peer.other_version(_now())) and waited_s > _OTHER_VERSION_WAIT_S:
-                raise Refused(advice)
-            elif waited_s > HOST_WAIT_S:
-                raise WorldroomError(
-                    scene.problem or peer.problem or self.watch.problem or _NO_HOST
-                )
+            self._give_up_if_hopeless(_now() - waiting_since, _now() - follower.progress_at)
             await asyncio.sleep(_POLL_S)
+
+    def _give_up_if_hopeless(self, waited_s: float, stalled_s: float) -> None:
+        peer, calling = self.peer, self.peer.follower.link is not None
+        if waited_s > ANSWER_WAIT_S and not calling:
+            if advice := peer.election.other_version(_now(), trusted=True):
+                raise Refused(advice)
+            if peer.scene.problem and not self._scene_may_come:
+                raise WorldroomError(peer.scene.problem)
+            if peer.store.obstacle and not self._keeper.is_hopeful:
+                raise WorldroomError(peer.store.obstacle)
+        if waited_s > HOST_WAIT_S and not (calling and not peer.follower.host and stalled_s < 1):
+            advice = peer.election.other_version(_now(), trusted=False)
+            obstacle = peer.obstacle if peer.wishes.can_host else None
+            reasons = (peer.scene.problem, peer.problem, advice, obstacle, self.watch.problem)
+            raise WorldroomError(next(filter(None, reasons), _NO_HOST))
 
     def check_present(self) -> None:
         if self._over.is_set():
@@ -116,11 +139,11 @@ class Visit:
         answered = self._answers[command_id] = asyncio.get_running_loop().create_future()
         self._flush()
         try:
-            async with asyncio.timeout(ANSWER_WAIT_S):
+            async with asyncio.timeout(COMMAND_WAIT_S):
                 answer: Answer = await answered
         except TimeoutError:
             raise WorldroomError(
-                f"No host answered within {ANSWER_WAIT_S:.0f} s, so the command may not have been "
+                f"No host answered within {COMMAND_WAIT_S:.0f} s, so the command may not have been "
                 "applied. Check the world once it has a host."
             ) from None
         finally:
@@ -172,9 +195,14 @@ class Visit:
         if self.watch.ended is not None:
             return
         if update.state:
-            self.peer.set_room(self.watch.state.to_room(), _now())
+            self.peer.set_room(self.watch.room(), _now())
+        if any(event.type == CHECKPOINT for event in update.state):
+            self._keeper.pointers_changed.set()
+        if self._was_cut_off and self.watch.problem is None:  # a rival may have been elected
+            self.peer.election.probe_soon(_now())
+        self._was_cut_off = self.watch.problem is not None
         for line in update.chat:
-            self.events.publish(events.Chat(line.sender, line.text))
+            self._events.publish(events.Chat(line.sender, line.text))
         for incoming in update.signals_for(self.peer.me.visit):
             envelope, signal = incoming.envelope, incoming.signal
             sender = Address(incoming.raw.sender, envelope.device_id, envelope.visit)
@@ -215,6 +243,11 @@ class Visit:
                 if self._loading is not None:
                     self._loading.cancel()
                 self._loading = self._tasks.create_task(self._load_scene(effect.url))
+            case effects.LoadSaved():
+                jobs = (self._keeper.load_and_follow(), self._keeper.checkpoint_while_hosting())
+                self._keeping = [self._tasks.create_task(job) for job in jobs]
+            case effects.WriteJournal() | effects.ReadHistory():
+                self._scribe.add(effect)
             case effects.WalkEnded(arrived=True):
                 _succeed(self._walk, None)
             case effects.WalkEnded():
@@ -222,7 +255,7 @@ class Visit:
             case Answer():
                 _succeed(self._answers.get(effect.id), effect)
             case events.Event():
-                self.events.publish(effect)
+                self._events.publish(effect)
 
     async def _load_scene(self, url: str) -> None:
         try:
@@ -235,6 +268,7 @@ class Visit:
             if self.peer.follower.host is not None:
                 log.warning("%s", problem)
             self.peer.scene.failed(url, problem, isinstance(error, BadModel), _now())
+            self._scene_may_come = isinstance(error, Unreachable | RateLimited)
             if self.peer.host is None and url == self.peer.follower.scene_url:
                 _fail(self._walk, WorldroomError(problem))
         else:
@@ -243,17 +277,18 @@ class Visit:
 
     def _wind_down(self) -> None:
         self._over.set()
-        self.peer.leave()
+        self.peer.leave(_now())
         self._flush()
         self._courier.give_up()
-        if self._loading is not None:
-            self._loading.cancel()
+        self._scribe.stop()
+        for task in filter(None, (self._loading, *self._keeping)):
+            task.cancel()
         for waiting in (self._walk, *self._answers.values()):
             _fail(waiting, self._why_over())
-        self.events.close(None if self._stopping else self._why_over())
 
     def _why_over(self) -> WorldroomError:
-        return self.watch.ended or WorldroomError("You have left this world. Join it again.")
+        moving = "This world has moved to its upgraded room. Try again."
+        return self.watch.ended or WorldroomError(moving if self.watch.is_replaced else LEFT)
 
 
 _NO_HOST = "Nobody is hosting this world. Start a host with: worldroom host ROOM"

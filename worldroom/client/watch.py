@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from worldroom.client.background import in_background
 from worldroom.matrix import rooms
@@ -16,6 +16,7 @@ from worldroom.matrix.state import RoomState, StateEvent
 from worldroom.matrix.sync import Batch, ChatLine, RoomNews, ToDevice
 from worldroom.replication.allowance import Allowance
 from worldroom.replication.errors import ProtocolError
+from worldroom.replication.room import Room
 from worldroom.replication.signals import Envelope, Signal, pull_signal
 from worldroom.worlds.errors import Refused, WorldroomError
 
@@ -52,7 +53,9 @@ class RoomWatch:
         """Why sync is failing."""
         self.ended: WorldroomError | None = None
         """Why there will be no more news."""
+        self.closed = False
         self._session = session
+        self._ignored_replacement = ""
         self._batches: asyncio.Queue[Batch] = asyncio.Queue(_MAX_WAITING_BATCHES)
         self._missed = False
         self._queued_problem: str | None = None
@@ -64,8 +67,23 @@ class RoomWatch:
         # Listening starts before the state is read, so no change falls between the two.
         with inbox.listening(self._queue):
             self.state = await rooms.read_state(self._session, self.state.room_id)
-            async with in_background(self._run()):
-                yield
+            try:
+                async with in_background(self._run()):
+                    yield
+            finally:
+                self.closed = True
+                self._tell(Update([], [], []))
+
+    @property
+    def is_replaced(self) -> bool:
+        return self.state.replacement not in ("", self._ignored_replacement)
+
+    def ignore_tombstone(self) -> None:
+        self._ignored_replacement = self.state.replacement
+        self._tell(Update([self.state.events["m.room.tombstone", ""]], [], []))
+
+    def room(self) -> Room:
+        return replace(self.state.to_room(), replaced=self.is_replaced)
 
     @contextlib.contextmanager
     def listening(self, listener: Callable[[Update], None]) -> Iterator[None]:
@@ -98,11 +116,17 @@ class RoomWatch:
             # A batch can be older than the state that we read, so a leave is confirmed first.
             if batch.logged_out:
                 self.ended = LoggedOut()
-            elif batch.gap or self._missed or not self.state.is_joined(me):
+            elif batch.gap or self._missed or self._is_hit(news) or not self.state.is_joined(me):
                 changed = await self._reread()
-            update = Update(changed, news.chat, list(self._read_signals(batch.signals)))
-            for listener in list(self._listeners):
-                listener(update)
+            self._tell(Update(changed, news.chat, list(self._read_signals(batch.signals))))
+
+    def _is_hit(self, news: RoomNews) -> bool:
+        held = self.state.events.values() if news.redacted else ()
+        return any(event.event_id in news.redacted for event in held)
+
+    def _tell(self, update: Update) -> None:
+        for listener in list(self._listeners):
+            listener(update)
 
     async def _reread(self) -> list[StateEvent]:
         self._missed = False

@@ -7,12 +7,13 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from worldroom.client.visit import Visit
+from worldroom.client.stay import Stay
 from worldroom.matrix import rooms
 from worldroom.replication import messages, poses
 from worldroom.replication.avatar import Avatar
 from worldroom.replication.events import Event
-from worldroom.replication.messages import CardState
+from worldroom.replication.follower import Follower
+from worldroom.replication.messages import CardState, Command
 from worldroom.worlds import cards, space
 from worldroom.worlds.errors import Refused, WorldroomError
 from worldroom.worlds.space import Vec3
@@ -39,13 +40,13 @@ class Card:
 class Me:
     """Your own avatar."""
 
-    def __init__(self, visit: Visit) -> None:
-        self._visit = visit
+    def __init__(self, stay: Stay) -> None:
+        self._stay = stay
 
     @property
     def visit(self) -> str:
         """Your key in `World.people`."""
-        return self._visit.peer.me.visit
+        return self._stay.visit.peer.me.visit
 
     @property
     def position(self) -> Vec3:
@@ -58,31 +59,32 @@ class Me:
         Raises WorldroomError if the way is blocked. Cancelling it stops the walk.
         """
         self._avatar()
-        await self._visit.walk_to(_vector(target, "A target"))
+        goal = _vector(target, "A target")
+        await (await self._stay.present()).walk_to(goal)
 
     def jump(self) -> None:
         """Does nothing in mid-air."""
         self._avatar().walker.jump()
 
     def _avatar(self) -> Avatar:
-        if self._visit.peer.follower.avatar is None:
+        if self._stay.visit.peer.follower.avatar is None:
             raise WorldroomError("You joined with avatar=False. Join with an avatar to move.")
-        return self._visit.peer.follower.avatar
+        return self._stay.visit.peer.follower.avatar
 
 
 class World:
-    """From `Client.join`. Commands return once the host has applied them, or raise `Refused`."""
+    """From `Client.join`. Commands return once they are applied and saved, or raise `Refused`."""
 
-    def __init__(self, visit: Visit) -> None:
-        self.me = Me(visit)
-        self._visit = visit
-        self._follower = visit.peer.follower
+    def __init__(self, stay: Stay) -> None:
+        self.me = Me(stay)
+        self._stay = stay
         self._specs: dict[str, tuple[CardState, dict[str, Any]]] = {}
         """Copies for the user, so that changing one cannot change the replica."""
 
     @property
     def room_id(self) -> str:
-        return self._visit.watch.state.room_id
+        """It changes when the room is upgraded."""
+        return self._stay.visit.watch.state.room_id
 
     @property
     def host(self) -> str | None:
@@ -92,7 +94,7 @@ class World:
     @property
     def people(self) -> dict[str, Person]:
         """By visit ID: everyone with an avatar, you included, as of now."""
-        replica, state = self._follower.replica, self._visit.watch.state
+        replica, state = self._follower.replica, self._stay.visit.watch.state
         positions = {visit: poses.position_of(seen.pose) for visit, seen in replica.people.items()}
         if self._follower.avatar is not None:
             positions[self.me.visit] = self.me.position
@@ -115,7 +117,7 @@ class World:
         fields = dict(spec) if isinstance(spec, Mapping) else spec
         form = cards.read_form(fields)
         card_id = secrets.token_hex(8)
-        await self._visit.command(messages.Spawn(0, card_id, fields, _velocity(velocity)))
+        await self._command(messages.Spawn(0, card_id, fields, _velocity(velocity)))
         if card_id in self._follower.replica.cards:
             return self._card(card_id)
         return Card(card_id, copy.deepcopy(fields), form.position, None)
@@ -123,29 +125,36 @@ class World:
     async def edit(self, card_id: str, /, **changes: Any) -> None:
         """Replaces those keys of the card's spec."""
         cards.read_form(changes)
-        await self._visit.command(messages.Edit(0, _card_id(card_id), changes))
+        await self._command(messages.Edit(0, _card_id(card_id), changes))
 
     async def delete(self, card_id: str) -> None:
-        await self._visit.command(messages.Delete(0, _card_id(card_id)))
+        await self._command(messages.Delete(0, _card_id(card_id)))
 
     async def grab(self, card_id: str) -> None:
         """Takes hold of a dynamic body, which then goes along with you. The first to ask wins."""
-        await self._visit.command(messages.Grab(0, _card_id(card_id)))
+        await self._command(messages.Grab(0, _card_id(card_id)))
 
     async def release(self, card_id: str, *, velocity: Iterable[float] | None = None) -> None:
         """Lets go. `velocity`, in m/s, throws it."""
         seen = self._follower.replica.cards.get(_card_id(card_id))
         lease = seen.state.lease if seen else 0
-        await self._visit.command(messages.Release(0, card_id, lease, _velocity(velocity)))
+        await self._command(messages.Release(0, card_id, lease, _velocity(velocity)))
 
     async def say(self, text: str) -> None:
         """Sends an ordinary Matrix message to the room."""
-        self._visit.check_present()
-        await rooms.say(self._visit.account.session, self.room_id, text)
+        await self._stay.present()
+        await rooms.say(self._stay.visit.account.session, self.room_id, text)
 
     def events(self) -> AsyncIterator[Event]:
         """What happens from this call on. It ends when you leave, and raises if you are removed."""
-        return self._visit.events.subscribe()
+        return self._stay.events.subscribe()
+
+    @property
+    def _follower(self) -> Follower:
+        return self._stay.visit.peer.follower
+
+    async def _command(self, command: Command) -> None:
+        await (await self._stay.present()).command(command)
 
     def _card(self, card_id: str) -> Card:
         seen = self._follower.replica.cards[card_id]
@@ -168,7 +177,7 @@ def _velocity(velocity: Iterable[float] | None) -> Vec3 | None:
 def _vector(value: Iterable[float], what: str) -> Vec3:
     try:
         x, y, z = map(float, value)
-        if space.in_bounds((x, y, z)):
+        if space.in_bounds((x, y, z)) and not isinstance(value, str | bytes):
             return (x, y, z)
     except (TypeError, ValueError, OverflowError):
         pass

@@ -8,15 +8,17 @@ from collections.abc import AsyncIterator
 
 from aiohttp import web
 
-from worldroom.client import visit
 from worldroom.client.account import Account
-from worldroom.client.visit import Visit
+from worldroom.client.stay import Stay, stay_in
 from worldroom.hosting.web import serving
-from worldroom.matrix import rooms
+from worldroom.matrix import rooms, upgrades
 from worldroom.matrix.errors import LoggedOut
+from worldroom.replication.roles import Wishes
 from worldroom.worlds.errors import WorldroomError
 
 _ENTERING_AT_ONCE = 8
+_FIRST_RETRY_S = 5.0
+_MAX_RETRY_S = 300.0
 
 log = logging.getLogger(__name__)
 
@@ -24,17 +26,21 @@ log = logging.getLogger(__name__)
 class Bot:
     def __init__(self, account: Account) -> None:
         self.url = ""
-        self.visits: dict[str, Visit] = {}
-        """By room ID."""
         self._account = account
-        self._entering = 0
+        self._stays: dict[str, Stay] = {}
+        self._problems: dict[str, str] = {}
+        """By room, for each world that should be served and is not."""
+        self._untried: set[str] = set()
         self._slots = asyncio.Semaphore(_ENTERING_AT_ONCE)
-        self._rooms: set[str] = set()
         self._ready = asyncio.Event()
         self._failure: asyncio.Future[WorldroomError] = asyncio.get_running_loop().create_future()
 
+    @property
+    def worlds(self) -> list[str]:
+        return sorted(stay.watch.state.room_id for stay in self._stays.values())
+
     async def serve_until_failure(self) -> None:
-        """Raises once the login has ended, or the last world is gone."""
+        """Raises once the login has ended, or the account is out of its last world."""
         raise await asyncio.shield(self._failure)
 
     @contextlib.asynccontextmanager
@@ -44,61 +50,75 @@ class Bot:
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/readyz", self._readiness)
         async with serving(app, listener) as self.url:
-            found = named or [room for room, _ in await rooms.list_worlds(self._account.session)]
-            self._entering = len(found)
-            if not found:
+            room_ids = await self._find_worlds(named)
+            self._untried = set(room_ids)
+            if not room_ids:
                 log.warning("This account is in no world. Name one: worldroom host ROOM")
                 self._ready.set()
-            stays = [asyncio.create_task(self._stay(room, bool(named))) for room in found]
+            tasks = [asyncio.create_task(self._serve(each, bool(named))) for each in room_ids]
             try:
                 await self._ready.wait()
                 if self._failure.done():
                     raise self._failure.result()
                 yield
             finally:
-                for stay in stays:
-                    stay.cancel()
-                await asyncio.gather(*stays, return_exceptions=True)
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _stay(self, room: str, required: bool) -> None:
-        """A fault here ends this world alone, unless the world was named and is never entered."""
-        entered = False
-        try:
-            async with contextlib.AsyncExitStack() as stack:
-                async with self._slots:
-                    inside = await self._enter(room, stack)
-                entered = True
-                self._count_one_entry()
-                if inside is not None:
-                    raise await inside.wait_until_over()
-        except Exception as error:
-            known = isinstance(error, WorldroomError)
-            failure = error if isinstance(error, WorldroomError) else WorldroomError(repr(error))
-            last = entered and not self.visits and not self._entering
-            if isinstance(error, LoggedOut) or (required and not entered) or last:
-                self._fail(failure)
-            if not (known and self._failure.done()):
-                log.warning("Not hosting %s. %s", room, failure, exc_info=not known)
-            if not entered:
-                self._count_one_entry()
+    async def _find_worlds(self, named: list[str]) -> list[str]:
+        """Each once, though it be named twice, or by both its old room and its upgraded one."""
+        session = self._account.session
+        if named:
+            found = [(await rooms.join_world(session, room)).room_id for room in named]
+        else:
+            found = [room_id for room_id, _ in await rooms.list_worlds(session)]
+        return [
+            each
+            for each in dict.fromkeys(found)
+            if not await upgrades.continues_in(session, each, found)
+        ]
 
-    async def _enter(self, room: str, stack: contextlib.AsyncExitStack) -> Visit | None:
-        """None if the room was named twice."""
-        watch = await stack.enter_async_context(self._account.watch(room, in_person=False))
-        room_id = watch.state.room_id
-        if room_id in self._rooms:
-            return None
-        self._rooms.add(room_id)
-        entering = visit.enter(self._account, watch, avatar=False, can_host=True)
-        inside = self.visits[room_id] = await stack.enter_async_context(entering)
-        stack.callback(self.visits.pop, room_id)
-        if not inside.peer.room.trusts(self._account.session.user_id):
-            log.warning("In %s this account is only a caretaker. Give it power 50.", room_id)
-        return inside
+    async def _serve(self, room_id: str, required: bool) -> None:
+        """A fault costs this world alone, and it is tried again, unless it was named and fails
+        from the start."""
+        retry_s = _FIRST_RETRY_S
+        while True:
+            try:
+                await self._stay(room_id)
+            except Exception as error:
+                known = isinstance(error, WorldroomError)
+                failure = (
+                    error if isinstance(error, WorldroomError) else WorldroomError(repr(error))
+                )
+                stay = self._stays.pop(room_id, None)
+                removed = stay is not None and stay.watch.ended is not None
+                last = removed and not (self._stays or self._problems or self._untried)
+                if isinstance(error, LoggedOut) or (required and room_id in self._untried) or last:
+                    self._fail(failure)
+                    return
+                log.warning("Not hosting %s. %s", room_id, failure, exc_info=not known)
+                if removed:
+                    return
+                self._problems[room_id] = str(failure)
+                self._count_as_tried(room_id)
+            await asyncio.sleep(retry_s)
+            retry_s = min(2 * retry_s, _MAX_RETRY_S)
 
-    def _count_one_entry(self) -> None:
-        self._entering -= 1
-        if not self._entering:
+    async def _stay(self, room_id: str) -> None:
+        async with contextlib.AsyncExitStack() as stack:
+            async with self._slots:
+                entering = stay_in(self._account, room_id, Wishes(avatar=False))
+                stay = self._stays[room_id] = await stack.enter_async_context(entering)
+            if not stay.visit.peer.room.trusts(self._account.session.user_id):
+                log.warning("In %s this account is only a caretaker. Give it power 50.", room_id)
+            self._problems.pop(room_id, None)
+            self._count_as_tried(room_id)
+            raise await stay.wait_until_over()
+
+    def _count_as_tried(self, room_id: str) -> None:
+        self._untried.discard(room_id)
+        if not self._untried:
             self._ready.set()
 
     def _fail(self, error: WorldroomError) -> None:
@@ -110,6 +130,9 @@ class Bot:
         return web.Response(text="ok\n")
 
     async def _readiness(self, _: web.Request) -> web.Response:
-        problems = (each.watch.problem for each in self.visits.values())
-        problem = next(filter(None, problems), None) if self._ready.is_set() else "Starting."
-        return web.Response(text=f"{problem or 'ok'}\n", status=503 if problem else 200)
+        problems = [*self._problems.values()]
+        for stay in self._stays.values():
+            problems += filter(None, (stay.watch.problem, stay.visit.peer.store.disk_problem))
+        if not self._ready.is_set():
+            problems = ["Starting."]
+        return web.Response(text=f"{[*problems, 'ok'][0]}\n", status=503 if problems else 200)

@@ -9,16 +9,16 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from worldroom.client import visit
 from worldroom.client.account import Account, open_account
 from worldroom.client.background import in_background
 from worldroom.client.client import Client
-from worldroom.client.visit import Visit
+from worldroom.client.stay import Stay, stay_in
 from worldroom.client.world import World
 from worldroom.hosting.served import serve_page
 from worldroom.matrix.errors import MatrixError
 from worldroom.matrix.session import v3
 from worldroom.matrix.synapse import EmbeddedSynapse
+from worldroom.replication.roles import Wishes
 from worldroom.storage.folders import private_folder
 from worldroom.webrtc.ice import IceSettings
 from worldroom.worlds.errors import WorldroomError
@@ -36,7 +36,7 @@ class Demo:
     url: str
     homeserver: str
     room_id: str
-    host: Visit
+    host: Stay
 
 
 @contextlib.asynccontextmanager
@@ -55,14 +55,14 @@ async def run_demo(data_dir: Path, listener: socket.socket) -> AsyncIterator[Dem
             await session.request("PUT", path, {"displayname": display_name})
         room_id = await _find_or_create(accounts["visitor"], accounts["host"])
 
-        hosts_watch = await enter(accounts["host"].watch(room_id, in_person=False))
-        host = await enter(visit.enter(accounts["host"], hosts_watch, avatar=False, can_host=True))
-        await _stack_cubes(World(host))
+        host = await enter(stay_in(accounts["host"], room_id, Wishes(avatar=False)))
+        if not host.visit.peer.store.ledger.digest:
+            await _stack_cubes(World(host))
         for name in _BOTS:
             world = await enter(Client(accounts[name]).join(room_id, can_host=False))
             await enter(in_background(_wander(world, random.Random(name))))
         watch = await enter(accounts["visitor"].watch(room_id, in_person=True))
-        url = await enter(serve_page(accounts["visitor"], watch, listener))
+        url = await enter(serve_page(accounts["visitor"], lambda: watch, listener))
         yield Demo(url, synapse.url, room_id, host)
 
 
@@ -89,8 +89,7 @@ async def _stack_cubes(world: World) -> None:
         }
         for (row, column), color in zip(places, _CUBE_COLORS, strict=True)
     ]
-    if not world.cards:
-        await asyncio.gather(*map(world.spawn, specs))
+    await asyncio.gather(*map(world.spawn, specs))
 
 
 async def _wander(world: World, rng: random.Random) -> None:

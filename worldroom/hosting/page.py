@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import secrets
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ from worldroom.client.background import in_background
 from worldroom.client.watch import RoomWatch, Update
 from worldroom.matrix import rooms
 from worldroom.matrix.signalling import send_signal
+from worldroom.matrix.state import StateEvent
 from worldroom.replication.messages import Count, Name
 from worldroom.replication.signals import pull_signal
 from worldroom.worlds.errors import Refused, WorldroomError
@@ -51,7 +53,7 @@ class Page:
         self._account = account
         self._watch = watch
         self._visit = secrets.token_hex(8)
-        self._unsent: asyncio.Queue[dict[str, Any]] = asyncio.Queue(MAX_UNSENT)
+        self._unsent: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue(MAX_UNSENT)
         self._overflowed = False
         self._greeted = False
         self._problem: str | None = None
@@ -65,7 +67,7 @@ class Page:
             device_id=session.device_id,
             room_id=state.room_id,
             visit=self._visit,
-            state=list(state.events.values()),
+            state=self._as_heeded(state.events.values()),
         )
         self._greeted = True
         self._hear(Update([], [], []))
@@ -78,8 +80,10 @@ class Page:
             self._post("progress", url=url, done=done, total=total)
 
     def _hear(self, update: Update) -> None:
+        if self._watch.closed and self._watch.ended is None and not self._unsent.full():
+            self._unsent.put_nowait(None)  # the world has moved: the next socket gets its new room
         if update.state:
-            self._post("state", events=update.state)
+            self._post("state", events=self._as_heeded(update.state))
         for line in update.chat:
             self._post("chat", sender=line.sender, text=line.text)
         for incoming in update.signals_for(self._visit):
@@ -89,6 +93,15 @@ class Page:
             self._problem = self._watch.problem
             self._post("homeserver", problem=self._problem)
 
+    def _as_heeded(self, events: Iterable[StateEvent]) -> list[StateEvent]:
+        """A tombstone that leads nowhere is blanked, or the page would say "moving" for ever."""
+        return [
+            msgspec.structs.replace(event, content={})
+            if event.type == "m.room.tombstone" and not self._watch.is_replaced
+            else event
+            for event in events
+        ]
+
     def _post(self, kind: str, **fields: object) -> None:
         if self._unsent.full():
             self._overflowed = True
@@ -97,9 +110,8 @@ class Page:
 
     async def _write(self) -> None:
         with contextlib.suppress(ConnectionError):
-            while not self._overflowed:
-                message = msgspec.json.encode(await self._unsent.get())
-                await self.websocket.send_str(message.decode())
+            while not self._overflowed and (message := await self._unsent.get()):
+                await self.websocket.send_str(msgspec.json.encode(message).decode())
             await self.websocket.close(code=WSCloseCode.TRY_AGAIN_LATER)
 
     async def _read(self) -> None:

@@ -1,9 +1,10 @@
 """The served connection: lends a page one login's access to one room, but never its token."""
 
+import asyncio
 import contextlib
 import secrets
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 from aiohttp import WSCloseCode, web
 
@@ -16,13 +17,17 @@ from worldroom.worlds.errors import WorldroomError
 MAX_PAGES = 16
 MAX_MESSAGE_BYTES = 256 * 1024
 _SUBPROTOCOL = "worldroom"
+_MOVE_WAIT_S = 15
 
 
 @contextlib.asynccontextmanager
 async def serve_page(
-    account: Account, watch: RoomWatch, listener: socket.socket
+    account: Account, watch: Callable[[], RoomWatch], listener: socket.socket
 ) -> AsyncIterator[str]:
-    """Gives the link that enters the world. Whoever has it acts as the account in this room."""
+    """Gives the link that enters the world. Whoever has it acts as the account in this room.
+
+    `watch` gives the world's room, which is another after an upgrade.
+    """
     served = _Served(account, watch)
     app = web.Application()
     app.router.add_get("/socket", served.socket)
@@ -33,7 +38,7 @@ async def serve_page(
 
 
 class _Served:
-    def __init__(self, account: Account, watch: RoomWatch) -> None:
+    def __init__(self, account: Account, watch: Callable[[], RoomWatch]) -> None:
         self.token = secrets.token_hex(24)
         self._account = account
         self._watch = watch
@@ -46,11 +51,14 @@ class _Served:
             raise web.HTTPForbidden(text="Only this server's own page may connect.")
         if len(self._pages) >= MAX_PAGES:
             raise web.HTTPTooManyRequests(text=f"{MAX_PAGES} pages are open. Close one.")
+        for _ in range(_MOVE_WAIT_S * 10):
+            if self._watch().closed:
+                await asyncio.sleep(0.1)
         # Compression would cost more than loopback saves.
         websocket = web.WebSocketResponse(
             protocols=[_SUBPROTOCOL], max_msg_size=MAX_MESSAGE_BYTES, compress=False, timeout=1
         )
-        page = Page(self._account, self._watch, websocket)
+        page = Page(self._account, self._watch(), websocket)
         self._pages.append(page)
         try:
             await websocket.prepare(request)

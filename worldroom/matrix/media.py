@@ -19,13 +19,16 @@ _SILENCE_S = 120.0
 """A homeserver fetches remote media whole before it sends the first byte."""
 
 
-async def upload(session: Session, data: bytes, name: str, progress: Progress) -> str:
+async def upload(
+    session: Session, data: bytes, name: str, progress: Progress, kind: str | None = None
+) -> str:
+    """`kind` is the media type, by default that of a glTF file."""
     limit = await _upload_limit(session)
     too_large = f"{name} is {_size(len(data))}, more than the homeserver takes"
     advice = "Make it smaller, or ask the operator to raise the upload limit."
     if limit is not None and len(data) > limit:
         raise Refused(f"{too_large} ({_size(limit)}). {advice}")
-    kind = "model/gltf-binary" if data.startswith(b"glTF") else "model/gltf+json"
+    kind = kind or ("model/gltf-binary" if data.startswith(b"glTF") else "model/gltf+json")
     headers = {"Content-Type": kind, "Content-Length": str(len(data))}
     path = "/_matrix/media/v3/upload?" + urlencode({"filename": name}, errors="replace")
 

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreachable
 from worldroom.matrix.references import RoomReference, read_reference
 from worldroom.matrix.session import PATIENCE_S, Session, v3
-from worldroom.matrix.state import WORLD, RoomState, read_state_events
+from worldroom.matrix.state import WORLD, RoomState, StateEvent, read_state_events
 from worldroom.worlds.errors import Refused, WorldroomError
 
 MAX_CHAT_BYTES = 32_000
@@ -38,6 +38,14 @@ async def read_event(session: Session, room_id: str, event_type: str, key: str =
         raise
 
 
+async def read_past_event(session: Session, room_id: str, event_id: str) -> StateEvent:
+    for event in read_state_events(
+        [await session.request("GET", v3("rooms", room_id, "event", event_id))]
+    ):
+        return event
+    raise Refused(f"{event_id} is not a state event of this world.")
+
+
 async def write_event(
     session: Session,
     room_id: str,
@@ -52,8 +60,8 @@ async def write_event(
 
 
 async def say(session: Session, room_id: str, text: str) -> None:
-    if not text.strip():
-        raise Refused("A chat message cannot be empty. Write something.")
+    if not isinstance(text, str) or not text.strip():
+        raise Refused("A chat message must be text, and not empty. Write something.")
     text = text.encode(errors="replace").decode()
     if len(text.encode()) > MAX_CHAT_BYTES:
         raise Refused(f"A chat message may hold {MAX_CHAT_BYTES:,} bytes. Split it.")
@@ -105,6 +113,10 @@ async def _resolve(session: Session, reference: RoomReference) -> RoomReference:
         raise
     except MatrixError:
         raise Refused(f"There is no room {alias}. Check its spelling and its server.") from None
+    except Unreachable as error:
+        await joined_rooms(session)  # raises if it is our own homeserver that fails
+        server = alias.split(":", 1)[1]
+        raise Unreachable(f"{server} did not answer for {alias}. Check its spelling.") from error
     return RoomReference(found.room_id, (*reference.via, *found.servers[:10]))
 
 

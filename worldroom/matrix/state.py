@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from worldroom.replication.room import Room, Rules
+from worldroom.replication.room import TRUSTED_POWER, Room, Rules
 
 WORLD = "org.matrix.msc3815.world"
 """Both the room type and the event that names the scene."""
@@ -20,22 +20,46 @@ MAX_LISTED_HOSTS = 32
 _MAX_URL_LENGTH = 1000
 
 
+_OF_THE_ROOM = (
+    WORLD,
+    CONFIG,
+    *(f"m.room.{name}" for name in ("create", "name", "power_levels", "tombstone", "encryption")),
+)
+_OF_A_MEMBER = {CLAIM: "visit", WORLD_MEMBER: "avatar_url"}
+
+
+class Unsigned(msgspec.Struct, frozen=True, omit_defaults=True):
+    replaces_state: str | None = None
+
+
 class StateEvent(msgspec.Struct, frozen=True):
     type: str
     state_key: str
     sender: str
     content: dict[str, Any]
     origin_server_ts: int = 0
+    event_id: str = ""
+    unsigned: Unsigned = Unsigned()
 
 
 def read_state_events(events: Iterable[object]) -> list[StateEvent]:
-    """Skips whatever is not a state event."""
+    """Keeps only what worldroom reads, since any member can write any amount of other state."""
     found = []
     for event in events:
         try:
-            found.append(msgspec.json.decode(msgspec.json.encode(event), type=StateEvent))
+            state = msgspec.json.decode(msgspec.json.encode(event), type=StateEvent)
         except (msgspec.MsgspecError, UnicodeError, RecursionError):
             continue
+        own = state.state_key == state.sender
+        if own and (key := _OF_A_MEMBER.get(state.type)):
+            content = {key: _text(state.content, key)[:_MAX_URL_LENGTH]} if state.content else {}
+            found.append(msgspec.structs.replace(state, content=content))
+        elif (
+            state.type == "m.room.member"
+            or (own and state.type == CHECKPOINT)
+            or (state.type in _OF_THE_ROOM and not state.state_key)
+        ):
+            found.append(state)
     return found
 
 
@@ -69,6 +93,25 @@ class RoomState:
     def scene_url(self) -> str:
         return _text(self.content(WORLD), "scene_url")[:_MAX_URL_LENGTH]
 
+    @property
+    def replacement(self) -> str:
+        """The ID of the room that the tombstone names, if there is one."""
+        return _room_id(self.content("m.room.tombstone"), "replacement_room")
+
+    @property
+    def predecessor(self) -> str:
+        return _room_id(self.content("m.room.create").get("predecessor"), "room_id")
+
+    def checkpoints(self) -> list[StateEvent]:
+        """The homeserver checked each writer's power at the time, so it counts whatever their
+        power is now. Where a room lets ordinary members write them, only trusted ones count."""
+        guarded = self.power_to_write(CHECKPOINT) >= TRUSTED_POWER
+        return [
+            event
+            for (event_type, _), event in self.events.items()
+            if event_type == CHECKPOINT and (guarded or self.power(event.sender) >= TRUSTED_POWER)
+        ]
+
     def is_joined(self, user_id: str) -> bool:
         return self.content("m.room.member", user_id).get("membership") == "join"
 
@@ -100,8 +143,8 @@ class RoomState:
                 members[key] = self.power(key)
             elif event_type == CLAIM and event.content and event.sender == key:
                 claims[key] = event.origin_server_ts
-        checkpoint_power = self.power_to_write(CHECKPOINT)
-        return Room(self.room_id, self.scene_url, members, claims, self._rules(), checkpoint_power)
+        powers = self.power_to_write(CHECKPOINT), self.power_to_write(CLAIM)
+        return Room(self.room_id, self.scene_url, members, claims, self._rules(), *powers)
 
     def _rules(self) -> Rules:
         config, default = self.content(CONFIG), Rules()
@@ -122,6 +165,11 @@ class RoomState:
 def _text(content: dict[str, Any], key: str) -> str:
     value = content.get(key)
     return value if isinstance(value, str) else ""
+
+
+def _room_id(content: object, key: str) -> str:
+    value = _text(content, key) if isinstance(content, dict) else ""
+    return value if re.fullmatch(r"![!->@-~]{1,254}", value) else ""
 
 
 def _level(content: object, key: str, default: int) -> int:

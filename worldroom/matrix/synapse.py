@@ -60,14 +60,22 @@ class EmbeddedSynapse:
             raise WorldroomError(
                 'Synapse is not installed. In a clone of worldroom, run: pip install ".[demo]"'
             )
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock.acquire(blocking=False)
+            await self._launch()
         except filelock.Timeout:
             raise WorldroomError(
                 f"A homeserver is already running in {self._folder}. Stop that demo first, or "
                 "set WORLDROOM_DATA_DIR to another folder."
             ) from None
+        except OSError as error:
+            raise WorldroomError(
+                f"Cannot keep a homeserver in {self._folder}: {error.strerror}. Fix that, or set "
+                "WORLDROOM_DATA_DIR to another folder."
+            ) from None
+
+    async def _launch(self) -> None:
         try:
             config = await asyncio.to_thread(self._write_config)
             with (self._folder / "start.log").open("wb") as log:

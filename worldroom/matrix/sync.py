@@ -34,6 +34,8 @@ class ChatLine(msgspec.Struct, frozen=True):
 class RoomNews(msgspec.Struct, frozen=True):
     state: list[StateEvent]
     chat: list[ChatLine]
+    redacted: list[str] = []
+    """Event IDs. Sync does not send a state event again when it is redacted."""
 
 
 class ToDevice(msgspec.Struct, frozen=True):
@@ -90,7 +92,9 @@ def read_batch(body: dict[str, Any], user_id: str) -> Batch:
         for room_id, room in body.get("rooms", {}).get(section, {}).items():
             timeline = _events(room, "timeline")
             state = read_state_events(_events(room, "state") + timeline)
-            rooms[room_id] = RoomNews(state, _chat_since_joining(timeline, user_id))
+            rooms[room_id] = RoomNews(
+                state, _chat_since_joining(timeline, user_id), _redacted(timeline)
+            )
     signals = []
     for event in _events(body, "to_device"):
         if str(event.get("type")) in SIGNAL_TYPES:
@@ -130,6 +134,14 @@ async def _sync(session: Session, since: str | None, wait_s: int, wanted: object
 
 def _events(parent: dict[str, Any], section: str) -> list[dict[str, Any]]:
     return [event for event in parent.get(section, {}).get("events", []) if isinstance(event, dict)]
+
+
+def _redacted(timeline: list[dict[str, Any]]) -> list[str]:
+    redactions = (event for event in timeline if event.get("type") == "m.room.redaction")
+    # Room version 11 moved the key into the content.
+    places = (place for event in redactions for place in (event, event.get("content")))
+    found = (place.get("redacts") for place in places if isinstance(place, dict))
+    return [event_id for event_id in found if isinstance(event_id, str) and event_id.isascii()]
 
 
 def _chat_since_joining(timeline: list[dict[str, Any]], user_id: str) -> list[ChatLine]:

@@ -109,7 +109,9 @@ class Election:
         self._out.append(SendProbe(tuple(users), probe))
         longest_s = min((now - self.since) / 10, HOSTING_RETRY_S) if probe.hosting else 0
         self._probe_at = now + self._retry_s
-        self._retry_s = min(2 * self._retry_s, max(SEEKING_RETRY_S, longest_s))
+        # While the stagger runs, someone better may start hosting at any moment.
+        if probe.hosting or now - self.since > SHORT_WAIT_S:
+            self._retry_s = min(2 * self._retry_s, max(SEEKING_RETRY_S, longest_s))
 
     def claim_if_due(self, now: float) -> None:
         if now - self._claimed_at >= CLAIM_RETRY_S:
@@ -130,7 +132,7 @@ class Election:
     def _stagger_s(self) -> float:
         """Gives higher ranks a head start, so that most elections have one contender."""
         trusted, listed, _ = self.room.standing(self._me.user_id)
-        tier = 1.2 if not trusted else 0.1 if listed else 0.5
+        tier = 1.8 if not trusted else 0.1 if listed else 0.5
         return tier + 0.4 * (1 - self.room.lot(self._me.user_id))
 
 

@@ -8,11 +8,12 @@ from worldroom.replication import messages, poses
 from worldroom.replication.commands import Commands
 from worldroom.replication.effects import Channel, Effect
 from worldroom.replication.errors import ProtocolError
-from worldroom.replication.grabs import Grabs
+from worldroom.replication.grabs import MAX_HELD, Grabs
 from worldroom.replication.links import Link, Links
 from worldroom.replication.messages import (
     PROTOCOL_VERSION,
     Address,
+    Answer,
     Arrival,
     Beat,
     Bye,
@@ -109,6 +110,8 @@ class Host:
         if link.twin is None and not viewer.limits.allow_message(len(data), now):
             raise ProtocolError("it sent too much, too fast")
         is_pose = channel == "poses" or data[:1] == bytes([poses.FORMAT])
+        if is_pose and len(data) > poses.frame_bytes(1 + MAX_HELD):
+            raise ProtocolError("a frame moves more than one person can hold")
         message = poses.pull_frame(data) if is_pose else messages.pull_from_follower(data)
         if isinstance(message, Bye):
             return message
@@ -122,6 +125,8 @@ class Host:
             waiting = len(viewer.answers) + viewer.unsafe_answers
             if link.twin is None and waiting >= MAX_WAITING_ANSWERS:
                 raise ProtocolError("it sends commands faster than it reads answers")
+            if not isinstance(message, messages.Undo):
+                viewer.cards_asked_about[message.id] = message.card
             self.commands.run(viewer, message, room, now)
         return None
 
@@ -155,9 +160,13 @@ class Host:
             entity = self.world.entities.create(space.ORIGIN, space.UPRIGHT, self.world.tick)
             self._visit_of[entity] = link.far_end.visit
             self.roster = self.roster | {link.far_end.visit: link.far_end.user_id}
+        same_account = (
+            v.limits for v in self._viewers.values() if v.user_id == link.far_end.user_id
+        )
+        limits = Limits(now, shared_with=next(same_account, None))
         view = ViewerState(self._snapshot, self._describe)
         viewer = self._viewers[link.id] = Viewer(
-            link, view, Limits(now), entity, hello.keeps, hello.can_host
+            link, view, limits, entity, hello.keeps, hello.can_host
         )
         if hello.keeps:
             self._choose_at = now
@@ -210,12 +219,23 @@ class Host:
             viewer.standbys = self.standbys.named
             self._links.send(viewer.link, messages.Standbys(viewer.standbys), now)
         pace = BATCH_BYTES if viewer.has_first_view else FIRST_VIEW_BATCH_BYTES
-        changes = viewer.view.advance(viewer.feet, viewer.entity, pace)
+        ready = [
+            (answer, self._entity_asked_about(viewer, answer))
+            for answer in viewer.answers[:_ANSWERS_PER_BATCH]
+        ]
+        urgent = [entity for _, entity in ready if entity is not None]
+        changes = viewer.view.advance(viewer.feet, viewer.entity, pace, urgent)
         departed, arrived = self._roster_changes(viewer)
-        # An answer waits for the view, so that whoever awaits it finds its effect there.
-        answers = tuple(viewer.answers[:_ANSWERS_PER_BATCH]) if changes.caught_up else ()
-        del viewer.answers[: len(answers)]
-        complete = changes.caught_up and not viewer.has_first_view
+        complete = changes.first_view_told and not viewer.has_first_view
+        # An answer waits for its card, so that whoever awaits it finds the effect in their view.
+        answers = tuple(
+            answer
+            for answer, entity in ready
+            if changes.first_view_told and (entity is None or not changes.untold[entity])
+        )
+        for answer in answers:
+            viewer.answers.remove(answer)
+            viewer.cards_asked_about.pop(answer.id, None)
         viewer.has_first_view |= complete
         batch = View(
             tick,
@@ -232,6 +252,10 @@ class Host:
             self._links.send_bytes(viewer.link, "poses", frame, now)
         if batch != View(tick):
             self._links.send(viewer.link, batch, now)
+
+    def _entity_asked_about(self, viewer: Viewer, answer: Answer) -> int | None:
+        card = self.world.cards.get(viewer.cards_asked_about.get(answer.id, ""))
+        return card.entity if card else None
 
     def _roster_changes(self, viewer: Viewer) -> tuple[tuple[str, ...], tuple[Arrival, ...]]:
         told, viewer.roster = viewer.roster, self.roster

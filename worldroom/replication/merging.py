@@ -29,31 +29,29 @@ def take_in(store: Store, message: Versions) -> None:
 
 
 class Stream:
-    """Versions that wait to be sent. A bucket is read only when its turn comes."""
+    """Versions that wait to be sent."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.versions: deque[Version] = deque()
         self._ledger = ledger
-        self._buckets: list[int] = []
 
     def __bool__(self) -> bool:
-        return bool(self.versions or self._buckets)
+        return bool(self.versions)
 
     def add_buckets(self, buckets: list[int]) -> None:
+        """Reads them at once: a version that loses to the other side's must still reach it."""
         wanted = set(buckets)
-        self._buckets = sorted(wanted)
         recent = self._ledger.recent() if wanted else []
         self.versions.extend(version for version in recent if bucket_of(version.card) in wanted)
+        for bucket in sorted(wanted):
+            self.versions.extend(self._ledger.in_bucket(bucket))
 
     def next_batch(self) -> list[Version]:
         batch: list[Version] = []
         size = 0
-        while self and size < BATCH_BYTES:
-            if self.versions:
-                batch.append(self.versions.popleft())
-                size += len(msgspec.json.encode(batch[-1]))
-            else:
-                self.versions.extend(self._ledger.in_bucket(self._buckets.pop()))
+        while self.versions and size < BATCH_BYTES:
+            batch.append(self.versions.popleft())
+            size += len(msgspec.json.encode(batch[-1]))
         return batch
 
 

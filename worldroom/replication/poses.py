@@ -24,7 +24,6 @@ RECORD_BYTES = 16
 MAX_RECORDS = 68
 """Keeps a frame within one SCTP packet, so that losing a packet loses one frame."""
 _HEADER = struct.Struct("<BBII")
-MAX_FRAME_BYTES = _HEADER.size + MAX_RECORDS * RECORD_BYTES
 _BOUND_MM = int(space.BOUND_M * 1000)
 
 # An odd number of levels makes zero exact, so an upright thing stays upright.
@@ -42,6 +41,10 @@ class PoseFrame:
     tick: int
     warp: int
     records: list[tuple[int, Pose]]
+
+
+def frame_bytes(records: int) -> int:
+    return _HEADER.size + records * RECORD_BYTES
 
 
 def quantise(positions: NDArray[np.float64], rotations: NDArray[np.float64]) -> NDArray[np.int64]:

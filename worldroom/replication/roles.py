@@ -64,12 +64,23 @@ class Roles:
 
     @property
     def can_serve(self) -> bool:
-        return self.wishes.can_host and self.scene.ground is not None and self.store.loaded
+        ready = self.scene.ground is not None and self.store.loaded
+        return self.wishes.can_host and ready and self.obstacle is None
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why this peer cannot host, however long it waits."""
+        if not self.room.can_be_found(self.me.user_id):
+            return (
+                f"Nobody is hosting, and to host this room takes power {self.room.claim_power}. "
+                "Ask an admin to start a host, or to set dev.worldroom.host to power 0."
+            )
+        return self.store.obstacle or (None if self.scene.ground else self.scene.problem)
 
     @property
     def about_to_take_over(self) -> bool:
         host = self.follower.host
-        hopeless = self.store.problem or self.store.disk_problem or not self.wishes.can_host
+        hopeless = self.obstacle or self.store.disk_problem or not self.wishes.can_host
         return bool(host and not self.host and not hopeless and self._should_replace(host))
 
     def choose(self, now: float) -> None:
@@ -83,8 +94,10 @@ class Roles:
             self._as_seeker(now)
 
     def greet(self, now: float) -> None:
-        can_host = self.wishes.can_host
-        self.follower.greet(keeps=can_host, can_host=can_host and not self.wishes.passing, now=now)
+        can_host = self.wishes.can_host and self.room.can_be_found(self.me.user_id)
+        self.follower.greet(
+            keeps=self.wishes.can_host, can_host=can_host and not self.wishes.passing, now=now
+        )
 
     def meet_rival(self, rival: Address, now: float) -> None:
         if not self.to_rival and self.room.rank(rival) > self.room.rank(self.me):
@@ -202,13 +215,14 @@ class Roles:
         best = election.best_answer()
         if self.wishes.can_host and now - election.since > _LOAD_AFTER_S:
             self.store.want()
-        hopeless = not self.wishes.can_host or self.store.problem or self.scene.problem
+        hopeless = not self.wishes.can_host or self.obstacle
         # A trusted host is followed even by its better, which is handed the world once it has it.
         if best and (self.room.trusts(best.user_id) or hopeless or not self._should_replace(best)):
             if election.may_call(best, now):
                 self._follow(best, now)
         elif self.can_serve and not election.other_version(now, trusted=True):
-            if election.may_host(now) or (best and election.may_call(best, now)):
+            lesser_has_had_its_time = best is not None and election.may_call(best, now)
+            if lesser_has_had_its_time or election.may_host(now):
                 self._start_hosting(now)
 
     def _should_replace(self, host: Address) -> bool:

@@ -34,6 +34,7 @@ class Room:
     """When each account last claimed, by its homeserver's clock. Used only to order claims."""
     rules: Rules = Rules()
     checkpoint_power: int = TRUSTED_POWER
+    claim_power: int = 0
     replaced: bool = False
     """The room was upgraded."""
 
@@ -42,6 +43,10 @@ class Room:
 
     def trusts(self, user_id: str) -> bool:
         return self.power(user_id) >= max(TRUSTED_POWER, self.checkpoint_power)
+
+    def can_be_found(self, user_id: str) -> bool:
+        """A host that is not listed and may not claim would split the world."""
+        return user_id in self.rules.hosts or self.power(user_id) >= self.claim_power
 
     def standing(self, user_id: str) -> tuple[bool, bool, float]:
         """The part of rank that is worth interrupting a running world for."""

@@ -18,7 +18,7 @@ STALL_S = 1.0
 CATCH_UP_STALL_S = 30.0
 REST_S = 2.0
 """Before a standby that was dropped is tried again."""
-_MAX_QUEUED_VERSIONS = 200_000
+_MAX_QUEUED_VERSIONS = 3_000_000
 
 
 @dataclass(slots=True)

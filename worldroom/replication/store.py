@@ -36,6 +36,15 @@ class Store:
         """The highest that this peer has used, merged or heard of from a trusted one."""
         return max(self._own_term, self._heard_term, self.ledger.term)
 
+    @property
+    def obstacle(self) -> str | None:
+        """Why this peer must not host. A lost checkpoint is none once cards came from elsewhere."""
+        return None if self.loaded and self.ledger.digest else self.problem
+
+    @property
+    def is_loading(self) -> bool:
+        return self._wanted and not self.loaded and self.problem is None
+
     def want(self) -> None:
         if not self._wanted:
             self._wanted = True

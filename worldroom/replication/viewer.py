@@ -17,12 +17,18 @@ SAVED_UP_S = 2.0
 MESSAGES_PER_S = 500
 BYTES_PER_S = 1_000_000
 BURST_S = 4
+LINKS_WORTH_PER_ACCOUNT = 4
 
 
 class Limits:
     """How fast one follower may move and send."""
 
-    def __init__(self, now: float) -> None:
+    def __init__(self, now: float, shared_with: "Limits | None") -> None:
+        """`shared_with` are the limits of another link of the same account."""
+        rate = LINKS_WORTH_PER_ACCOUNT * MESSAGES_PER_S
+        self._account: Allowance = (
+            shared_with._account if shared_with else Allowance(rate, rate * BURST_S, now)
+        )
         self._across = Allowance(MAX_SPEED_MPS, MAX_SPEED_MPS * SAVED_UP_S, now)
         self._up = Allowance(MAX_SPEED_MPS, MAX_SPEED_MPS * SAVED_UP_S, now)
         self._down = Allowance(MAX_FALL_MPS, MAX_FALL_MPS * SAVED_UP_S, now)
@@ -35,7 +41,8 @@ class Limits:
         return self._across.spend(math.hypot(east, south), now) and vertical.spend(abs(up), now)
 
     def allow_message(self, size: int, now: float) -> bool:
-        return self._messages.spend(1, now) and self._bytes.spend(size, now)
+        own = self._messages.spend(1, now) and self._bytes.spend(size, now)
+        return own and self._account.spend(max(1, size * MESSAGES_PER_S / BYTES_PER_S), now)
 
 
 @dataclass(slots=True, eq=False)
@@ -54,6 +61,8 @@ class Viewer:
     roster: dict[str, str] = field(default_factory=dict)
     """The roster as last told."""
     answers: list[Answer] = field(default_factory=list)
+    cards_asked_about: dict[int, str] = field(default_factory=dict)
+    """By command ID, until it is answered."""
     unsafe_answers: int = 0
     """How many more wait for a journal."""
     standbys: tuple[Address, ...] | None = None

@@ -1,6 +1,6 @@
 """One view per viewer. Creates and deletes come from comparing it with what should be in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -21,6 +21,7 @@ BATCH_BYTES = 16 * 1024
 FIRST_VIEW_BATCH_BYTES = 48 * 1024
 _MAX_DELETES = 2000
 _MIN_ITEM_BYTES = 32
+_FARTHER_THAN_ANYTHING_M = 100_000
 _NEAR_M = 5.0
 """Within this distance all things are equally urgent."""
 
@@ -62,8 +63,9 @@ class ViewChanges:
     create: tuple[EntityState, ...]
     update: tuple[EntityState, ...]
     records: NDArray[np.uint8]
-    caught_up: bool
-    """No create, update or delete had to wait for a later batch."""
+    untold: NDArray[np.bool_]
+    """By entity: its create, update or delete must wait for a later batch."""
+    first_view_told: bool
 
 
 class ViewerState:
@@ -79,11 +81,17 @@ class ViewerState:
         self._sent = np.zeros(0, np.int64)
         self._assured = np.zeros(0, np.int64)
         self._priority = np.zeros(0)
+        self._due_since = np.zeros(0, np.int64)
+        self._round = 0
 
     def advance(
-        self, eye: Vec3, own_entity: int | None, batch_bytes: int = BATCH_BYTES
+        self,
+        eye: Vec3,
+        own_entity: int | None,
+        batch_bytes: int = BATCH_BYTES,
+        urgent: Sequence[int] = (),
     ) -> ViewChanges:
-        """The caller must send the result: it counts as told."""
+        """The caller must send the result: it counts as told. `urgent` entities go first."""
         snapshot, entities = self._snapshot, self._snapshot.entities
         self._fit(len(entities))
         offsets = entities.position - eye
@@ -102,27 +110,49 @@ class ViewerState:
         resting = snapshot.changed_at <= snapshot.tick - RESTING_AFTER_TICKS
         settled = kept & resting & (self._assured != snapshot.changed_at)
 
-        due = np.flatnonzero(entered | edited | settled)
-        nearest_first = _lowest(due, distance, batch_bytes // _MIN_ITEM_BYTES)
-        told = self._tell(nearest_first, entered | edited, batch_bytes)
+        untold = entered | edited | settled
+        due = np.flatnonzero(untold)
+        told = self._tell(
+            self._in_order(due, distance, urgent, batch_bytes), entered | edited, batch_bytes
+        )
+        untold[[state.entity for state in told]] = False
+        self._due_since[~untold] = 0
+        untold[left[_MAX_DELETES:]] = True
         return ViewChanges(
             delete=tuple(left[:_MAX_DELETES].tolist()),
             create=tuple(state for state in told if entered[state.entity]),
             update=tuple(state for state in told if not entered[state.entity]),
             records=self._most_urgent(kept, distance),
-            caught_up=len(told) == len(due) and len(left) <= _MAX_DELETES,
+            untold=untold,
+            first_view_told=not (self._due_since[due] == 1).any(),
         )
 
+    def _in_order(
+        self,
+        due: NDArray[np.intp],
+        distance: NDArray[np.float64],
+        urgent: Sequence[int],
+        batch_bytes: int,
+    ) -> NDArray[np.intp]:
+        """Oldest first and then nearest, so that no stream of changes can starve another."""
+        self._round += 1
+        if not len(due):
+            return due
+        self._due_since[due[self._due_since[due] == 0]] = self._round
+        order = self._due_since * _FARTHER_THAN_ANYTHING_M + distance
+        order[list(urgent)] = -1
+        return _lowest(due, order, batch_bytes // _MIN_ITEM_BYTES)
+
     def _tell(
-        self, nearest_first: NDArray[np.intp], whole: NDArray[np.bool_], batch_bytes: int
+        self, in_order: NDArray[np.intp], whole: NDArray[np.bool_], batch_bytes: int
     ) -> list[EntityState]:
         told, size = [], 0
-        for entity in nearest_first.tolist():
+        for entity in in_order.tolist():
             told.append(self._describe(entity, bool(whole[entity])))
             size += len(msgspec.json.encode(told[-1]))
             if size >= batch_bytes:
                 break
-        rows = nearest_first[: len(told)]
+        rows = in_order[: len(told)]
         self._serial[rows] = self._snapshot.entities.serial[rows]
         self._revision[rows] = self._snapshot.entities.revision[rows]
         self._sent[rows] = self._assured[rows] = self._snapshot.changed_at[rows]
@@ -147,6 +177,7 @@ class ViewerState:
             self._revision = grown(self._revision, size)
             self._sent = grown(self._sent, size)
             self._assured = grown(self._assured, size)
+            self._due_since = grown(self._due_since, size)
             self._priority = grown(self._priority, size)
 
 

@@ -1,0 +1,112 @@
+"""Being in a world: one visit after another, as its room is upgraded."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator
+
+from worldroom.client import visit
+from worldroom.client.account import Account
+from worldroom.client.background import in_background
+from worldroom.client.streams import Broadcast
+from worldroom.client.visit import Visit
+from worldroom.client.watch import RoomWatch
+from worldroom.matrix import upgrades
+from worldroom.replication.roles import Wishes
+from worldroom.worlds.errors import WorldroomError
+
+_LOOK_EVERY_S = 0.1
+_FIRST_RETRY_S = 1.0
+_MAX_RETRY_S = 30.0
+
+log = logging.getLogger(__name__)
+
+
+@contextlib.asynccontextmanager
+async def stay_in(
+    account: Account, room: str, wishes: Wishes, *, in_person: bool = False
+) -> AsyncIterator["Stay"]:
+    """Gives the stay once it has its first view."""
+    stay = Stay(account, wishes, in_person or wishes.avatar)
+    try:
+        async with in_background(stay.run(room)):
+            await stay.present()
+            yield stay
+    finally:
+        stay.end(None)
+
+
+class Stay:
+    visit: Visit
+    """The latest. It is over while the stay moves to a new room."""
+    watch: RoomWatch
+
+    def __init__(self, account: Account, wishes: Wishes, in_person: bool) -> None:
+        self.account = account
+        self.events = Broadcast()
+        self._wishes = wishes
+        self._in_person = in_person
+        self._settled = asyncio.Event()
+        self._over = asyncio.Event()
+
+    async def present(self) -> Visit:
+        """The current visit, once there is one."""
+        await self._settled.wait()
+        if self._over.is_set():
+            raise self._why_over()
+        return self.visit
+
+    async def wait_until_over(self) -> WorldroomError:
+        await self._over.wait()
+        return self._why_over()
+
+    def end(self, error: WorldroomError | None) -> None:
+        if not self._over.is_set():
+            self.events.close(error)
+            self._over.set()
+            self._settled.set()
+
+    async def run(self, room: str) -> None:
+        try:
+            while True:
+                async with self.account.watch(room, in_person=self._in_person) as self.watch:
+                    room = await self._successor_now() or await self._visit_until_moved()
+        except WorldroomError as error:
+            self.end(error)
+        finally:
+            self.end(None)
+
+    async def _successor_now(self) -> str | None:
+        with contextlib.suppress(WorldroomError):
+            return await self._successor()
+        return None
+
+    async def _visit_until_moved(self) -> str:
+        async with visit.enter(self.account, self.watch, self._wishes, self.events) as self.visit:
+            self._settled.set()
+            retry_s = _FIRST_RETRY_S
+            while True:
+                self.visit.check_present()
+                try:
+                    if room_id := await self._successor():
+                        self._settled.clear()
+                        return room_id
+                    await asyncio.sleep(_LOOK_EVERY_S)
+                except WorldroomError as error:
+                    if retry_s == 2 * _FIRST_RETRY_S:
+                        log.warning("This world cannot move to its upgraded room yet. %s", error)
+                    await asyncio.sleep(retry_s)
+                    retry_s = min(2 * retry_s, _MAX_RETRY_S)
+
+    async def _successor(self) -> str | None:
+        if not self.watch.is_replaced:
+            return None
+        try:
+            return (await upgrades.successor(self.account.session, self.watch.state)).room_id
+        except upgrades.NoSuccessor as error:
+            log.warning("This room's tombstone is ignored, and the world stays here. %s", error)
+            self.watch.ignore_tombstone()
+            return None
+
+    def _why_over(self) -> WorldroomError:
+        return self.events.error or WorldroomError(visit.LEFT)

@@ -1,0 +1,111 @@
+"""One visit in the simulator, and the disk that outlives it."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping
+from random import Random
+from typing import Any
+
+from worldroom.replication import messages, poses
+from worldroom.replication.events import Event
+from worldroom.replication.messages import Answer, Command
+from worldroom.replication.peer import Peer
+from worldroom.worlds.ledger import Version
+from worldroom.worlds.space import Vec3
+
+
+class Disk:
+    def __init__(self) -> None:
+        self.versions: dict[tuple[str, str], Version] = {}
+        self.full = False
+
+    def write(self, versions: Iterable[Version]) -> None:
+        for version in versions:
+            held = self.versions.setdefault((version.card, version.edit), version)
+            if version.stamp > held.stamp:
+                self.versions[version.card, version.edit] = version
+
+    def history(self, user_id: str, since_ms: int) -> list[Version]:
+        versions = self.versions.values()
+        cards = {each.card for each in versions if each.by == user_id and each.at >= since_ms}
+        return [each for each in versions if each.card in cards]
+
+
+class SimulatedPeer:
+    """From `Simulator.join`. Commands return at once, and take effect as the simulator runs."""
+
+    def __init__(self, core: Peer, disk: Disk, rng: Random) -> None:
+        self.events: list[Event] = []
+        self.refusals: list[str] = []
+        self._core = core
+        self._disk = disk
+        self._rng = rng
+        self._running = True
+        self._answers: dict[int, Answer] = {}
+        self._received: deque[tuple[str, bytes]] = deque(maxlen=5000)
+        self._unwritten: list[Version] = []
+        self._checkpoints: Mapping[str, list[Version]] = {}
+        self._follows_checkpoints = False
+        # When the last of each is due, so that the next keeps its order.
+        self._state_until = 0.0
+        self._disk_until = 0.0
+
+    @property
+    def user_id(self) -> str:
+        return self._core.me.user_id
+
+    @property
+    def is_host(self) -> bool:
+        return self._core.host is not None
+
+    @property
+    def host(self) -> str | None:
+        host = self._core.follower.host
+        return host.user_id if host else None
+
+    @property
+    def people(self) -> dict[str, Vec3 | None]:
+        """Others' positions by user ID, or None for those out of view."""
+        replica = self._core.follower.replica
+        seen = {visit: poses.position_of(person.pose) for visit, person in replica.people.items()}
+        me = self._core.me.visit
+        return {user: seen.get(visit) for visit, user in replica.roster.items() if visit != me}
+
+    @property
+    def cards(self) -> dict[str, Vec3]:
+        """Positions by card ID, for those in view."""
+        cards = self._core.follower.replica.cards
+        return {card_id: poses.position_of(card.pose) for card_id, card in cards.items()}
+
+    @property
+    def position(self) -> Vec3:
+        assert self._core.follower.avatar is not None
+        return self._core.follower.avatar.walker.position
+
+    def spec(self, card_id: str) -> dict[str, Any]:
+        return self._core.follower.replica.cards[card_id].state.spec
+
+    def walk_to(self, target: Vec3) -> None:
+        assert self._core.follower.avatar is not None
+        self._core.follower.avatar.walker.head_for(target)
+
+    def spawn(self, spec: Mapping[str, Any], *, velocity: Vec3 | None = None) -> str:
+        """Returns the card's ID."""
+        card_id = f"{self._rng.getrandbits(64):016x}"
+        self._send(messages.Spawn(0, card_id, dict(spec), velocity))
+        return card_id
+
+    def edit(self, card_id: str, /, **changes: Any) -> None:
+        self._send(messages.Edit(0, card_id, changes))
+
+    def delete(self, card_id: str) -> None:
+        self._send(messages.Delete(0, card_id))
+
+    def grab(self, card_id: str) -> None:
+        self._send(messages.Grab(0, card_id))
+
+    def release(self, card_id: str, *, velocity: Vec3 | None = None) -> None:
+        seen = self._core.follower.replica.cards.get(card_id)
+        self._send(messages.Release(0, card_id, seen.state.lease if seen else 0, velocity))
+
+    def _send(self, command: Command) -> int:
+        return self._core.follower.outbox.add(command)
