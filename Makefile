@@ -11,7 +11,7 @@ demo: viewer
 	$(BIN)/worldroom demo $(ARGS)
 
 test: lint viewer test-tools
-	$(WITH_NODE) WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/pytest $(ARGS)
+	$(WITH_NODE) WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: viewer/node_modules/.installed
 	$(BIN)/ruff check
@@ -32,6 +32,7 @@ simulate: .venv/.installed
 
 measure: viewer
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure.py
+	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_saving.py
 
 screenshot: viewer test-tools
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/screenshot.py

@@ -37,7 +37,8 @@ async def running(data_dir: Path, *arguments: str) -> AsyncIterator[int]:
         json.loads(await process.stdout.readline())
         yield process.pid
     finally:
-        process.terminate()
+        with contextlib.suppress(ProcessLookupError):
+            process.terminate()
         await process.wait()
 
 

@@ -23,7 +23,6 @@ FAR = {"translation": [500, 0, 0], "global": True}
 def short_elections(monkeypatch):
     """Most of these tests wait for hosts that are known to be gone."""
     monkeypatch.setattr("worldroom.replication.election.ANSWER_WAIT_S", 0.5)
-    monkeypatch.setattr("worldroom.replication.election.SHORT_WAIT_S", 0.2)
     monkeypatch.setattr("worldroom.client.visit.ANSWER_WAIT_S", 1)
 
 

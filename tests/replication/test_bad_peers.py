@@ -119,6 +119,24 @@ def test_a_command_sent_again_on_a_new_link_is_applied_once():
     assert not bench.peer.host.world.cards and list(bench.closed()) == [first]
 
 
+def test_the_late_offer_of_a_call_given_up_does_not_end_the_next_one():
+    bench = Bench()
+    current, abandoned = bench.admit(1), bench.admit(1)
+    bench.feed(current, HELLO)
+    bench.peer.link_closed(abandoned, Bye("leaving"), bench.now)
+    bench.run(0.2)
+    assert list(bench.closed()) == [abandoned] and bench.sent(current)[0]["type"] == "welcome"
+
+
+def test_one_accounts_links_share_a_limit():
+    bench = Bench()
+    links = [bench.follower(number) for number in range(10)]
+    for link in links:
+        for _ in range(1000):
+            bench.feed(link, b'{"type":"beat"}')
+    assert list(bench.closed()) == links[8:]
+
+
 def test_a_follower_cannot_move_what_it_does_not_hold():
     bench = Bench()
     link = bench.follower(1)

@@ -18,6 +18,7 @@ from worldroom.matrix.state import CHECKPOINT
 from worldroom.replication.peer import Peer
 from worldroom.storage.journal import Journal
 from worldroom.worlds.errors import WorldroomError
+from worldroom.worlds.ledger import BUCKETS, Ledger, Version
 
 FIRST_CHECKPOINT_S = 10.0
 CHECKPOINT_INTERVAL_S = 60.0
@@ -157,9 +158,9 @@ class Keeper:
             # From the homeserver, not from sync: another device may just have written it.
             own = await rooms.read_event(session, room_id, CHECKPOINT, session.user_id)
             set_aside = await self._recovery.unmerged(own)
-            ledger = self._store.ledger
-            digest, started = ledger.digest, time.monotonic()
-            content = await upload_checkpoint(session, ledger.snapshot())
+            started = time.monotonic()
+            versions, digest = await _copy_gently(self._store.ledger)
+            content = await upload_checkpoint(session, versions)
             self._not_before = started + max(
                 CHECKPOINT_INTERVAL_S, 86_400 * content["size"] / DAILY_BYTES
             )
@@ -169,3 +170,14 @@ class Keeper:
             self._recovery.note_own(content["sha256"], digest)
             await rooms.write_event(session, room_id, CHECKPOINT, session.user_id, content)
             self._written, self._unsaved_since = (time.monotonic(), digest), math.inf
+
+
+async def _copy_gently(ledger: Ledger) -> tuple[list[Version], int]:
+    """Between ticks. Cards merge one by one, so the copy need not be of a single moment."""
+    versions, digest = ledger.recent(), 0
+    for bucket in range(BUCKETS):
+        versions += ledger.in_bucket(bucket)
+        digest ^= ledger.digests[bucket]
+        if bucket % 64 == 63:
+            await asyncio.sleep(0)
+    return versions, digest

@@ -18,7 +18,7 @@ from worldroom.worlds.simulation import MAX_CARDS, LiveCard, Simulation
 
 COMMAND_BURST_S = 2
 DAILY_SPAWNS_PER_CARD = 20
-"""Times the member's quota of cards. Every deleted card leaves a tombstone, and this bounds them."""
+"""Times the member's quota. Every deleted card leaves a tombstone, and this bounds them."""
 _DAY_S = 86_400
 _REMEMBERED_COMMANDS = 10_000
 _CARETAKER = (

@@ -9,7 +9,7 @@ from worldroom.replication.room import Room
 from worldroom.replication.signals import Probe
 
 ANSWER_WAIT_S = 5.0
-SHORT_WAIT_S = 1.5
+SHORT_WAIT_S = 0.6
 CARETAKER_WAIT_S = 2.0
 FIRST_RETRY_S = 0.5
 SEEKING_RETRY_S = 5.0
@@ -18,6 +18,7 @@ HOSTING_RETRY_S = 300.0
 CLAIM_RETRY_S = 10.0
 SHUN_S = 60.0
 _MAX_ANSWERS = 32
+_STAGGER_S = 1.5
 
 
 class Election:
@@ -110,7 +111,7 @@ class Election:
         longest_s = min((now - self.since) / 10, HOSTING_RETRY_S) if probe.hosting else 0
         self._probe_at = now + self._retry_s
         # While the stagger runs, someone better may start hosting at any moment.
-        if probe.hosting or now - self.since > SHORT_WAIT_S:
+        if probe.hosting or now - self.since > _STAGGER_S:
             self._retry_s = min(2 * self._retry_s, max(SEEKING_RETRY_S, longest_s))
 
     def claim_if_due(self, now: float) -> None:
@@ -132,8 +133,8 @@ class Election:
     def _stagger_s(self) -> float:
         """Gives higher ranks a head start, so that most elections have one contender."""
         trusted, listed, _ = self.room.standing(self._me.user_id)
-        tier = 1.8 if not trusted else 0.1 if listed else 0.5
-        return tier + 0.4 * (1 - self.room.lot(self._me.user_id))
+        tier = _STAGGER_S if not trusted else 0.0 if listed else 0.3
+        return tier + 0.3 * (1 - self.room.lot(self._me.user_id))
 
 
 def _ballot(room: Room) -> list[object]:

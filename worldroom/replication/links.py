@@ -49,6 +49,9 @@ class Links:
         link.incoming = True
         return link
 
+    def incoming(self) -> list[Link]:
+        return [link for link in self.by_id.values() if link.incoming]
+
     def add_loop(self, me: Address, now: float) -> tuple[Link, Link]:
         """A host follows itself like anyone else, so there is one path for every command."""
         first, second = self._add(me, now), self._add(me, now)

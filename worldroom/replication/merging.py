@@ -1,4 +1,4 @@
-"""Merging two ledgers over a link. The host sends digests, and both send the buckets that differ."""
+"""Merging two ledgers over a link. The host sends digests, and both send what differs."""
 
 import struct
 from collections import deque

@@ -130,11 +130,10 @@ class Peer(Roles):
             if self.me.visit > caller.visit:  # the offers crossed: the lower visit stays
                 return NOT_HOSTING
             self.end(self.to_rival, Bye("leaving"), now)
-        for link in self._incoming():
-            if link.far_end == caller:
-                self.end(link, NOT_HOSTING, now)
-            elif link.far_end.visit == caller.visit:
-                return Bye("protocol", "Someone else is using that visit ID. Enter again.")
+        if any(
+            x.far_end.visit == caller.visit and x.far_end != caller for x in self.links.incoming()
+        ):
+            return Bye("protocol", "Someone else is using that visit ID. Enter again.")
         return self._find_room_for(caller, now)
 
     def link_opened(self, link_id: int, now: float) -> None:
@@ -179,11 +178,8 @@ class Peer(Roles):
         assert self.host is not None
         return self.host.receive(link, channel, data, self.room, now)
 
-    def _incoming(self) -> list[Link]:
-        return [link for link in self.links.by_id.values() if link.incoming]
-
     def _find_room_for(self, caller: Address, now: float) -> int | Bye:
-        users = [link.far_end.user_id for link in self._incoming()]
+        users = [link.far_end.user_id for link in self.links.incoming()]
         # A full world still takes those who can save it.
         full = len(users) >= MAX_LINKS and not self.room.trusts(caller.user_id)
         if full or users.count(caller.user_id) >= MAX_LINKS_PER_ACCOUNT:

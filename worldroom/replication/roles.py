@@ -155,6 +155,12 @@ class Roles:
     def admit_hellos(self, now: float) -> None:
         for link, hello in self.lobby.take_hellos() if self.host else ():
             assert self.host is not None
+            if link.id not in self.links.by_id:
+                continue
+            # Not at the offer, since that of a call given up may arrive after the next one's.
+            for other in self.links.incoming():
+                if other.far_end == link.far_end and other is not link and other not in self.lobby:
+                    self.end(other, NOT_HOSTING, now)
             try:
                 refusal = self.host.greet(link, hello, now)
             except ProtocolError as error:

@@ -1,4 +1,4 @@
-"""A host's saving: it stamps what changes, shows what is merged, and answers once edits are safe."""
+"""A host's saving: it stamps changes, shows what is merged, and answers once edits are safe."""
 
 import contextlib
 from collections import deque

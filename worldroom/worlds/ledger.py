@@ -112,7 +112,7 @@ class Ledger:
         return [version for version, _ in self._recent.values()]
 
     def snapshot(self) -> list[Version]:
-        """History first, then what is current. Versions never change, so a thread may read it."""
+        """History first, then what is current."""
         versions = self.recent()
         for bucket in self._buckets:
             versions += bucket.values()
