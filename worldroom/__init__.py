@@ -1,4 +1,4 @@
-"""worldroom turns a Matrix room into a shared 3D world. Only the names in `__all__` are public."""
+"""Turns a Matrix room into a persistent 3D world. Only the names in `__all__` are public."""
 
 import importlib
 from typing import TYPE_CHECKING

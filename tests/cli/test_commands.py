@@ -13,6 +13,8 @@ from commands import Shell
 from models import flat_scene
 from waiting import until
 from worldroom.cli.output import transfers
+from worldroom.matrix import rooms
+from worldroom.matrix.state import WORLD
 from worldroom.worlds.builtin import default_avatar
 
 
@@ -86,6 +88,7 @@ async def test_each_failure_is_one_line_with_its_cause(shell, account, tmp_path)
     [
         ("fly",),
         ("create",),
+        ("undo", "!r", "@a:b", "--since", "yesterday"),
         ("demo", "--port", "70000"),
         ("host", "--listen", "8080"),
         ("login", "@a:b", "--password-stdin", "--token-stdin"),
@@ -115,6 +118,35 @@ async def test_join_and_host_work_side_by_side_on_one_login(shell, account, user
             await guest.edit(card.id, name="still here")
             assert guest.host == account.user_id
             assert (await second.stop()).status == 0
+
+
+async def test_undo_works_beside_a_host_on_the_same_login(shell, account, user, enter):
+    room_id = (await shell.run("create", "W", "--public", "--json")).json["room_id"]
+    async with shell.service("host", room_id):
+        vandal = await user("vandal")
+        world = await enter(vandal, room_id)
+        await world.spawn({"name": "graffiti"})
+        for since, cards in (("2999-01-01T00:00", 0), ("5m", 1)):
+            undone = await shell.run("undo", room_id, vandal.user_id, "--since", since, "--json")
+            assert undone.json == {"cards": cards}
+        await until(lambda: not world.cards)
+
+
+async def test_a_host_keeps_trying_a_world_that_fails_and_is_not_ready_meanwhile(
+    shell, account, floor
+):
+    async with worldroom.connect() as client:
+        room_id = await client.create_world("W", scene=floor)
+        await rooms.write_event(client._session, room_id, WORLD, "", {"scene_url": "nonsense"})
+        async with shell.service("host") as host:
+            readiness = host.ready["url"] + "/readyz"
+            assert host.ready["worlds"] == [] and await status_of(readiness) == 503
+            await client.set_scene(room_id, floor)
+
+            async def is_ready():
+                return await status_of(readiness) == 200
+
+            await until(is_ready)
 
 
 async def test_a_killed_host_is_noticed_by_its_silence(shell, account, user, enter):
@@ -152,6 +184,7 @@ async def test_the_demo_has_wandering_bots_returns_to_its_world_and_leaves_no_ch
             assert world.host == "@host:localhost" and len(world.cards) == 6
             bots = {visit: who for visit, who in world.people.items() if visit != world.me.visit}
             assert len(bots) == 3
+            mine = await world.spawn({"name": "mine"})
             await until(lambda: all(world.people[visit] != who for visit, who in bots.items()))
         stopped = await demo.stop()
         assert (stopped.status, stopped.stderr) == (0, "")
@@ -160,6 +193,12 @@ async def test_the_demo_has_wandering_bots_returns_to_its_world_and_leaves_no_ch
 
     async with shell.service("demo", "--no-open") as again:
         assert again.ready["room_id"] == demo.ready["room_id"]
+        assert again.ready["homeserver"] == homeserver
+        async with (
+            worldroom.connect(data_dir=tmp_path / "ada") as client,
+            client.join(demo.ready["room_id"]) as world,
+        ):
+            assert len(world.cards) == 7 and mine.id in world.cards
         await again.stop(signal.SIGKILL)
 
         async def synapse_is_gone():

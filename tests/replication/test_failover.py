@@ -304,6 +304,25 @@ def test_a_member_who_lies_about_hosting_keeps_nobody_out_of_an_empty_world():
     assert ada.host == bob.host == ada.user_id
 
 
+def test_a_caretaker_that_sends_people_nowhere_is_not_asked_again():
+    sim = Simulator()
+    sim.crash(absent := sim.join("admin", power=100))
+    liar, ada = sim.join("liar", power=10), sim.join("ada")
+    seconds_until(sim, lambda: ada.host == liar.user_id)
+    [viewer] = [each for each in liar._core.host._viewers.values() if each.user_id == ada.user_id]
+    liar._core.end(viewer.link, messages.Bye("moved", successor=absent._core.me), sim.now)
+    sim.run(1)
+    assert seconds_until(sim, lambda: ada.is_host) < 15
+
+
+def test_someone_who_may_not_claim_does_not_split_the_world():
+    sim = Simulator()
+    sim._change_room(claim_power=50)
+    ada = sim.join("ada")
+    sim.run(20)
+    assert not ada.is_host and "takes power 50" in ada._core.obstacle
+
+
 def test_an_ordinary_member_is_no_standby_and_its_versions_are_ignored():
     sim, bot, _, _, guest = world()
     card = guest.spawn({"n": 1})

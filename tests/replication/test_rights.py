@@ -123,6 +123,16 @@ def test_the_rooms_config_sets_quota_and_rights():
     assert len(bob.refusals) == 1
 
 
+def test_new_cards_have_a_daily_quota_so_that_tombstones_are_bounded():
+    sim, _, _, bob, _ = world()
+    sim._change_room(rules=replace(sim._room.rules, cards_per_member=1))
+    sim.run(1)
+    for _ in range(21):
+        bob.delete(bob.spawn({}))
+    sim.run(1)
+    assert len(bob.refusals) == 2 and "20 new cards a day" in bob.refusals[0]
+
+
 def test_a_teleport_is_corrected_and_never_seen():
     sim, _, ada, bob, _ = world()
     bob._core.follower.avatar.walker.place((40, 0, 0), 0)

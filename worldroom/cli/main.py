@@ -35,7 +35,7 @@ def main() -> None:
     output.set_up()
     app = App(
         name="worldroom",
-        help="Turns a Matrix room into a shared 3D world.",
+        help="Turns a Matrix room into a persistent 3D world.",
         version=lambda: version("worldroom"),
         default_parameter=Parameter(negative=()),
     )

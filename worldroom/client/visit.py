@@ -156,7 +156,9 @@ class Visit:
     async def walk_to(self, goal: Vec3) -> None:
         self.check_present()
         assert self.peer.follower.avatar is not None
-        walker = self.peer.follower.avatar.walker
+        walker, scene = self.peer.follower.avatar.walker, self.peer.scene
+        if scene.problem and scene.url != self.peer.follower.scene_url:
+            raise WorldroomError(scene.problem)
         _fail(self._walk, WorldroomError("A later walk_to replaced this one. Await one at a time."))
         walk = self._walk = asyncio.get_running_loop().create_future()
         walker.head_for(goal)

@@ -57,6 +57,8 @@ class Roles:
         self._rng = rng
         self._out = out
         self._outranking_since = math.inf
+        self._referrer: str | None = None
+        """The caretaker on whose word the current call was made."""
 
     @property
     def room(self) -> Room:
@@ -141,12 +143,16 @@ class Roles:
         elif link is self.spare.link:
             self.spare.lost(now)
         elif link is self.follower.link:
+            user_id = link.far_end.user_id
             if not self.follower.host and bye.code not in ("not_hosting", "moved", "not_member"):
-                self.election.shun(link.far_end.user_id, now)
+                self.election.shun(self._referrer or user_id, now)
             if bye.code == "version":
-                self.election.note_other_version(link.far_end.user_id, bye.message, now)
+                self.election.note_other_version(user_id, bye.message, now)
             self.follower.detach()
             self._search_again(bye, now)
+            self._referrer = (
+                user_id if self.follower.link and not self.room.trusts(user_id) else None
+            )
         elif link in self.lobby:
             self.lobby.discard(link)
         elif self.host:
@@ -199,10 +205,12 @@ class Roles:
                 return
         if follower.host is None:
             self._outranking_since = math.inf
-            patience_s = CALL_TIMEOUT_S if trusted else CARETAKER_CALL_S
-            if now - max(link.started_at, follower.progress_at if trusted else 0) > patience_s:
+            vouched = trusted and (follower.welcome is not None or self._referrer is None)
+            patience_s = CALL_TIMEOUT_S if vouched else CARETAKER_CALL_S
+            if now - max(link.started_at, follower.progress_at if vouched else 0) > patience_s:
                 self.end(link, Bye("silent", no_view_advice(link)), now)
             return
+        self._referrer = None
         first = follower.standbys[0] if follower.standbys else None
         usable = first is not None and first != self.me and first.user_id in self.room.members
         self.spare.aim_at(first if usable else None, now)
