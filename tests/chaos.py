@@ -209,8 +209,12 @@ class Chaos:
             for v in peer._disk.versions.values()
             if v.command
         }
-        by_host = Counter((command, edit[10:26]) for command, edit in stamped)
-        require(max(by_host.values(), default=1) == 1, "no host applies a command twice")
+        by_host = Counter((command, edit[10:26]) for command, edit in stamped if command[0] != "-")
+        # One that a full disk made the host take back may rightly be applied again.
+        by_host.subtract(
+            (command[1:], edit[10:26]) for command, edit in stamped if command[0] == "-"
+        )
+        require(max(by_host.values(), default=1) <= 1, "no host applies a command twice")
 
 
 def view_of(peer):

@@ -380,3 +380,87 @@ def test_one_members_large_edits_starve_neither_answers_nor_newcomers():
         )
         sim.run(0.025)
     assert command in guest._answers and "mine" in guest.cards and newcomer.host
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_commands_during_a_merge_of_rivals_are_applied_once_and_to_the_merged_cards(seed):
+    sim, bot, _first, second, guest = world(seed)
+    sim.leave(second)
+    card = guest.spawn({})
+    sim.run(1)
+    sim.isolate(bot)
+    sim.run(6)
+    for _ in range(40):
+        guest.spawn(FAR | {"data": "x" * 20_000})
+    guest.edit(card, apart=True)
+    sim.run(3)
+    sim.reconnect(bot)
+    for number in range(200):
+        guest.edit(card, n=number)
+        sim.run(0.04)
+    sim.run(3)
+    assert guest.host == bot.user_id and guest.spec(card) == {"apart": True, "n": 199}
+    assert sorted(spec["n"] for spec in history(bot, card) if "n" in spec) == list(range(200))
+
+
+def test_a_member_cannot_keep_another_out_by_using_their_visit_id():
+    sim, bot, first, _, guest = world()
+    liar = sim.join("liar", can_host=False)
+    sim.isolate(guest)
+    sim.run(5)
+    squatter = messages.Address(liar.user_id, "SIM", guest._core.me.visit)
+    link = bot._core.admit(squatter, 1, sim.now)
+    bot._core.receive(link, "control", messages.push_message(messages.Hello(1)), sim.now)
+    sim.reconnect(guest)
+    for _ in range(20):
+        bot._core.receive(link, "control", messages.push_message(messages.Beat()), sim.now)
+        sim.run(0.5)
+    assert (
+        guest.host == bot.user_id
+        and first._core.follower.replica.roster[squatter.visit] == guest.user_id
+    )
+
+
+def test_an_undo_that_reached_the_standby_in_part_is_finished_by_it():
+    sim, bot, first, second, guest = world()
+    for _ in range(90):
+        guest.spawn({"data": "x" * 2000})
+    sim.run(2)
+    for card in list(guest.cards):
+        guest.delete(card)
+    sim.run(0.01)
+    since = int(sim.now * 1000)
+    sim.run(2)
+    command = second._send(messages.Undo(0, guest.user_id, since - 100))
+    while not any(each.spec for each in first._core.store.ledger.current()):
+        sim.run(0.005)
+    sim.crash(bot)
+    sim.run(8)
+    assert 0 < second._answers[command].count < 90 and len(guest.cards) == 90
+
+
+def test_a_card_made_lasting_just_before_a_handover_stays_so():
+    sim, bot, first, _, guest = world()
+    card = guest.spawn({"noSave": True})
+    sim.run(1)
+    bot.edit(card, noSave=False)
+    sim._flush(bot)
+    sim.leave(bot)
+    sim.run(1)
+    assert guest.spec(card) == saved(first, card) == {"noSave": False}
+
+
+def test_commands_taken_back_whose_refusal_was_lost_are_applied_by_the_next_host():
+    sim, bot, first, _, guest = world()
+    card = guest.spawn({"n": 1})
+    sim.run(1)
+    bot._disk.full = True
+    bot._disk_until = sim.now + 0.3  # both are under way when the write fails
+    sim._network.cuts.add((bot, guest))
+    guest.edit(card, n=2)
+    made = guest.spawn({})
+    sim.run(1)
+    assert saved(first, card) == {"n": 1} and history(first, made) == [{}, None]
+    sim.crash(bot)
+    sim.run(8)
+    assert guest.spec(card) == {"n": 2} and made in guest.cards and not guest.refusals

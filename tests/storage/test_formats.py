@@ -95,8 +95,19 @@ def test_a_newer_journal_is_refused_and_untouched(opened):
         lambda data: data[: len(data) // 2],
         lambda data: data[:8192] + bytes(8192) + data[16384:],
         lambda data: data.replace(b"xxxx", b"xxyx", 1),
+        lambda data: b"",
+        lambda data: data.replace(b"CREATE TABLE cards", b"CREATE T\xffBLE cards"),
+        lambda data: data.replace(b"user_id TEXT", b"usex_id TEXT"),
     ],
-    ids=["overwritten", "truncated", "pages zeroed", "one byte changed"],
+    ids=[
+        "overwritten",
+        "truncated",
+        "pages zeroed",
+        "one byte changed",
+        "emptied",
+        "schema not text",
+        "column renamed",
+    ],
 )
 def test_a_damaged_journal_is_reported_and_set_aside_and_the_good_one_used(opened, damage, caplog):
     bad, good = opened(), opened()
@@ -108,6 +119,17 @@ def test_a_damaged_journal_is_reported_and_set_aside_and_the_good_one_used(opene
     bad.write(SAMPLE)
     [aside] = bad.folder.glob("0.damaged-*[0-9]")
     assert aside.read_bytes() == damaged
+
+
+def test_a_killed_writers_damaged_log_loses_nothing(opened, tmp_path):
+    book, copy = opened(), Journal(tmp_path / "copy", "!room")
+    for each in many(20):
+        book.write([each])
+    shutil.copytree(book.folder, copy.folder, ignore=shutil.ignore_patterns("*-shm"))
+    log = bytearray((copy.folder / "0.sqlite-wal").read_bytes())
+    log[100] ^= 0xFF
+    (copy.folder / "0.sqlite-wal").write_bytes(log)
+    assert distinct(copy.read()) == distinct(many(20))
 
 
 def test_old_history_is_pruned_and_current_cards_never(opened, monkeypatch):

@@ -21,7 +21,7 @@ from worldroom.matrix.state import CHECKPOINT
 from worldroom.replication import effects, events
 from worldroom.replication.effects import Channel, Effect
 from worldroom.replication.election import ANSWER_WAIT_S
-from worldroom.replication.messages import Address, Answer, Bye, Command
+from worldroom.replication.messages import Address, Answer, Bye, Command, new_visit
 from worldroom.replication.peer import Peer
 from worldroom.replication.roles import Wishes
 from worldroom.replication.signals import CallSignal, Probe, Status
@@ -61,7 +61,9 @@ class Visit:
         self.watch = watch
         self._events = events
         session, room = account.session, watch.room()
-        me = Address(session.user_id, session.device_id, secrets.token_hex(8))
+        me = Address(
+            session.user_id, session.device_id, new_visit(session.user_id, secrets.token_hex(4))
+        )
         self.peer = Peer(me, room, wishes, random.Random(), _now())
         journal = Journal(account.data_dir, room.room_id)
         self._scribe = Scribe(journal, self.peer, self._flush)

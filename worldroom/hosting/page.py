@@ -15,7 +15,7 @@ from worldroom.client.watch import RoomWatch, Update
 from worldroom.matrix import rooms
 from worldroom.matrix.signalling import send_signal
 from worldroom.matrix.state import StateEvent
-from worldroom.replication.messages import Count, Name
+from worldroom.replication.messages import Count, Name, new_visit
 from worldroom.replication.signals import pull_signal
 from worldroom.worlds.errors import Refused, WorldroomError
 
@@ -52,7 +52,7 @@ class Page:
         self.websocket = websocket
         self._account = account
         self._watch = watch
-        self._visit = secrets.token_hex(8)
+        self._visit = new_visit(account.session.user_id, secrets.token_hex(4))
         self._unsent: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue(MAX_UNSENT)
         self._overflowed = False
         self._greeted = False

@@ -13,7 +13,7 @@ from worldroom.replication.viewer import Viewer
 from worldroom.worlds import space, undo
 from worldroom.worlds.cards import read_form
 from worldroom.worlds.errors import Refused
-from worldroom.worlds.ledger import Version
+from worldroom.worlds.ledger import TAKEN_BACK, Version
 from worldroom.worlds.simulation import MAX_CARDS, LiveCard, Simulation
 
 COMMAND_BURST_S = 2
@@ -48,17 +48,18 @@ class Commands:
         """Applied, with no version in the ledger to remember them by."""
         self._undoing: tuple[ReadHistory, _Sender] | None = None
 
-    def run(self, viewer: Viewer, command: Command, room: Room, now: float) -> None:
+    def run(self, viewer: Viewer, command: Command, room: Room, sent_at: float, now: float) -> None:
         sender = _Sender(viewer, command.id)
         try:
             if isinstance(command, Release):  # letting go must always work
                 velocity = command.velocity or space.ORIGIN
                 self._grabs.release(viewer, self._find(command.card), command.lease, velocity)
                 viewer.answers.append(Answer(command.id))
-            elif self._was_applied(sender):
+            # An undo may have been cut off half-way, and running it again only finishes it.
+            elif self._was_applied(sender) and not isinstance(command, Undo):
                 self._saves.answer_once_safe(viewer, Answer(command.id), [], now)
             else:
-                self._check_rate(viewer.user_id, room, now)
+                self._check_rate(viewer.user_id, room, sent_at)
                 self._apply(sender, command, room, now)
         except Refused as refusal:
             viewer.answers.append(Answer(command.id, error=refusal.reason))
@@ -126,7 +127,9 @@ class Commands:
 
     def _spawn(self, sender: _Sender, command: Spawn, room: Room, now: float) -> None:
         user_id, quota = sender.viewer.user_id, room.rules.cards_per_member
-        if known := self._saves.find(command.card) or self._saves.store.ledger.get(command.card):
+        held = self._saves.store.ledger.get(command.card)
+        never_was = held is not None and held.command == TAKEN_BACK + sender.key[1]
+        if known := self._saves.find(command.card) or (None if never_was else held):
             if known.owner != user_id:
                 raise Refused("Another card has had that ID. Choose a new one.")
             # Sent again, after the last host had applied it.

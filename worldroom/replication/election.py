@@ -99,7 +99,10 @@ class Election:
         waited = now - self.since >= CARETAKER_WAIT_S
         return self.room.trusts(host.user_id) or waited or not better_may_answer
 
-    def may_host(self, now: float) -> bool:
+    def may_host(self, now: float, *, patient: bool) -> bool:
+        """A `patient` peer wants the live host's cards, even if it outranks that host."""
+        if patient and any(map(self.room.trusts, self.room.candidates())):
+            return now - self.since >= ANSWER_WAIT_S
         return now >= self._heir_at or now - self.since >= self._wait_s() + self._stagger_s()
 
     def probe_if_due(self, probe: Probe, now: float) -> None:

@@ -60,11 +60,17 @@ class Follower:
         self._sent_pose: Pose | None = None
         self._rest_is_assured = True
 
-    def greet(self, *, keeps: bool, can_host: bool, now: float) -> None:
+    def greet(self, *, keeps: bool, can_host: bool, yielded: bool, now: float) -> None:
         assert self.link is not None
         pose = self.avatar.pose if self.avatar and self.scene_url else None
         hello = Hello(
-            PROTOCOL_VERSION, self.avatar is not None, pose, self.scene_url, keeps, can_host
+            PROTOCOL_VERSION,
+            self.avatar is not None,
+            pose,
+            self.scene_url,
+            keeps,
+            can_host,
+            yielded,
         )
         self._links.send(self.link, hello, now)
 

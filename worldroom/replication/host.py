@@ -42,6 +42,7 @@ from worldroom.worlds.space import Quat, Vec3
 
 TICKS_PER_SEND = 3
 MAX_WAITING_ANSWERS = 5000
+RIVAL_MERGE_S = 10.0
 _ANSWERS_PER_BATCH = 100
 _CHOOSE_EVERY_S = 0.1
 
@@ -72,6 +73,10 @@ class Host:
         self._snapshot = Snapshot(self.world.entities)
         self._grabs = Grabs(self.world)
         self._choose_at = 0.0
+        self._awaited: dict[Viewer, float] = {}
+        """Rivals that have yielded and are still sending their cards, and until when we wait."""
+        self._held: list[tuple[Viewer, messages.Command, float]] = []
+        """Commands that would meanwhile act on stale cards, or be applied a second time."""
         self.standbys = Standbys(store, links, saving)
         self.saves = Saves(store, self.world, self._grabs, self.standbys, saving)
         self.commands = Commands(self.world, self._grabs, self.saves, out)
@@ -81,6 +86,7 @@ class Host:
         if now >= self._choose_at:
             self._choose_at = now + _CHOOSE_EVERY_S
             self.standbys.choose(self._viewers.values(), room, now)
+        self._run_held_commands(room, now)
         self.saves.step(now)
         self._grabs.carry_all()
         if not self.saves.loading:
@@ -121,14 +127,32 @@ class Host:
             self._move(viewer, message, now)
         elif isinstance(message, Differs | Versions | Stored):
             self.standbys.receive(viewer, message, room, now)
+            if isinstance(message, Versions) and message.serial:
+                self._awaited.pop(viewer, None)
         elif not isinstance(message, Beat):
             waiting = len(viewer.answers) + viewer.unsafe_answers
             if link.twin is None and waiting >= MAX_WAITING_ANSWERS:
                 raise ProtocolError("it sends commands faster than it reads answers")
             if not isinstance(message, messages.Undo):
                 viewer.cards_asked_about[message.id] = message.card
-            self.commands.run(viewer, message, room, now)
+            viewer.unsafe_answers += 1
+            self._held.append((viewer, message, now))
+            self._run_held_commands(room, now)
         return None
+
+    def _run_held_commands(self, room: Room, now: float) -> None:
+        if self._awaited:
+            self._awaited = {
+                rival: until
+                for rival, until in self._awaited.items()
+                if now < until and room.trusts(rival.user_id) and rival.link.id in self._viewers
+            }
+        if self._held and not self._awaited:
+            held, self._held = self._held, []
+            for viewer, command, sent_at in held:
+                viewer.unsafe_answers -= 1
+                if viewer.link.id in self._viewers:
+                    self.commands.run(viewer, command, room, sent_at, now)
 
     def drop(self, link: Link) -> None:
         viewer = self._viewers.pop(link.id, None)
@@ -170,6 +194,8 @@ class Host:
         )
         if hello.keeps:
             self._choose_at = now
+        if hello.yielded and self.saving:
+            self._awaited[viewer] = now + RIVAL_MERGE_S
         welcome = Welcome(
             PROTOCOL_VERSION, self._term, self._epoch, self.world.tick, entity, self.saving
         )

@@ -11,7 +11,7 @@ from worldroom.replication.store import Store
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.ledger import BUCKETS, Ledger, Version, bucket_of, check_version
 
-BATCH_BYTES = 32 * 1024
+BATCH_BYTES = 24 * 1024
 _DIGESTS = struct.Struct(f"<{BUCKETS}Q")
 
 
@@ -62,6 +62,8 @@ class FollowersMerge:
         self.done = False
         """This peer has had all that the host had."""
         self._store = store
+        self.has_versions = False
+        """To send, if only the empty last message."""
         self._asked: Compare | None = None
         self._stream = Stream(store.ledger)
         self._owed: deque[tuple[int, int]] = deque()
@@ -87,7 +89,7 @@ class FollowersMerge:
                 _DIGESTS.unpack(self._asked.digests), self._store.ledger.digests, strict=True
             )
             buckets = [bucket for bucket, (theirs, ours) in enumerate(pairs) if theirs != ours]
-            self._asked = None
+            self._asked, self.has_versions = None, True
             self._stream.add_buckets(buckets)
             return Differs(buckets)
         confirmed = 0
@@ -95,9 +97,7 @@ class FollowersMerge:
             confirmed = self._owed.popleft()[1]
         return Stored(confirmed) if confirmed else None
 
-    @property
-    def has_versions(self) -> bool:
-        return bool(self._stream)
-
     def next_versions(self) -> Versions:
-        return Versions(self._stream.next_batch())
+        batch = self._stream.next_batch()
+        self.has_versions = bool(self._stream)
+        return Versions(batch, serial=0 if self.has_versions else 1)

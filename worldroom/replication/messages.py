@@ -1,5 +1,6 @@
 """What travels on the control channel, and its codec. See docs/protocol.md."""
 
+import hashlib
 from typing import Annotated, TypeAlias, TypeVar
 
 import msgspec
@@ -31,6 +32,15 @@ class Address(msgspec.Struct, frozen=True, order=True):
     visit: VisitId
 
 
+def new_visit(user_id: str, nonce: str) -> str:
+    """From 8 random hex digits. The rest ties the ID to the account, so nobody can squat on it."""
+    return nonce + hashlib.sha256(f"{nonce} {user_id}".encode()).hexdigest()[:8]
+
+
+def owns_its_visit(address: Address) -> bool:
+    return address.visit == new_visit(address.user_id, address.visit[:8])
+
+
 class Message(msgspec.Struct, frozen=True, omit_defaults=True, tag=str.lower):
     pass
 
@@ -52,7 +62,7 @@ class Bye(Message, frozen=True):
 class Versions(Message, frozen=True):
     versions: list[Version]
     serial: Count = 0
-    """From the host, unless more is waiting: the follower now has everything up to this."""
+    """0 while more is waiting. From the host: the follower now has everything up to this."""
 
 
 # From a follower
@@ -66,6 +76,8 @@ class Hello(Message, frozen=True):
     keeps: bool = False
     """It has a ledger, and merges it with a host that trusts it."""
     can_host: bool = False
+    yielded: bool = False
+    """It was a rival host until now, so it may have edits that this one lacks."""
 
 
 class Wait(Message, frozen=True):

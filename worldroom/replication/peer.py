@@ -21,6 +21,7 @@ MAX_CATCH_UP_S = 0.25
 """After a longer stall the world skips the lost time, so that it is not late for ever."""
 STALL_S = 1.0
 NOT_MEMBER = Bye("not_member", "The host does not see you in the room. Join the room first.")
+_VISIT_TAKEN = Bye("protocol", "Someone else is using that visit ID. Enter again.")
 
 
 class Peer(Roles):
@@ -130,10 +131,11 @@ class Peer(Roles):
             if self.me.visit > caller.visit:  # the offers crossed: the lower visit stays
                 return NOT_HOSTING
             self.end(self.to_rival, Bye("leaving"), now)
-        if any(
-            x.far_end.visit == caller.visit and x.far_end != caller for x in self.links.incoming()
-        ):
-            return Bye("protocol", "Someone else is using that visit ID. Enter again.")
+        for link in self.links.incoming():
+            if link.far_end.visit == caller.visit and link.far_end != caller:
+                if not messages.owns_its_visit(caller):
+                    return _VISIT_TAKEN
+                self.end(link, _VISIT_TAKEN, now)
         return self._find_room_for(caller, now)
 
     def link_opened(self, link_id: int, now: float) -> None:
@@ -143,7 +145,7 @@ class Peer(Roles):
         link.is_open, link.heard_at = True, now
         if link is self.to_rival:
             self.yield_to(link, now)
-        if link is self.follower.link:
+        elif link is self.follower.link:
             self.greet(now)
 
     def link_closed(self, link_id: int, why: Bye, now: float) -> None:

@@ -95,10 +95,13 @@ class Roles:
         else:
             self._as_seeker(now)
 
-    def greet(self, now: float) -> None:
+    def greet(self, now: float, *, yielded: bool = False) -> None:
         can_host = self.wishes.can_host and self.room.can_be_found(self.me.user_id)
         self.follower.greet(
-            keeps=self.wishes.can_host, can_host=can_host and not self.wishes.passing, now=now
+            keeps=self.wishes.can_host,
+            can_host=can_host and not self.wishes.passing,
+            yielded=yielded,
+            now=now,
         )
 
     def meet_rival(self, rival: Address, now: float) -> None:
@@ -107,9 +110,11 @@ class Roles:
 
     def yield_to(self, link: Link, now: float) -> None:
         """The rival has accepted. Its merge with each trusted follower brings it our cards."""
+        was_saving = self.host is not None and self.host.saving
         self.step_down(Bye("moved", successor=link.far_end), now, keep=link)
         self.election.start_over(now)
         self.follower.link = link
+        self.greet(now, yielded=was_saving)
 
     def hand_over(self, now: float) -> Bye:
         """Ends every link, and names the first standby as the successor."""
@@ -181,7 +186,9 @@ class Roles:
             bye = self.hand_over(now) if host.saving else Bye("leaving")
             self.step_down(bye, now)
             self._search_again(bye, now)
-        elif host.saving and standbys and self._prefers(standbys[0], host):
+        elif not self.store.loaded or (
+            host.saving and standbys and self._prefers(standbys[0], host)
+        ):
             self._search_again(self.hand_over(now), now)
         else:
             self.election.claim_if_due(now)
@@ -236,7 +243,7 @@ class Roles:
                 self._follow(best, now)
         elif self.can_serve and not election.other_version(now, trusted=True):
             lesser_has_had_its_time = best is not None and election.may_call(best, now)
-            if lesser_has_had_its_time or election.may_host(now):
+            if lesser_has_had_its_time or election.may_host(now, patient=self.wishes.passing):
                 self._start_hosting(now)
 
     def _should_replace(self, host: Address) -> bool:

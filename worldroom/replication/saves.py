@@ -16,7 +16,7 @@ from worldroom.replication.store import Store
 from worldroom.replication.viewer import Viewer
 from worldroom.worlds.cards import Spec
 from worldroom.worlds.errors import Refused
-from worldroom.worlds.ledger import Version
+from worldroom.worlds.ledger import TAKEN_BACK, Version
 from worldroom.worlds.simulation import MAX_CARDS, LiveCard, Simulation
 
 _SHOWN_PER_TICK = 500
@@ -61,14 +61,16 @@ class Saves:
         """Keeps what this peer saw under the last host, where the ledger knows no better."""
         for seen in in_view:
             state = seen.state
-            if not self.saving or (state.temporary and from_saving_host):
+            held = self.store.ledger.get(state.id)
+            unsaved = state.temporary and (held is None or held.spec is None)
+            if not self.saving or (unsaved and from_saving_host):
                 self._unshown.pop(state.id, None)
                 card = self._world.spawn(state.id, state.owner, state.spec)
                 card.temporary = state.temporary
                 self._resume(card, seen)
             elif from_saving_host:
                 self._last_seen[state.id] = seen
-                if self.store.ledger.get(state.id) is None:
+                if held is None:
                     guess = Version(state.id, self.store.lowest_mark(), state.owner, state.spec)
                     self.store.merge([guess])
 
@@ -139,10 +141,10 @@ class Saves:
         while self._unanswered and self._unanswered[-1].serial > self.store.journalled:
             waiting = self._unanswered.pop()
             for change in reversed(waiting.changes):
-                self.store.ledger.forget_command(change.after.by, change.after.command)
                 held = self.store.ledger.get(change.after.card)
                 assert held is not None
-                self.put(held, change.before.spec if change.before else None, "", "")
+                spec = change.before.spec if change.before else None
+                self.put(held, spec, change.after.by, TAKEN_BACK + change.after.command)
             _deliver(waiting.viewer, Answer(waiting.answer.id, error=problem))
 
     def _answer_what_is_safe(self, now: float) -> None:

@@ -5,6 +5,7 @@ them all, so each has one writer and processes can share a data folder.
 """
 
 import contextlib
+import functools
 import hashlib
 import logging
 import sqlite3
@@ -34,6 +35,7 @@ CREATE TABLE history (
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+_SCHEMA_QUERY = "SELECT type, name, tbl_name, sql FROM sqlite_master ORDER BY name"
 _IF_HIGHER = (
     "DO UPDATE SET stamp = excluded.stamp, body = excluded.body, crc = excluded.crc "
     "WHERE excluded.stamp > stamp"
@@ -61,8 +63,6 @@ class Journal:
         for path in self._files():
             try:
                 with self._reading(path) as database:
-                    if database is None:
-                        continue
                     if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                         raise _Damaged
                     history = _decode(database.execute(recent))[::-1]
@@ -78,10 +78,10 @@ class Journal:
         try:
             with contextlib.ExitStack() as stack:
                 opened = [stack.enter_context(self._reading(path)) for path in self._files()]
-                for database in filter(None, opened):
+                for database in opened:
                     query = "SELECT card FROM history WHERE user_id = ? AND at >= ?"
                     cards.update(card for (card,) in database.execute(query, (user_id, since_ms)))
-                for database in filter(None, opened):
+                for database in opened:
                     for card in sorted(cards):
                         query = "SELECT body, crc FROM history WHERE card = ?"
                         versions += _decode(database.execute(query, (card,)))
@@ -128,15 +128,16 @@ class Journal:
         return sorted(self.folder.glob("*.sqlite"))
 
     @contextlib.contextmanager
-    def _reading(self, path: Path) -> Iterator[sqlite3.Connection | None]:
-        """None for a file that its writer has only just made."""
+    def _reading(self, path: Path) -> Iterator[sqlite3.Connection]:
         try:
             with contextlib.closing(_connect(path)) as database:
-                if _format_of(database, path) == 0:
-                    yield None
-                else:
-                    database.execute("BEGIN")
-                    yield database
+                _refuse_newer(database, path)
+                database.execute("BEGIN")
+                if database.execute(_SCHEMA_QUERY).fetchall() != _expected_schema():
+                    raise _Damaged
+                yield database
+        except UnicodeError:
+            raise _Damaged from None
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
@@ -172,12 +173,13 @@ class Journal:
             raise WorldroomError(f"{MAX_WRITERS} visits are writing in {self.folder}. End some.")
         path = self.folder / f"{number}.sqlite"
         try:
+            if not path.exists():
+                _create(path)
             self._writer = database = _connect(path)
-            is_new = _format_of(database, path) == 0
-            database.execute("PRAGMA journal_mode = WAL")
+            _refuse_newer(database, path)
             database.execute("PRAGMA synchronous = FULL")
-            if is_new:
-                database.executescript(_SCHEMA)
+            # SQLite drops a damaged write-ahead log in silence, so nothing stays only there.
+            database.execute("PRAGMA wal_autocheckpoint = 1")
             self._history_bytes = _history_bytes(database)
         except BaseException:
             self.close()
@@ -199,13 +201,34 @@ def _connect(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(path, check_same_thread=False)
 
 
-def _format_of(database: sqlite3.Connection, path: Path) -> int:
+def _create(path: Path) -> None:
+    """Under another name first, so that an empty journal is always a damaged one."""
+    draft = path.with_suffix(".new")
+    for leftover in (
+        draft,
+        *path.parent.glob(f"{draft.name}-*"),
+        *path.parent.glob(f"{path.name}-*"),
+    ):
+        leftover.unlink(missing_ok=True)
+    with contextlib.closing(_connect(draft)) as database:
+        database.executescript(_SCHEMA)
+        database.execute("PRAGMA journal_mode = WAL")
+    draft.rename(path)
+
+
+@functools.cache
+def _expected_schema() -> list[tuple[str, ...]]:
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(_SCHEMA)
+        return database.execute(_SCHEMA_QUERY).fetchall()
+
+
+def _refuse_newer(database: sqlite3.Connection, path: Path) -> None:
     found: int = database.execute("PRAGMA user_version").fetchone()[0]
     if found > FORMAT_VERSION:
         raise WorldroomError(
             f"{path} has format {found}, from a newer worldroom. Update worldroom."
         )
-    return found
 
 
 def _history_bytes(database: sqlite3.Connection) -> int:

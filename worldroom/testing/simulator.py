@@ -11,7 +11,7 @@ from typing import Any
 from worldroom.replication import effects
 from worldroom.replication.effects import Effect
 from worldroom.replication.events import Event
-from worldroom.replication.messages import PROTOCOL_VERSION, Address, Answer
+from worldroom.replication.messages import PROTOCOL_VERSION, Address, Answer, new_visit
 from worldroom.replication.peer import Peer
 from worldroom.replication.roles import Wishes
 from worldroom.replication.room import Room
@@ -111,7 +111,7 @@ class Simulator:
         self._change_room(scene_url=url)
 
     def _start(self, user_id: str, wishes: Wishes, disk: Disk) -> SimulatedPeer:
-        me = Address(user_id, "SIM", f"{self._rng.getrandbits(64):016x}")
+        me = Address(user_id, "SIM", new_visit(user_id, f"{self._rng.getrandbits(32):08x}"))
         core = Peer(me, self._room, wishes, Random(self._rng.getrandbits(64)), self.now)
         peer = SimulatedPeer(core, disk, self._rng)
         peer._checkpoints = self._checkpoints

@@ -16,10 +16,12 @@ from worldroom.worlds.cards import CardId, Spec, read_form
 from worldroom.worlds.errors import Refused
 
 BUCKETS = 1024
+TAKEN_BACK = "-"
+"""Starts the `command` of a version that reverses that command, which may then be sent again."""
 MAX_RECENT = 5000
 MAX_RECENT_BYTES = 2 * 2**20
 _REMEMBERED_COMMANDS = 20_000
-_MAX_VERSION_BYTES = 80 * 1024
+_MAX_VERSION_BYTES = 100 * 1024
 _MIN_PLAUSIBLE_TERM = 2**24
 
 Mark: TypeAlias = Annotated[str, Meta(pattern=r"^[0-9a-f]{36}\Z")]
@@ -96,7 +98,8 @@ class Ledger:
         self._recent: OrderedDict[tuple[str, str], tuple[Version, int]] = OrderedDict()
         """Versions that were replaced or lost, with their sizes. The journal keeps older ones."""
         self._recent_bytes = 0
-        self._commands: OrderedDict[tuple[str, str], None] = OrderedDict()
+        self._commands: OrderedDict[tuple[str, str], tuple[str, bool]] = OrderedDict()
+        """By sender and command: the latest mark that names it, and whether it then stood."""
 
     def get(self, card_id: str) -> Version | None:
         return self._buckets[bucket_of(card_id)].get(card_id)
@@ -119,10 +122,7 @@ class Ledger:
         return versions
 
     def has_applied(self, user_id: str, command: str) -> bool:
-        return (user_id, command) in self._commands
-
-    def forget_command(self, user_id: str, command: str) -> None:
-        self._commands.pop((user_id, command), None)
+        return self._commands.get((user_id, command), ("", False))[1]
 
     def merge(self, version: Version) -> bool:
         """Returns whether it was news, if only for the history."""
@@ -139,7 +139,9 @@ class Ledger:
             return False
         self.term = max(self.term, version.term)
         if version.command:
-            self._commands[version.by, version.command] = None
+            key = (version.by, version.command.removeprefix(TAKEN_BACK))
+            outcome = (version.edit, not version.command.startswith(TAKEN_BACK))
+            self._commands[key] = max(outcome, self._commands.get(key, outcome))
             if len(self._commands) > _REMEMBERED_COMMANDS:
                 self._commands.popitem(last=False)
         return True
