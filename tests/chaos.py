@@ -140,11 +140,12 @@ class Chaos:
         self.mend()
         self.sim._network.loss = 0
         for peer in list(self.peers):
-            if peer._disk.versions and not self.sim._room.trusts(peer.user_id):
-                self.sim.set_power(peer, 50)
+            self.restore_power(peer)
             if not peer._running:
                 self.restart(peer)
         self.sim.run(max(0, *(peer._state_until - self.sim.now for peer in self.peers)))
+        for peer in self.peers:  # one who had not yet heard of its demotion may have saved since
+            self.restore_power(peer)
         deadline, calm_since = self.sim.now + HEALING_S, None
         while calm_since is None or self.sim.now - calm_since < CALM_S:
             self.sim.run(1)
@@ -155,6 +156,10 @@ class Chaos:
                 calm_since = None
                 if self.sim.now > deadline:
                     raise
+
+    def restore_power(self, peer):
+        if peer._disk.versions and not self.sim._room.trusts(peer.user_id):
+            self.sim.set_power(peer, 50)
 
     def watch(self, peer, effect):
         """At each acknowledgement, the edit must already be on a disk."""
