@@ -10,6 +10,7 @@ VIEWER_SOURCE := $(shell find viewer -name node_modules -prune -o -type f -print
 demo: viewer
 	$(BIN)/worldroom demo $(ARGS)
 
+# With WORLDROOM_CORPUS set, the tests also go through that folder's real scenes and avatars.
 test: lint viewer test-tools
 	$(WITH_NODE) WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 

@@ -16,17 +16,20 @@ from worldroom.replication.events import (
 )
 from worldroom.worlds.errors import Refused, WorldroomError
 
+_SHELL = ("client", "world", "me")
+
 if TYPE_CHECKING:
     from worldroom.client.client import Client, WorldInfo, connect
-    from worldroom.client.world import Card, Me, Person, World
+    from worldroom.client.me import Me
+    from worldroom.client.world import Card, Person, World
 else:
 
     def __getattr__(name: str) -> object:
         # The shell takes a second to import, which `--help` and the core can do without.
         if name not in __all__:
             raise AttributeError(f"module 'worldroom' has no attribute {name!r}")
-        module = "world" if name in ("Card", "Me", "Person", "World") else "client"
-        return getattr(importlib.import_module(f"worldroom.client.{module}"), name)
+        modules = (importlib.import_module(f"worldroom.client.{each}") for each in _SHELL)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 __all__ = [

@@ -9,7 +9,7 @@ from worldroom.worlds.gltf import read_scene
 from worldroom.worlds.ground import prepare_ground
 from worldroom.worlds.physics import Physics
 from worldroom.worlds.scene import Scene, floor_scene
-from worldroom.worlds.walking import Walker
+from worldroom.worlds.walking.walker import Walker
 
 FLOOR = ((-20, -1, -20), (20, 0, 20))
 

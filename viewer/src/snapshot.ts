@@ -31,6 +31,7 @@ export function snapshotOf({ status, host, me, room, world, picture, follower }:
         name: room.displayName(userId),
         position: figure?.root.visible ? figure.root.position.toArray() : null,
         avatar: figure?.state ?? null,
+        figure: figure?.report ?? null,
       };
     }),
     cards: [...replica.things.values()].map((thing) => ({
@@ -38,7 +39,11 @@ export function snapshotOf({ status, host, me, room, world, picture, follower }:
       position: hand.drawnPosition(thing).toArray(),
       holder: thing.card.holder,
       temporary: thing.card.temporary,
+      solid: thing.card.solid,
+      visual_hash: thing.card.look,
     })),
+    scenery: picture.scenery.report,
+    models: picture.cards.report,
     drawing: picture.stage.usage,
   };
 }

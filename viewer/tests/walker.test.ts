@@ -11,7 +11,8 @@ import {
   Vector3,
 } from "three";
 import type { Vec3 } from "../src/wire/poses";
-import { collisionTree, Solids } from "../src/world/solids";
+import { plainMeaning } from "../src/world/meaning/meaning";
+import { Solids } from "../src/world/solids";
 import { Walker } from "../src/world/walker";
 import { seeded } from "./random";
 
@@ -34,7 +35,7 @@ const floor = () => box([-50, -1, -50], [50, 0, 50]);
 
 function standingAmong(parts: Object3D[], feet: Vec3 = [0, 0, 0]): Walker {
   const solids = new Solids();
-  solids.setScene(collisionTree(new Group().add(...parts)));
+  solids.setScene(plainMeaning(new Group().add(...parts)));
   const walker = new Walker(solids);
   walker.place(new Vector3(...feet));
   return walker;

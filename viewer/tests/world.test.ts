@@ -5,7 +5,7 @@ import type { Link } from "../src/link/link";
 import type { Json } from "../src/wire/json";
 import { decodeMessage, type FollowerMessage } from "../src/wire/messages";
 import { packPose, type Vec3 } from "../src/wire/poses";
-import { collisionTree } from "../src/world/solids";
+import { plainMeaning } from "../src/world/meaning/meaning";
 import { World } from "../src/world/world";
 
 const SCENE = "mxc://x/flat";
@@ -43,7 +43,7 @@ function entered(create: Json[] = []) {
       world.sendPoses();
     }
   };
-  world.solids.setScene(collisionTree(new Mesh(new PlaneGeometry(99, 99).rotateX(-Math.PI / 2))));
+  world.solids.setScene(plainMeaning(new Mesh(new PlaneGeometry(99, 99).rotateX(-Math.PI / 2))));
   world.player.thirdPerson = false;
   welcome();
   return { world, keys, seen, say, welcome, run };

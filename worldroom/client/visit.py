@@ -15,6 +15,7 @@ from worldroom.client.courier import Courier
 from worldroom.client.keeper import Keeper
 from worldroom.client.scribe import Scribe
 from worldroom.client.streams import Broadcast
+from worldroom.client.walks import Walks
 from worldroom.client.watch import RoomWatch, Update
 from worldroom.matrix.errors import RateLimited, Unreachable
 from worldroom.matrix.state import CHECKPOINT
@@ -28,7 +29,6 @@ from worldroom.replication.signals import CallSignal, Probe, Status
 from worldroom.storage.journal import Journal
 from worldroom.webrtc.switchboard import Switchboard
 from worldroom.worlds.errors import BadModel, Refused, WorldroomError
-from worldroom.worlds.space import Vec3
 
 HOST_WAIT_S = 30.0
 COMMAND_WAIT_S = 60.0
@@ -73,7 +73,7 @@ class Visit:
         self._courier = Courier(session, room.room_id, me, self._tasks)
         self._switchboard = Switchboard(self, account.ice, account.turn.get, self._tasks)
         self._answers: dict[int, asyncio.Future[Answer]] = {}
-        self._walk: asyncio.Future[None] | None = None
+        self.walks = Walks(self.peer)
         self._loading: asyncio.Task[None] | None = None
         self._was_cut_off = False
         self._scene_may_come = False
@@ -154,21 +154,6 @@ class Visit:
         if answer.error is not None:
             raise Refused(answer.error)
         return answer
-
-    async def walk_to(self, goal: Vec3) -> None:
-        self.check_present()
-        assert self.peer.follower.avatar is not None
-        walker, scene = self.peer.follower.avatar.walker, self.peer.scene
-        if scene.problem and scene.url != self.peer.follower.scene_url:
-            raise WorldroomError(scene.problem)
-        _fail(self._walk, WorldroomError("A later walk_to replaced this one. Await one at a time."))
-        walk = self._walk = asyncio.get_running_loop().create_future()
-        walker.head_for(goal)
-        try:
-            await walk
-        finally:
-            if self._walk is walk:
-                walker.head_for(None)
 
     # What the switchboard reports
 
@@ -252,10 +237,8 @@ class Visit:
                 self._keeping = [self._tasks.create_task(job) for job in jobs]
             case effects.WriteJournal() | effects.ReadHistory():
                 self._scribe.add(effect)
-            case effects.WalkEnded(arrived=True):
-                _succeed(self._walk, None)
             case effects.WalkEnded():
-                _fail(self._walk, WorldroomError(_BLOCKED))
+                self.walks.end(effect.problem)
             case Answer():
                 _succeed(self._answers.get(effect.id), effect)
             case events.Event():
@@ -274,7 +257,7 @@ class Visit:
             self.peer.scene.failed(url, problem, isinstance(error, BadModel), _now())
             self._scene_may_come = isinstance(error, Unreachable | RateLimited)
             if self.peer.host is None and url == self.peer.follower.scene_url:
-                _fail(self._walk, WorldroomError(problem))
+                self.walks.end(problem)
         else:
             self.peer.scene_loaded(url, ground, _now())
             self._flush()
@@ -287,7 +270,8 @@ class Visit:
         self._scribe.stop()
         for task in filter(None, (self._loading, *self._keeping)):
             task.cancel()
-        for waiting in (self._walk, *self._answers.values()):
+        self.walks.fail(self._why_over())
+        for waiting in self._answers.values():
             _fail(waiting, self._why_over())
 
     def _why_over(self) -> WorldroomError:
@@ -296,10 +280,6 @@ class Visit:
 
 
 _NO_HOST = "Nobody is hosting this world. Start a host with: worldroom host ROOM"
-_BLOCKED = (
-    "walk_to goes in a straight line, and a wall or a drop is in the way. "
-    "Walk round it in shorter legs."
-)
 
 
 def _now() -> float:

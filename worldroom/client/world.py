@@ -7,15 +7,16 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from worldroom.client.arguments import vector
+from worldroom.client.me import Me
 from worldroom.client.stay import Stay
 from worldroom.matrix import rooms
 from worldroom.replication import messages, poses
-from worldroom.replication.avatar import Avatar
 from worldroom.replication.events import Event
 from worldroom.replication.follower import Follower
 from worldroom.replication.messages import CardState, Command
-from worldroom.worlds import cards, space
-from worldroom.worlds.errors import Refused, WorldroomError
+from worldroom.worlds import cards
+from worldroom.worlds.errors import Refused
 from worldroom.worlds.space import Vec3
 
 
@@ -35,41 +36,6 @@ class Card:
     position: Vec3
     holder: str | None
     """A user ID."""
-
-
-class Me:
-    """Your own avatar."""
-
-    def __init__(self, stay: Stay) -> None:
-        self._stay = stay
-
-    @property
-    def visit(self) -> str:
-        """Your key in `World.people`."""
-        return self._stay.visit.peer.me.visit
-
-    @property
-    def position(self) -> Vec3:
-        """The feet."""
-        return self._avatar().walker.position
-
-    async def walk_to(self, target: Iterable[float]) -> None:
-        """Walks straight to the target's x and z, over steps and ramps, and returns on arrival.
-
-        Raises WorldroomError if the way is blocked. Cancelling it stops the walk.
-        """
-        self._avatar()
-        goal = _vector(target, "A target")
-        await (await self._stay.present()).walk_to(goal)
-
-    def jump(self) -> None:
-        """Does nothing in mid-air."""
-        self._avatar().walker.jump()
-
-    def _avatar(self) -> Avatar:
-        if self._stay.visit.peer.follower.avatar is None:
-            raise WorldroomError("You joined with avatar=False. Join with an avatar to move.")
-        return self._stay.visit.peer.follower.avatar
 
 
 class World:
@@ -171,14 +137,4 @@ def _card_id(card_id: object) -> str:
 
 
 def _velocity(velocity: Iterable[float] | None) -> Vec3 | None:
-    return None if velocity is None else _vector(velocity, "A velocity")
-
-
-def _vector(value: Iterable[float], what: str) -> Vec3:
-    try:
-        x, y, z = map(float, value)
-        if space.in_bounds((x, y, z)) and not isinstance(value, str | bytes):
-            return (x, y, z)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise Refused(f"{what} must be three numbers within ±{space.BOUND_M:.0f}, as in (3, 0, 4).")
+    return None if velocity is None else vector(velocity, "A velocity")

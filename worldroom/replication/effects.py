@@ -83,7 +83,8 @@ class Close:
 
 @dataclass(frozen=True, slots=True)
 class WalkEnded:
-    arrived: bool
+    problem: str | None
+    """None on arrival."""
 
 
 Effect: TypeAlias = (

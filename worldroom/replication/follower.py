@@ -22,6 +22,7 @@ from worldroom.replication.messages import (
     View,
     Welcome,
 )
+from worldroom.replication.obstacles import Obstacles
 from worldroom.replication.outbox import Outbox
 from worldroom.replication.poses import Pose
 from worldroom.replication.replica import Replica
@@ -42,6 +43,7 @@ class Follower:
         """The scene that the host uses."""
         self.welcome: Welcome | None = None
         self.avatar = Avatar(out) if has_avatar else None
+        self.obstacles = Obstacles()
         self.outbox = Outbox(now)
         self.merge = FollowersMerge(store)
         self.standbys: tuple[Address, ...] = ()
@@ -126,7 +128,8 @@ class Follower:
         self._tick += 1
         being_placed = self.welcome is not None and self.host is None
         if self.avatar and ground and not being_placed:
-            self.avatar.step(ground, self.replica.cards)
+            solid = self.obstacles.current(ground, self.replica.cards)
+            self.avatar.step(ground, solid, self.replica.may_fly)
         if self.link is None or not self.link.is_open or backed_up:
             return
         if (
@@ -166,13 +169,12 @@ class Follower:
             self._out += happened
             for event in happened:
                 if self.avatar and isinstance(event, _CARD_EVENTS):
-                    self.avatar.note_card(event.card_id, self.replica.cards.get(event.card_id))
+                    self.obstacles.note_card(event.card_id, self.replica.cards.get(event.card_id))
         elif view.complete:
             self._out += self._incoming.changes_since(self.replica)
             self.replica, self.host = self._incoming, self.link.far_end
             self._out.append(events.HostChanged(self.host.user_id))
-            if self.avatar:
-                self.avatar.forget_obstacles()
+            self.obstacles.forget()
         self._out += [answer for answer in view.answers if self.outbox.forget(answer.id)]
 
     def _send_pose(self, link: Link, now: float) -> None:

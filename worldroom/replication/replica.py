@@ -10,6 +10,7 @@ from worldroom.replication.poses import Pose, PoseFrame
 from worldroom.worlds.cards import Form, read_form
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.simulation import MAX_CARDS
+from worldroom.worlds.space import Stance
 
 MAX_PEOPLE = 1000
 
@@ -19,6 +20,7 @@ class SeenPerson:
     visit: str
     pose: Pose
     tick: int
+    stance: Stance = "stand"
 
 
 @dataclass(slots=True)
@@ -35,6 +37,7 @@ class Replica:
         self.roster: dict[str, str] = {}
         self.people: dict[str, SeenPerson] = {}
         self.cards: dict[str, SeenCard] = {}
+        self.may_fly = False
         self._entities: dict[int, SeenPerson | SeenCard] = {}
 
     def apply_frame(self, frame: PoseFrame) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from worldroom.worlds import physics, space
 from worldroom.worlds.physics import Mesh, Physics
-from worldroom.worlds.scene import Scene, Spawn
+from worldroom.worlds.scene import Link, Scene, SceneBody, Seat, Spawn, Trigger
 from worldroom.worlds.space import Vec3
 
 ABYSS_BELOW_SCENE_M = 50.0
@@ -24,6 +24,12 @@ class Ground:
     """At least one."""
     abyss_y: float
     """Whatever falls below this has left the world."""
+    bodies: tuple[SceneBody, ...]
+    triggers: tuple[Trigger, ...]
+    seats: tuple[Seat, ...]
+    links: tuple[Link, ...]
+    flying: bool
+    sha256: str
 
 
 def prepare_ground(scene: Scene) -> Ground:
@@ -33,7 +39,17 @@ def prepare_ground(scene: Scene) -> Ground:
     spawns = tuple(_on_floor(spawn, solid) for spawn in scene.spawns)
     lowest = float(scene.vertices[:, 1].min())
     abyss_y = max(lowest - ABYSS_BELOW_SCENE_M, 1 - space.BOUND_M)
-    return Ground(mesh, spawns or (Spawn(_find_floor(scene, solid), 0.0),), abyss_y)
+    return Ground(
+        mesh,
+        spawns or (Spawn(_find_floor(scene, solid), 0.0),),
+        abyss_y,
+        scene.bodies,
+        scene.triggers,
+        scene.seats,
+        scene.links,
+        scene.flying,
+        scene.sha256,
+    )
 
 
 def _on_floor(spawn: Spawn, solid: Physics) -> Spawn:
@@ -72,8 +88,8 @@ def _floors_below(start: Vec3, solid: Physics) -> Iterator[float]:
         hit = solid.cast_ray((x, y, z), _DOWN, 2 * space.BOUND_M)
         if hit is None:
             return
-        distance, normal = hit
+        distance, normal, _ = hit
         y -= distance
-        if headroom + distance > physics.CAPSULE_HEIGHT_M and abs(normal[1]) > 0.8:
+        if headroom + distance > space.PERSON_HEIGHT_M and abs(normal[1]) > 0.8:
             yield y
         y, headroom = y - 0.01, 0.01

@@ -1,9 +1,8 @@
 """Rapier behind a thin interface. It accepts NaN and panics on bad indices: validate first."""
 
-import math
 from collections.abc import Iterator
 from functools import cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import rapier3d as rapier
@@ -16,16 +15,18 @@ from worldroom.worlds.space import Quat, Vec3
 
 Mesh: TypeAlias = rapier.SharedShape
 
-CAPSULE_RADIUS_M = 0.3
-CAPSULE_HEIGHT_M = 1.7
-MAX_STEP_M = 0.35
-MAX_SLOPE = math.radians(45)
-_SKIN_M = 0.01
 _MAX_EDGE_M = 100.0
 _MAX_TRIANGLES_ADDED = 150_000
-_CENTRE_ABOVE_FEET = (0.0, CAPSULE_HEIGHT_M / 2 + _SKIN_M, 0.0)
 _COLLIDER_SIZE_M = (0.01, space.BOUND_M)
 """Beyond these, single-precision masses overflow or vanish."""
+
+
+class Hit(NamedTuple):
+    distance: float
+    normal: Vec3
+    """On the side that the ray hit."""
+    entity: int | None
+    """None for the scene."""
 
 
 def build_mesh(scene: Scene) -> Mesh:
@@ -69,17 +70,6 @@ class Physics:
         self._bodies: dict[int, rapier.RigidBodyHandle] = {}
         self._ground = self._world.add_collider(rapier.Collider.new(mesh).friction(0.8))
         self._queries_stale = True
-        self._capsule = rapier.SharedShape.capsule_y(
-            CAPSULE_HEIGHT_M / 2 - CAPSULE_RADIUS_M, CAPSULE_RADIUS_M
-        )
-        metres = rapier.CharacterLength.absolute
-        self._controller = rapier.KinematicCharacterController(
-            offset=metres(_SKIN_M),
-            autostep=rapier.CharacterAutostep(metres(MAX_STEP_M), metres(0.1), False),
-            max_slope_climb_angle=MAX_SLOPE,
-            min_slope_slide_angle=MAX_SLOPE,
-            snap_to_ground=metres(MAX_STEP_M),
-        )
 
     def replace_mesh(self, mesh: Mesh) -> None:
         self._world.remove_collider(self._ground)
@@ -120,7 +110,7 @@ class Physics:
             count += colliders[handle].user_data >= min_length_mm  # the scene's is 0
             return count < enough
 
-        self._queries().intersect_aabb_conservative(rapier.Aabb(*box), note)
+        self.queries().intersect_aabb_conservative(rapier.Aabb(*box), note)
         return count
 
     def velocity(self, entity: int) -> Vec3:
@@ -152,24 +142,26 @@ class Physics:
             if body.is_dynamic
         )
 
-    def cast_ray(self, origin: Vec3, direction: Vec3, reach_m: float) -> tuple[float, Vec3] | None:
-        """The distance to the first surface, and its normal on the side that the ray hit."""
-        ray = rapier.Ray(origin, direction)
-        found = self._queries().cast_ray_and_get_normal(ray, reach_m, True)
-        return None if found is None else (found[1].toi, found[1].normal.to_tuple())
+    def cast_ray(self, origin: Vec3, direction: Vec3, reach_m: float) -> Hit | None:
+        """`direction` is of unit length. From inside a card's shape, the distance is 0."""
+        found = self.queries().cast_ray_and_get_normal(rapier.Ray(origin, direction), reach_m, True)
+        if found is None:
+            return None
+        body = self._world.colliders[found[0]].parent
+        entity = None if body is None else self._world.rigid_bodies[body].user_data
+        return Hit(found[1].toi, found[1].normal.to_tuple(), entity)
 
-    def slide_capsule(self, feet: Vec3, motion: Vec3) -> tuple[Vec3, bool]:
-        """How far a person gets, and whether they then touch anything below, however steep."""
-        centre = rapier.Isometry3(space.add(feet, _CENTRE_ABOVE_FEET))
-        result = self._controller.move_shape(
-            space.TICK_S, None, None, self._queries(), self._capsule, centre, motion
-        )
-        return result.translation.to_tuple(), result.grounded
+    def pose_of(self, entity: int) -> tuple[Vec3, Quat] | None:
+        """None if it is not here."""
+        if entity not in self._bodies:
+            return None
+        body = self._body(entity)
+        return body.translation.to_tuple(), body.rotation.to_tuple()
 
     def _body(self, entity: int) -> rapier.RigidBody:
         return self._world.rigid_bodies[self._bodies[entity]]
 
-    def _queries(self) -> rapier.QueryPipeline:
+    def queries(self) -> rapier.QueryPipeline:
         if self._queries_stale:
             self._world.update_query_pipeline()
             self._queries_stale = False

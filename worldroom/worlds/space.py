@@ -1,16 +1,19 @@
 """Points, rotations and the size of the world. Metres, Y up."""
 
 import math
-from typing import TypeAlias, TypeGuard
+from typing import Literal, TypeAlias, TypeGuard
 
 Vec3: TypeAlias = tuple[float, float, float]
 Quat: TypeAlias = tuple[float, float, float, float]
 """x, y, z, w."""
+Stance: TypeAlias = Literal["stand", "crouch", "sit", "fly"]
 
 ORIGIN: Vec3 = (0.0, 0.0, 0.0)
 UPRIGHT: Quat = (0.0, 0.0, 0.0, 1.0)
 BOUND_M = 8000.0
 """No coordinate is larger: millimetres must fit 24 bits on the wire."""
+PERSON_RADIUS_M = 0.3
+PERSON_HEIGHT_M = 1.7
 TICK_HZ = 60
 TICK_S = 1 / TICK_HZ
 
@@ -53,11 +56,26 @@ def yaw_of(rotation: Quat) -> float:
 def from_euler(about_x: float, about_y: float, about_z: float) -> Quat:
     """Turn about the world's X, then Y, then Z, as Microverse's cards do."""
     rotation = (math.sin(about_x / 2), 0.0, 0.0, math.cos(about_x / 2))
-    rotation = _after(from_yaw(about_y), rotation)
-    return _after((0.0, 0.0, math.sin(about_z / 2), math.cos(about_z / 2)), rotation)
+    rotation = after(from_yaw(about_y), rotation)
+    return after((0.0, 0.0, math.sin(about_z / 2), math.cos(about_z / 2)), rotation)
 
 
-def _after(second: Quat, first: Quat) -> Quat:
+def from_turn(turn: Vec3) -> Quat:
+    """About that axis, by its length in radians."""
+    if not (angle := math.hypot(*turn)):
+        return UPRIGHT
+    return (*scaled(turn, math.sin(angle / 2) / angle), math.cos(angle / 2))
+
+
+def inverse(rotation: Quat) -> Quat:
+    return (-rotation[0], -rotation[1], -rotation[2], rotation[3])
+
+
+def rotated(vector: Vec3, rotation: Quat) -> Vec3:
+    return after(after(rotation, (*vector, 0.0)), inverse(rotation))[:3]
+
+
+def after(second: Quat, first: Quat) -> Quat:
     ax, ay, az, aw = second
     bx, by, bz, bw = first
     return (

@@ -9,8 +9,8 @@ import {
   type Object3D,
   Vector3,
 } from "three";
-import type { MatrixConnection } from "../matrix/connection";
-import { triangleCount } from "../world/solids";
+import type { Media } from "../matrix/connection";
+import { triangleCount } from "../world/triangles";
 import { HEIGHT_M } from "../world/walker";
 import { free, parseModel } from "./models";
 import type { Stage } from "./stage";
@@ -34,7 +34,7 @@ export async function loadDefaultAvatar(): Promise<Object3D> {
 export async function loadAvatar(
   url: string,
   abort: AbortSignal,
-  matrix: MatrixConnection,
+  matrix: Media,
   stage: Stage,
 ): Promise<Object3D> {
   const { root } = await parseModel(await matrix.download(url, { maxBytes: MAX_BYTES, abort }));

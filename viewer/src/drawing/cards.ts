@@ -36,6 +36,11 @@ export class CardMeshes {
     scene.add(this.outline);
   }
 
+  /** For the snapshot. */
+  get report() {
+    return {};
+  }
+
   update(things: Iterable<Thing>, hand: Hand): void {
     const byShape = new Map([...this.batches.keys()].map((shape) => [shape, [] as Thing[]]));
     for (const thing of things) {

@@ -1,7 +1,8 @@
 /** A figure for everyone who has been in view, kept until they leave the world. */
 
 import type { Object3D, Quaternion, Vector3 } from "three";
-import type { MatrixConnection } from "../matrix/connection";
+import type { Media } from "../matrix/connection";
+import type { Stance } from "../wire/messages";
 import { loadAvatar } from "./avatars";
 import { Figure } from "./figure";
 import type { Stage } from "./stage";
@@ -12,6 +13,9 @@ export interface Appearance {
   avatarUrl: string | null;
   /** Null for someone who is not to be drawn. */
   pose: { position: Vector3; rotation: Quaternion } | null;
+  stance: Stance;
+  /** There is no ground underfoot. */
+  airborne: boolean;
 }
 
 export class Crowd {
@@ -19,7 +23,7 @@ export class Crowd {
   readonly figures = new Map<string, Figure>();
 
   constructor(
-    private readonly matrix: MatrixConnection,
+    private readonly matrix: Media,
     private readonly stage: Stage,
     private readonly template: Object3D,
   ) {}

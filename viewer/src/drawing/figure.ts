@@ -43,6 +43,11 @@ export class Figure {
     this.root.add(turned(this.standard));
   }
 
+  /** For the snapshot. */
+  get report() {
+    return {};
+  }
+
   /** Shows the default avatar while there is no other. May be called again and again. */
   async wear(url: string | null, load: (url: string, abort: AbortSignal) => Promise<Object3D>) {
     if (url === this.url) return;

@@ -13,7 +13,13 @@ import {
   SkinnedMesh,
   Texture,
 } from "three";
-import { GLTFLoader } from "three/addons/loaders/GLTFLoader.js";
+import { MeshoptDecoder } from "three/addons/libs/meshopt_decoder.module.js";
+import {
+  type GLTF,
+  GLTFLoader,
+  type GLTFLoaderPlugin,
+  type GLTFParser,
+} from "three/addons/loaders/GLTFLoader.js";
 import { reasonOf } from "../errors";
 
 /** Nothing here gives reflections, and without them a true metal is black. */
@@ -23,26 +29,30 @@ const GLB_JSON_START = 20;
 
 export interface Model {
   root: Object3D;
+  gltf: GLTF;
   /** The file's first directional light. It and all other lights in `root` are switched off. */
   sun: DirectionalLight | null;
 }
 
 /** Fetches nothing: whatever the file names outside itself reads as empty. */
-export async function parseModel(bytes: ArrayBuffer): Promise<Model> {
+export async function parseModel(
+  bytes: ArrayBuffer,
+  plugins: ((parser: GLTFParser) => GLTFLoaderPlugin)[] = [],
+): Promise<Model> {
   repairPadding(bytes);
   const loading = new LoadingManager().setURLModifier((url) =>
     /^(data|blob):/i.test(url) ? url : "data:,",
   );
-  const root = await new GLTFLoader(loading).parseAsync(bytes, "").then(
-    (gltf) => gltf.scene,
-    (error) => {
-      const reason = error instanceof SyntaxError ? "" : ` (${reasonOf(error)})`;
-      throw new Error(`it is not a glTF file that this viewer can read${reason}`);
-    },
-  );
+  const loader = new GLTFLoader(loading).setMeshoptDecoder(MeshoptDecoder);
+  for (const plugin of plugins) loader.register(plugin);
+  const gltf = await loader.parseAsync(bytes, "").catch((error) => {
+    const reason = error instanceof SyntaxError ? "" : ` (${reasonOf(error)})`;
+    throw new Error(`it is not a glTF file that this viewer can read${reason}`);
+  });
+  const root = gltf.scene;
   if (!root) throw new Error("it holds no scene");
 
-  const model: Model = { root, sun: null };
+  const model: Model = { root, gltf, sun: null };
   root.traverse((node) => {
     if (node instanceof Light) {
       // Every change in the number of lights would recompile every shader.

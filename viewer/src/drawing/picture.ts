@@ -1,6 +1,6 @@
 /** Turns the world as it stands into one frame. */
 
-import { type Object3D, Quaternion, Vector3 } from "three";
+import { type Object3D, Vector3 } from "three";
 import type { MatrixConnection } from "../matrix/connection";
 import type { Room } from "../matrix/room";
 import type { Track } from "../world/track";
@@ -11,11 +11,14 @@ import { type Appearance, Crowd } from "./crowd";
 import { Scenery } from "./scenery";
 import type { Stage } from "./stage";
 
+const KNEE_M = 0.4;
+const DOWN = new Vector3(0, -1, 0);
+
 export class Picture {
   readonly scenery: Scenery;
   readonly crowd: Crowd;
   private readonly rig: CameraRig;
-  private readonly cards: CardMeshes;
+  readonly cards: CardMeshes;
   private drawnMs = 0;
 
   constructor(
@@ -44,21 +47,29 @@ export class Picture {
     const centre = placed ? feet : this.rig.overlook(this.scenery.bounds);
     this.crowd.update(world.live ? this.appearances(room, myVisit, feet) : [], elapsedS);
     this.cards.update(world.live ? world.replica.things.values() : [], world.hand);
+    this.scenery.update(world.replica.things.values(), world.hand);
     stage.draw(centre, world.live ? nowMs : null);
   }
 
   private appearances(room: Room, myVisit: string | null, feet: Vector3): Appearance[] {
     const { replica, player } = this.world;
-    const rotation = new Quaternion().setFromAxisAngle(new Vector3(0, 1, 0), player.heading);
-    const mine = this.rig.showsSelf ? { position: feet, rotation } : null;
+    const mine = this.rig.showsSelf ? { position: feet, rotation: player.rotation } : null;
     // People pass through each other, and all start on the same spot.
     const unlessInTheWay = (track: Track | null) =>
       track && this.rig.isInside(track.position) ? null : track;
-    return [...replica.people.values()].map(({ visit, userId, track }) => ({
+    return [...replica.people.values()].map(({ visit, userId, track, stance }) => ({
       visit,
       userId,
       avatarUrl: room.avatarUrl(userId),
       pose: visit === myVisit ? mine : unlessInTheWay(track),
+      stance: visit === myVisit ? player.stance : stance,
+      airborne: visit === myVisit ? !player.walker.grounded : this.isAirborne(track),
     }));
+  }
+
+  private isAirborne(track: Track | null): boolean {
+    if (!track) return false;
+    const knee = track.position.clone().setY(track.position.y + KNEE_M);
+    return !this.world.solids.cast(knee, DOWN, 2 * KNEE_M);
   }
 }

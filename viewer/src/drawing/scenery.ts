@@ -2,8 +2,11 @@
 
 import { Box3 } from "three";
 import { reasonOf } from "../errors";
-import type { MatrixConnection } from "../matrix/connection";
-import { collisionTree, type Solids } from "../world/solids";
+import type { Media } from "../matrix/connection";
+import type { Hand } from "../world/hand";
+import { readScene } from "../world/meaning/meaning";
+import type { Thing } from "../world/replica";
+import type { Solids } from "../world/solids";
 import { free, type Model, parseModel } from "./models";
 import type { Stage } from "./stage";
 
@@ -29,7 +32,7 @@ export class Scenery {
   private attempt = new AbortController();
 
   constructor(
-    private readonly matrix: MatrixConnection,
+    private readonly matrix: Media,
     private readonly stage: Stage,
     private readonly solids: Solids,
   ) {}
@@ -43,6 +46,14 @@ export class Scenery {
     this.progress = this.failure = null;
     if (url !== null && url !== this.url) this.load(url, this.attempt.signal, FIRST_RETRY_MS);
   }
+
+  /** For the snapshot. */
+  get report() {
+    return {};
+  }
+
+  /** Before each frame. */
+  update(_things: Iterable<Thing>, _hand: Hand): void {}
 
   private async load(url: string, abort: AbortSignal, retryMs: number): Promise<void> {
     const progress: Progress = { done: 0, total: null };
@@ -70,12 +81,12 @@ export class Scenery {
 
   private async show(url: string, model: Model, abort: AbortSignal): Promise<void> {
     try {
-      const tree = collisionTree(model.root);
+      const meaning = await readScene(model.gltf);
       await this.stage.compile(model.root);
       abort.throwIfAborted();
       this.stage.rehearse(model.root);
-      this.solids.setScene(tree);
-      tree.getBoundingBox(this.bounds);
+      this.solids.setScene(meaning);
+      meaning.tree.getBoundingBox(this.bounds);
     } catch (error) {
       free(model.root);
       throw error;

@@ -44,6 +44,8 @@ export interface Download {
   progress?(done: number, total: number | null): void;
 }
 
+export type Media = Pick<MatrixConnection, "download">;
+
 /** Promises reject with an `Error` whose message is fit to show. */
 export interface MatrixConnection {
   start(listener: MatrixListener): void;

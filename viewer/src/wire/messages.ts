@@ -27,6 +27,26 @@ export interface Card {
   holder: string | null;
   lease: number;
   temporary: boolean;
+  /** People cannot pass through it. */
+  solid: boolean;
+  /** In the world, for a card with a parent. Otherwise the spec has it. */
+  scale: Vec3 | null;
+  /** The card that it is fixed to, and its pose in that card's frame, in unscaled metres. */
+  carrier: { card: string; pose: Pose } | null;
+  /** The node of the scene that it is, if the scene owns it. */
+  node: number | null;
+  /** Equal for cards and groups that look the same. */
+  look: string;
+}
+
+export const STANCES = ["stand", "crouch", "sit", "fly"] as const;
+export type Stance = (typeof STANCES)[number];
+
+interface Update {
+  entity: number;
+  pose: Pose;
+  card: Card | null;
+  stance: Stance | null;
 }
 
 export interface Answer {
@@ -56,10 +76,12 @@ export interface View {
   departed: string[];
   arrived: { visit: string; userId: string }[];
   delete: number[];
-  create: { entity: number; pose: Pose; person: string | null; card: Card | null }[];
-  update: { entity: number; pose: Pose; card: Card | null }[];
+  create: (Update & { person: string | null })[];
+  update: Update[];
   answers: Answer[];
   complete: boolean;
+  /** Whether one may fly, if that is news. */
+  fly: boolean | null;
 }
 
 export interface Bye {
@@ -85,6 +107,7 @@ export type Command =
 export type FollowerMessage =
   | { type: "hello"; version: number; pose?: Pose; scene?: string }
   | { type: "beat" }
+  | { type: "stance"; stance: Stance }
   | { type: "wait"; hears: boolean }
   | { type: "bye"; code: string; message: string }
   | (Command & { id: number });
@@ -178,15 +201,17 @@ function parseView(message: Json): View {
     update: list(message.update, "update", parseUpdate),
     answers: list(message.answers, "answers", parseAnswer),
     complete: flag(message.complete, "complete"),
+    fly: optional(message.fly, (fly) => flag(fly, "fly")),
   };
 }
 
-function parseUpdate(value: unknown): View["update"][number] {
+function parseUpdate(value: unknown): Update {
   const update = object(value, "an entity");
   return {
     entity: parseEntity(update.entity),
     pose: parsePose(update.pose),
     card: optional(update.card, parseCard),
+    stance: optional(update.stance, parseStance),
   };
 }
 
@@ -208,7 +233,26 @@ function parseCard(value: unknown): Card {
     holder: optional(card.holder, (holder) => text(holder, "holder")),
     lease: parseLease(card.lease ?? 0),
     temporary: flag(card.temporary, "temporary"),
+    solid: flag(card.solid, "solid"),
+    scale: optional(card.scale, parseScale),
+    carrier: optional(card.carrier, (value) => {
+      const carrier = object(value, "carrier");
+      return { card: text(carrier.card, "a carrier's card"), pose: parsePose(carrier.pose) };
+    }),
+    node: optional(card.node, (node) => integer(node, "node", 0, MAX_U32)),
+    look: text(card.look ?? "", "look"),
   };
+}
+
+function parseScale(value: unknown): Vec3 {
+  const isSize = (size: unknown) => typeof size === "number" && size > 0;
+  if (Array.isArray(value) && value.length === 3 && value.every(isSize)) return value as Vec3;
+  throw new ProtocolError("scale must be three positive numbers");
+}
+
+/** One from a later release reads as standing. */
+function parseStance(value: unknown): Stance {
+  return STANCES.find((stance) => stance === text(value, "stance")) ?? "stand";
 }
 
 function parseAnswer(value: unknown): Answer {

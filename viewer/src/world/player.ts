@@ -1,6 +1,7 @@
 /** The person at this page: where they look, and how their keys become fixed steps. */
 
 import { Euler, MathUtils, Quaternion, Ray, Vector3 } from "three";
+import type { Stance } from "../wire/messages";
 import { type Pose, packPose, positionOf, unpackRotation } from "../wire/poses";
 import type { Solids } from "./solids";
 import { SPRINT_M_S, STEP_S, WALK_M_S, Walker } from "./walker";
@@ -42,9 +43,17 @@ export class Player {
     this.walker = new Walker(solids);
   }
 
+  get stance(): Stance {
+    return "stand";
+  }
+
+  /** As on the wire: Euler angles YXZ of the body's heading, the gaze's pitch and its turn. */
+  get rotation(): Quaternion {
+    return new Quaternion().setFromAxisAngle(UP, this.heading);
+  }
+
   get pose(): Pose {
-    const rotation = new Quaternion().setFromAxisAngle(UP, this.heading);
-    return packPose(this.walker.feet.toArray(), rotation.toArray());
+    return packPose(this.walker.feet.toArray(), this.rotation.toArray());
   }
 
   get lookRotation(): Quaternion {

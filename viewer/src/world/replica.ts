@@ -1,7 +1,7 @@
 /** This visit's view of the world, as one host has told it. */
 
 import { ProtocolError } from "../wire/json";
-import type { Card, View } from "../wire/messages";
+import type { Card, Stance, View } from "../wire/messages";
 import type { PoseFrame } from "../wire/poses";
 import { type Form, formOf } from "./form";
 import { HostClock, Track } from "./track";
@@ -15,6 +15,7 @@ export interface Person {
   userId: string;
   /** Null out of view, and for oneself. */
   track: Track | null;
+  stance: Stance;
 }
 
 /** A card in view. */
@@ -31,6 +32,7 @@ export class Replica {
   readonly things = new Map<number, Thing>();
   /** Whether the first view has all arrived. */
   complete = false;
+  mayFly = false;
   private readonly tracks = new Map<number, Track>();
   private readonly clock: HostClock;
 
@@ -55,22 +57,32 @@ export class Replica {
     const shown = this.clock.shownTick(nowMs);
     for (const visit of view.departed) this.people.delete(visit);
     for (const { visit, userId } of view.arrived) {
-      this.people.set(visit, { visit, userId, track: this.people.get(visit)?.track ?? null });
+      this.people.set(visit, {
+        track: null,
+        stance: "stand",
+        ...this.people.get(visit),
+        visit,
+        userId,
+      });
     }
     for (const entity of view.delete) this.remove(entity);
-    for (const { entity, pose, person, card } of view.create) {
+    for (const { entity, pose, person, card, stance } of view.create) {
       this.remove(entity);
       const track = new Track(view.tick, pose);
       this.tracks.set(entity, track);
       if (card) this.things.set(entity, { entity, card, form: formOf(card.spec), track });
       const owner = person === null ? undefined : this.people.get(person);
-      if (owner) owner.track = track;
+      if (owner) Object.assign(owner, { track, stance: stance ?? "stand" });
     }
-    for (const { entity, pose, card } of view.update) {
+    for (const { entity, pose, card, stance } of view.update) {
+      for (const person of stance ? this.people.values() : []) {
+        if (stance && person.track === this.tracks.get(entity)) person.stance = stance;
+      }
       this.tracks.get(entity)?.add(view.tick, pose, "view", shown);
       const thing = this.things.get(entity);
       if (thing && card) Object.assign(thing, { card, form: formOf(card.spec) });
     }
+    this.mayFly = view.fly ?? this.mayFly;
     this.complete ||= view.complete;
     if (this.tracks.size > MAX_ENTITIES || this.people.size > MAX_PEOPLE) {
       throw new ProtocolError("the view holds more than a world can");

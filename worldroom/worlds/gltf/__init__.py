@@ -6,6 +6,6 @@ turn those into a `Scene`. Every message reads on from a file name: "plaza.glb: 
 """
 
 from worldroom.worlds.gltf.limits import MAX_MODEL_BYTES
-from worldroom.worlds.gltf.reader import check_avatar, read_scene
+from worldroom.worlds.gltf.reader import check_avatar, read_model, read_scene
 
-__all__ = ["MAX_MODEL_BYTES", "check_avatar", "read_scene"]
+__all__ = ["MAX_MODEL_BYTES", "check_avatar", "read_model", "read_scene"]

@@ -1,5 +1,7 @@
 """The two things that a file can be: a scene or an avatar."""
 
+import hashlib
+
 import numpy as np
 
 from worldroom.worlds.errors import BadModel
@@ -9,7 +11,7 @@ from worldroom.worlds.gltf.meshes import drawn_meshes
 from worldroom.worlds.gltf.solids import solid_triangles
 from worldroom.worlds.gltf.spawns import find_spawns
 from worldroom.worlds.gltf.tree import place_nodes
-from worldroom.worlds.scene import Scene
+from worldroom.worlds.scene import Piece, Scene
 
 
 def read_scene(data: bytes) -> Scene:
@@ -24,7 +26,15 @@ def read_scene(data: bytes) -> Scene:
         nodes = place_nodes(document.root)
         accessors.check_bounds()
         vertices, triangles = solid_triangles(document.root, accessors, nodes)
-        return Scene(vertices, triangles, find_spawns(nodes))
+        return Scene(
+            vertices, triangles, find_spawns(nodes), sha256=hashlib.sha256(data).hexdigest()
+        )
+
+
+def read_model(data: bytes) -> Piece | None:
+    """All that is solid in a card's model, as one rigid thing. Raises only `BadModel`."""
+    scene = read_scene(data)
+    return Piece(scene.vertices, scene.triangles)
 
 
 def check_avatar(data: bytes) -> None:

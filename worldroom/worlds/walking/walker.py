@@ -2,9 +2,10 @@
 
 import math
 
-from worldroom.worlds import physics, space
+from worldroom.worlds import space
 from worldroom.worlds.physics import Physics
 from worldroom.worlds.space import TICK_HZ, TICK_S, Vec3
+from worldroom.worlds.walking import capsule
 
 WALK_SPEED_MPS = 3.0
 JUMP_SPEED_MPS = 5.5
@@ -52,7 +53,7 @@ class Walker:
         rise = self._rise()
         if self.grounded and not (east or south or rise) and self._floor(solid) is not None:
             return
-        moved, touching = solid.slide_capsule(self.position, (east, rise, south))
+        moved, touching = capsule.slide(solid, self.position, (east, rise, south))
         x, y, z = self.position = space.add(self.position, moved)
         if rise > 0 and moved[1] < rise / 2:  # hit a ceiling
             self._rise_mps = 0.0
@@ -92,7 +93,7 @@ class Walker:
     def _floor(self, solid: Physics) -> float | None:
         """The height of level ground underfoot. On the edge of a step, that is the step below."""
         knee = space.add(self.position, (0.0, 0.3, 0.0))
-        hit = solid.cast_ray(knee, (0.0, -1.0, 0.0), 0.35 + physics.MAX_STEP_M)
-        if hit is None or abs(hit[1][1]) < math.cos(physics.MAX_SLOPE) - 0.01:
+        hit = solid.cast_ray(knee, (0.0, -1.0, 0.0), 0.35 + capsule.MAX_STEP_M)
+        if hit is None or abs(hit[1][1]) < math.cos(capsule.MAX_SLOPE) - 0.01:
             return None
         return knee[1] - hit[0]
