@@ -124,7 +124,6 @@ BAD_FILES = {
     "no triangles": edited(("scenes/0/nodes", [2])),
     "Draco": edited(("extensionsUsed", ["KHR_draco_mesh_compression"])),
     "meshopt": edited(("extensionsRequired/0", "EXT_meshopt_compression")),
-    "KTX2": edited(("extensionsRequired/0", "KHR_texture_basisu")),
     "'ACME_magic'": edited(("extensionsRequired/0", "ACME_magic")),
 }
 

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Sized
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from worldroom.worlds.errors import BadModel
@@ -24,11 +25,13 @@ class Document:
 
 def open_document(data: bytes) -> Document:
     parsed, binary = unwrap(data)
+    _tidy_names(parsed)
     root = typed(parsed, Root)
     check_extensions(root)
     _check_counts(root)
     _check_self_contained(root)
     _check_references(root)
+    _check_animations(root)
     buffers = [
         binary if index == 0 and not buffer.uri else _decode_data_uri(buffer.uri)
         for index, buffer in enumerate(root.buffers)
@@ -39,6 +42,28 @@ def open_document(data: bytes) -> Document:
 def check_index(index: int | None, table: Sized, kind: str) -> None:
     if index is not None and index >= len(table):
         raise damaged(f"it refers to {kind} {index}, which does not exist")
+
+
+def _tidy_names(parsed: dict[str, Any]) -> None:
+    """Viewers forgive a name that is null, a number or half of a surrogate pair."""
+    for table in (parsed.get("nodes"), parsed.get("animations")):
+        for entry in table if isinstance(table, list) else ():
+            if isinstance(entry, dict) and "name" in entry:
+                name = entry["name"]
+                text = name if isinstance(name, str) else ""
+                entry["name"] = text.encode(errors="replace").decode()
+
+
+def _check_animations(root: Root) -> None:
+    for skin in root.skins:
+        check_index(max(skin.joints, default=None), root.nodes, "node")
+        check_index(skin.inverse_bind_matrices, root.accessors, "accessor")
+    for animation in root.animations:
+        for channel in animation.channels:
+            check_index(channel.sampler, animation.samplers, "animation sampler")
+            check_index(channel.target.node, root.nodes, "node")
+        for sampler in animation.samplers:
+            check_index(max(sampler.input, sampler.output), root.accessors, "accessor")
 
 
 def _check_counts(root: Root) -> None:

@@ -10,7 +10,6 @@ NEEDS_DECODER = {
     DRACO: "Draco compression",
     "EXT_meshopt_compression": "meshopt compression",
     "KHR_meshopt_compression": "meshopt compression",
-    "KHR_texture_basisu": "KTX2 textures",
 }
 
 SUPPORTED = frozenset(
@@ -37,6 +36,7 @@ SUPPORTED = frozenset(
         "KHR_materials_transmission",
         "KHR_materials_unlit",
         "KHR_materials_volume",
+        "KHR_texture_basisu",
         "KHR_texture_transform",
     }
 )

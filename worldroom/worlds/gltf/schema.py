@@ -20,6 +20,7 @@ class Entry(msgspec.Struct, frozen=True, rename="camel"):
 
 class Buffer(Entry, frozen=True):
     uri: str | None = None
+    extensions: dict[str, Any] | None = None
 
 
 class BufferView(Entry, frozen=True):
@@ -27,6 +28,7 @@ class BufferView(Entry, frozen=True):
     byte_length: Natural
     byte_offset: Natural = 0
     byte_stride: Natural = 0
+    extensions: dict[str, Any] | None = None
 
 
 class Image(Entry, frozen=True):
@@ -66,6 +68,7 @@ class Primitive(Entry, frozen=True):
     indices: Natural | None = None
     material: Natural | None = None
     mode: Literal[0, 1, 2, 3, 4, 5, 6] = 4
+    extensions: dict[str, Any] | None = None
 
 
 class Mesh(Entry, frozen=True):
@@ -79,6 +82,8 @@ class Instancing(Entry, frozen=True):
 
 
 class Node(Entry, frozen=True):
+    name: str = ""
+    """A stranger's text, of any length."""
     children: tuple[Natural, ...] = ()
     mesh: Natural | None = None
     skin: Natural | None = None
@@ -87,10 +92,42 @@ class Node(Entry, frozen=True):
     rotation: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 1.0)
     scale: tuple[float, float, float] = (1.0, 1.0, 1.0)
     extensions: dict[str, Any] | None = None
+    extras: Any = None
 
 
 class SceneRoots(Entry, frozen=True):
     nodes: tuple[Natural, ...] = ()
+    extensions: dict[str, Any] | None = None
+    extras: Any = None
+
+
+class Skin(Entry, frozen=True):
+    joints: tuple[Natural, ...] = ()
+    inverse_bind_matrices: Natural | None = None
+
+
+class Target(Entry, frozen=True):
+    path: str
+    """translation, rotation, scale, weights, or an extension's own."""
+    node: Natural | None = None
+
+
+class Channel(Entry, frozen=True):
+    sampler: Natural
+    target: Target
+
+
+class Sampler(Entry, frozen=True):
+    input: Natural
+    output: Natural
+    interpolation: str = "LINEAR"
+    """Or STEP or CUBICSPLINE. Viewers take any other as LINEAR."""
+
+
+class Animation(Entry, frozen=True):
+    name: str = ""
+    channels: tuple[Channel, ...] = ()
+    samplers: tuple[Sampler, ...] = ()
 
 
 class Root(Entry, frozen=True):
@@ -99,13 +136,15 @@ class Root(Entry, frozen=True):
     nodes: tuple[Node, ...] = ()
     meshes: tuple[Mesh, ...] = ()
     materials: tuple[Entry, ...] = ()
-    skins: tuple[Entry, ...] = ()
+    skins: tuple[Skin, ...] = ()
+    animations: tuple[Animation, ...] = ()
     accessors: tuple[Accessor, ...] = ()
     buffer_views: tuple[BufferView, ...] = ()
     buffers: tuple[Buffer, ...] = ()
     images: tuple[Image, ...] = ()
     extensions_used: tuple[str, ...] = ()
     extensions_required: tuple[str, ...] = ()
+    extensions: dict[str, Any] | None = None
 
 
 def typed(value: object, kind: type[T]) -> T:

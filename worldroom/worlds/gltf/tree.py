@@ -15,6 +15,9 @@ class Placed:
     node: Node
     matrix: NDArray[np.float64]
     """Finite, 4 by 4, from the node's space to the world's."""
+    index: int
+    parent: int | None
+    """The index of its parent node, which is placed before it."""
 
 
 def place_nodes(root: Root) -> list[Placed]:
@@ -24,16 +27,18 @@ def place_nodes(root: Root) -> list[Placed]:
         return []
     local = _local_matrices(root.nodes)
     placed: dict[int, Placed] = {}
-    pending = [(index, np.eye(4)) for index in reversed(root.scenes[root.scene].nodes)]
+    pending: list[tuple[int, int | None]]
+    pending = [(index, None) for index in reversed(root.scenes[root.scene].nodes)]
     while pending:
         index, parent = pending.pop()
         if index in placed:
             raise damaged(f"node {index} is in the scene twice")
-        node, matrix = root.nodes[index], parent @ local[index]
+        node = root.nodes[index]
+        matrix = local[index] if parent is None else placed[parent].matrix @ local[index]
         if not np.isfinite(matrix).all():
             raise damaged(f"node {index} has a NaN or infinite transform")
-        placed[index] = Placed(node, matrix)
-        pending += [(child, matrix) for child in reversed(node.children)]
+        placed[index] = Placed(node, matrix, index, parent)
+        pending += [(child, index) for child in reversed(node.children)]
     return list(placed.values())
 
 
