@@ -1,7 +1,9 @@
 import { defineConfig } from "vite";
+import { decoders } from "./decoders.plugin.ts";
 
 export default defineConfig({
   base: "./",
+  plugins: [decoders()],
   build: {
     outDir: "../worldroom/hosting/static",
     emptyOutDir: true,

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import errno
 import functools
+import re
 import socket
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
@@ -22,6 +23,10 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
 }
+# A worker runs under its own script's policy. Basis builds its bindings with `Function`, so the
+# decoders may evaluate text, and in exchange can fetch nothing.
+_DECODER_POLICY = "default-src 'none'; script-src 'unsafe-eval'"
+_DECODER_SCRIPT = re.compile(r"/decoders/\w+/\w+\.js")
 _SHUTDOWN_S = 1.0
 
 
@@ -76,5 +81,7 @@ def _avatar() -> bytes:
     return default_avatar()
 
 
-async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
+    if _DECODER_SCRIPT.fullmatch(request.path):
+        response.headers["Content-Security-Policy"] = _DECODER_POLICY

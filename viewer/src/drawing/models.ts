@@ -13,7 +13,6 @@ import {
   SkinnedMesh,
   Texture,
 } from "three";
-import { MeshoptDecoder } from "three/addons/libs/meshopt_decoder.module.js";
 import {
   type GLTF,
   GLTFLoader,
@@ -21,6 +20,7 @@ import {
   type GLTFParser,
 } from "three/addons/loaders/GLTFLoader.js";
 import { reasonOf } from "../errors";
+import { DecoderUnavailable, withDecoders } from "./decoders";
 
 /** Nothing here gives reflections, and without them a true metal is black. */
 const MAX_METALNESS = 0.35;
@@ -43,9 +43,10 @@ export async function parseModel(
   const loading = new LoadingManager().setURLModifier((url) =>
     /^(data|blob):/i.test(url) ? url : "data:,",
   );
-  const loader = new GLTFLoader(loading).setMeshoptDecoder(MeshoptDecoder);
+  const loader = new GLTFLoader(loading).register(defaultSceneOnly);
   for (const plugin of plugins) loader.register(plugin);
-  const gltf = await loader.parseAsync(bytes, "").catch((error) => {
+  const gltf = await withDecoders(loader, () => loader.parseAsync(bytes, "")).catch((error) => {
+    if (error instanceof DecoderUnavailable) throw error;
     const reason = error instanceof SyntaxError ? "" : ` (${reasonOf(error)})`;
     throw new Error(`it is not a glTF file that this viewer can read${reason}`);
   });
@@ -68,6 +69,13 @@ export async function parseModel(
     }
   });
   return model;
+}
+
+/** With several scenes, the loader copies shared nodes and forgets which object is which node. */
+function defaultSceneOnly({ json }: GLTFParser): GLTFLoaderPlugin {
+  const scene = json.scenes?.[json.scene ?? 0];
+  Object.assign(json, { scene: 0, scenes: scene ? [scene] : [] });
+  return { name: "default scene only" };
 }
 
 /** Some exporters pad a GLB's JSON with NULs. The host accepts that, and the loader does not. */
