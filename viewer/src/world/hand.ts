@@ -1,13 +1,12 @@
 /** Aiming at cards, carrying one, and making and deleting cubes. */
 
-import { Matrix4, Mesh, type Quaternion, type Ray, Raycaster, Vector3 } from "three";
+import { type Quaternion, Vector3 } from "three";
 import { randomId } from "../ids";
 import type { Answer } from "../wire/messages";
 import { type PoseRecord, packPose } from "../wire/poses";
 import type { Commands } from "./commands";
-import { SHAPES } from "./form";
 import type { Player } from "./player";
-import type { Replica, Thing } from "./replica";
+import { lineOf, movesWith, type Replica, type Thing } from "./replica";
 import type { Solids } from "./solids";
 import { STEP_S } from "./walker";
 
@@ -31,7 +30,10 @@ interface Grip {
 }
 
 export class Hand {
-  /** The card under the crosshair and within reach, as of the last `aim`. */
+  /**
+   * The card under the crosshair and within reach, as of the last `aim`. For a part of a dynamic
+   * body, it is that body.
+   */
   aimed: Thing | null = null;
   private grip: Grip | null = null;
   /** The host's copy of a carried card trails the hand, so it is drawn ahead by this much. */
@@ -57,9 +59,12 @@ export class Hand {
   }
 
   drawnPosition(thing: Thing): Vector3 {
-    if (thing === this.held && this.grip) return this.grip.position;
+    const { grip, lead } = this;
     const { position } = thing.track;
-    return thing === this.lead?.thing ? position.clone().add(this.lead.offset) : position;
+    if (grip?.lease && movesWith(thing, grip.thing)) {
+      return position.clone().sub(grip.thing.track.position).add(grip.position);
+    }
+    return lead && movesWith(thing, lead.thing) ? position.clone().add(lead.offset) : position;
   }
 
   aim(replica: Replica): void {
@@ -78,7 +83,8 @@ export class Hand {
   step(): void {
     const { grip, lead } = this;
     if (grip?.lease) {
-      const goal = this.spotAhead(CARRY_M, Math.min(grip.thing.form.radius * 0.7, 1));
+      const radius = this.solids.surfaceOf(grip.thing)?.sphere.radius ?? grip.thing.form.radius;
+      const goal = this.spotAhead(CARRY_M, Math.min(radius * 0.7, 1));
       const move = goal.sub(grip.position).multiplyScalar(FOLLOW);
       grip.position.add(move);
       grip.velocity.lerp(move.divideScalar(STEP_S), 0.5);
@@ -163,9 +169,11 @@ export class Hand {
   /** A point on the line of sight with room for something of this radius. */
   private spotAhead(distance: number, radius: number): Vector3 {
     const sight = this.player.sight();
-    const wall = this.solids.cast(sight.origin, sight.direction, distance + radius);
+    const { held } = this;
+    const isCarried = (thing: Thing) => held !== null && movesWith(thing, held);
+    const wall = this.solids.cast(sight.origin, sight.direction, distance + radius, isCarried);
     const spot = sight.at(wall ? Math.max(0, wall.distance - radius) : distance, new Vector3());
-    const floor = this.solids.cast(spot, new Vector3(0, -1, 0), radius);
+    const floor = this.solids.cast(spot, new Vector3(0, -1, 0), radius, isCarried);
     if (floor) spot.y += radius - floor.distance;
     return spot;
   }
@@ -177,24 +185,13 @@ export class Hand {
       (this.solids.cast(sight.origin, sight.direction, REACH_M)?.distance ?? REACH_M) + 0.02;
     let nearest: Thing | null = null;
     for (const thing of things) {
-      const distance = distanceAlong(sight, thing, far);
-      if (distance < far) [nearest, far] = [thing, distance];
+      const hit = thing.form.hidden ? null : this.solids.surfaceOf(thing)?.cast(sight, far);
+      if (hit) [nearest, far] = [thing, hit.distance];
     }
-    return nearest;
+    return nearest && (lineOf(nearest).find(({ form }) => form.dynamic) ?? nearest);
   }
 
   private report({ error }: Answer): void {
     if (error !== null) this.notify(error);
   }
-}
-
-const probe = new Mesh();
-
-function distanceAlong(sight: Ray, { form, track }: Thing, far: number): number {
-  if (!form.shape || form.hidden) return Infinity;
-  if (track.position.distanceTo(sight.origin) > far + form.radius) return Infinity;
-  probe.geometry = SHAPES[form.shape];
-  probe.matrixWorld = new Matrix4().compose(track.position, track.rotation, form.scale);
-  const hits = new Raycaster(sight.origin, sight.direction).intersectObject(probe, false);
-  return hits[0]?.distance ?? Infinity;
 }

@@ -1,14 +1,17 @@
 /** This visit's view of the world, as one host has told it. */
 
+import { Quaternion, Vector3 } from "three";
 import { ProtocolError } from "../wire/json";
 import type { Card, Stance, View } from "../wire/messages";
-import type { PoseFrame } from "../wire/poses";
+import { type Pose, type PoseFrame, positionOf, unpackRotation } from "../wire/poses";
 import { type Form, formOf } from "./form";
 import { HostClock, Track } from "./track";
 
 /** A host that sends more than any world can hold has its link closed. */
 const MAX_ENTITIES = 101_000;
 const MAX_PEOPLE = 1000;
+/** Of carriers that are themselves carried. It also ends a cycle. */
+const MAX_CARRIERS = 32;
 
 export interface Person {
   visit: string;
@@ -24,6 +27,26 @@ export interface Thing {
   card: Card;
   form: Form;
   track: Track;
+  /** The card that it is fixed to, as of the last `interpolate`. */
+  carrier: Thing | null;
+}
+
+/** The card itself, then its carrier, then that one's. */
+export function lineOf(thing: Thing): Thing[] {
+  const line = [thing];
+  for (let at = thing.carrier; at && line.length <= MAX_CARRIERS; at = at.carrier) line.push(at);
+  return line;
+}
+
+export function movesWith(thing: Thing, carrier: Thing): boolean {
+  return thing === carrier || (thing.carrier !== null && lineOf(thing).includes(carrier));
+}
+
+/** Where a part is in its carrier's frame. */
+interface Fixing {
+  carrier: string;
+  position: Vector3;
+  rotation: Quaternion;
 }
 
 export class Replica {
@@ -34,6 +57,8 @@ export class Replica {
   complete = false;
   mayFly = false;
   private readonly tracks = new Map<number, Track>();
+  private readonly byId = new Map<string, Thing>();
+  private readonly parts = new Map<Thing, Fixing>();
   private readonly clock: HostClock;
 
   constructor(tick: number, nowMs: number) {
@@ -70,7 +95,7 @@ export class Replica {
       this.remove(entity);
       const track = new Track(view.tick, pose);
       this.tracks.set(entity, track);
-      if (card) this.things.set(entity, { entity, card, form: formOf(card.spec), track });
+      if (card) this.add({ entity, card, form: formOf(card), track, carrier: null });
       const owner = person === null ? undefined : this.people.get(person);
       if (owner) Object.assign(owner, { track, stance: stance ?? "stand" });
     }
@@ -80,7 +105,7 @@ export class Replica {
       }
       this.tracks.get(entity)?.add(view.tick, pose, "view", shown);
       const thing = this.things.get(entity);
-      if (thing && card) Object.assign(thing, { card, form: formOf(card.spec) });
+      if (thing && card) this.change(thing, card, view.tick, pose);
     }
     this.mayFly = view.fly ?? this.mayFly;
     this.complete ||= view.complete;
@@ -93,10 +118,47 @@ export class Replica {
   interpolate(nowMs: number): void {
     const shown = this.clock.shownTick(nowMs);
     for (const track of this.tracks.values()) track.seek(shown);
+    for (const [part, { carrier }] of this.parts) part.carrier = this.byId.get(carrier) ?? null;
+    for (const part of this.parts.keys()) {
+      for (const link of lineOf(part).reverse()) this.carry(link);
+    }
+  }
+
+  private carry(part: Thing): void {
+    const fixing = this.parts.get(part);
+    if (!fixing || !part.carrier) return;
+    const { position, rotation } = part.carrier.track;
+    part.track.position.copy(fixing.position).applyQuaternion(rotation).add(position);
+    part.track.rotation.multiplyQuaternions(rotation, fixing.rotation);
+  }
+
+  private add(thing: Thing): void {
+    const { id, carrier } = thing.card;
+    this.things.set(thing.entity, thing);
+    this.byId.set(id, thing);
+    if (!carrier) return;
+    this.parts.set(thing, {
+      carrier: carrier.card,
+      position: new Vector3(...positionOf(carrier.pose)),
+      rotation: new Quaternion(...unpackRotation(carrier.pose[3])),
+    });
+  }
+
+  private change(thing: Thing, card: Card, tick: number, pose: Pose): void {
+    if (this.parts.delete(thing) && !card.carrier) {
+      // A part gets no poses, so its track ends where it was first fixed.
+      Object.assign(thing, { track: new Track(tick, pose), carrier: null });
+      this.tracks.set(thing.entity, thing.track);
+    }
+    this.byId.delete(thing.card.id);
+    this.add(Object.assign(thing, { card, form: formOf(card) }));
   }
 
   private remove(entity: number): void {
     const track = this.tracks.get(entity);
+    const thing = this.things.get(entity);
+    if (thing) this.parts.delete(thing);
+    if (thing && this.byId.get(thing.card.id) === thing) this.byId.delete(thing.card.id);
     if (!this.tracks.delete(entity) || this.things.delete(entity)) return;
     for (const person of this.people.values()) {
       if (person.track === track) person.track = null;

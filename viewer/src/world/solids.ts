@@ -1,67 +1,129 @@
 /** What cannot be walked through: the scene's triangles from both sides, and solid cards. */
 
-import { Box3, BufferGeometry, DoubleSide, type Line3, Matrix4, Ray, Sphere, Vector3 } from "three";
+import { Box3, type Line3, Matrix4, Ray, Vector3 } from "three";
 import { MeshBVH } from "three-mesh-bvh";
-import { SHAPES } from "./form";
+import { type ModelFile, SHAPES, type Shape } from "./form";
 import type { Meaning } from "./meaning/meaning";
 import type { Thing } from "./replica";
+import { type Contact, Surface } from "./surface";
 
 /** Covers the camera, the hand, and a second of sprinting. */
 const NEAR_M = 12;
+/** How large a model is, only its file says. One this near may be what holds us up. */
+const MODEL_NEAR_M = 20;
+/** Models hold a person up for this long at a stretch, however many there are. */
+const MAX_WAIT_MS = 20_000;
 const MIN_COLLIDER_M = 0.01;
+/** The side of the cube that stands in for a model. */
+export const PLACEHOLDER_M = 0.5;
 
-export interface Hit {
-  distance: number;
-  /** Faces the ray's origin. */
-  normal: Vector3;
+export interface Hit extends Contact {
   /** Null for the scene. */
   thing: Thing | null;
 }
 
+export type ModelState =
+  | { phase: "loading" }
+  | { phase: "failed"; problem: string }
+  /** `bounds` holds what is drawn. */
+  | { phase: "ready"; model: { tree: MeshBVH | null; bounds: Box3 } };
+
+export interface Models {
+  /** Asking is what loads a model and keeps it, the nearest first. */
+  want(file: ModelFile, distance: number): ModelState;
+}
+
+const NO_MODELS: Models = { want: () => ({ phase: "failed", problem: "nothing loads models" }) };
+
 export class Solids {
   scene: Meaning | null = null;
+  models = NO_MODELS;
   /** False while the model of a solid card nearby is loading. As of the last `gather`. */
   ready = true;
-  private all: { tree: MeshBVH; thing: Thing | null }[] = [];
-  private readonly ofThing = new WeakMap<Thing, { key: string; tree: MeshBVH }>();
+  private ground: { surface: Surface; thing: null }[] = [];
+  private all: { surface: Surface; thing: Thing | null }[] = [];
+  private waitingSinceMs: number | null = null;
+  private readonly centre = new Vector3();
+  private readonly surfaces = new WeakMap<Thing, Surface>();
 
   setScene(scene: Meaning): void {
     this.scene = scene;
-    this.all = [{ tree: scene.tree, thing: null }];
+    this.all = this.ground = [{ surface: new Surface(scene.tree), thing: null }];
   }
 
-  /** Chooses the cards that the queries consider, until the next call. */
-  gather(things: Iterable<Thing>, centre: Vector3): void {
-    this.all = this.scene ? [{ tree: this.scene.tree, thing: null }] : [];
+  /** Chooses the cards that the queries consider, and where they are, until the next call. */
+  gather(things: Iterable<Thing>, centre: Vector3, nowMs = performance.now()): void {
+    this.all = [...this.ground];
+    this.centre.copy(centre);
+    let waiting = false;
     for (const thing of things) {
-      if (
-        thing.form.solid &&
-        thing.track.position.distanceTo(centre) < thing.form.radius + NEAR_M
-      ) {
-        this.all.push({ tree: this.treeOf(thing), thing });
+      const { form, track } = thing;
+      if (!form.solid) continue;
+      const state = form.shape ? null : this.modelOf(thing);
+      if (state?.phase === "loading") {
+        waiting ||= track.position.distanceTo(centre) < form.radius + MODEL_NEAR_M;
+      }
+      if (state && (state.phase !== "ready" || !state.model.tree)) continue;
+      const surface = this.surfaceOf(thing);
+      if (surface && surface.sphere.distanceToPoint(centre) < NEAR_M) {
+        this.all.push({ surface, thing });
       }
     }
+    this.waitingSinceMs = waiting ? (this.waitingSinceMs ?? nowMs) : null;
+    this.ready = this.waitingSinceMs === null || nowMs - this.waitingSinceMs > MAX_WAIT_MS;
   }
 
-  cast(origin: Vector3, direction: Vector3, far: number): Hit | null {
+  /** Null for a card with no model. */
+  modelOf({ form, track }: Thing): ModelState | null {
+    return form.model && this.models.want(form.model, track.position.distanceTo(this.centre));
+  }
+
+  /** What a card is to the touch, solid or not. A model with nothing solid is a box. */
+  surfaceOf(thing: Thing): Surface | null {
+    const { card, form, track } = thing;
+    const matrix = scratch.compose(track.position, track.rotation, ONE);
+    let tree: MeshBVH | null | undefined;
+    if (card.node !== null) tree = this.scene?.bodies.get(card.node)?.tree;
+    else if (form.shape) {
+      tree = treeOf(form.shape);
+      matrix.scale(size.copy(form.scale).clampScalar(MIN_COLLIDER_M, Infinity));
+    } else if (form.model) tree = fitModel(this.modelOf(thing), thing, form.model, matrix);
+    if (!tree) return null;
+    let surface = this.surfaces.get(thing);
+    if (surface?.tree !== tree) {
+      surface = new Surface(tree);
+      this.surfaces.set(thing, surface);
+    }
+    return surface.place(matrix);
+  }
+
+  cast(
+    origin: Vector3,
+    direction: Vector3,
+    far: number,
+    ignore?: (thing: Thing) => boolean,
+  ): Hit | null {
     const ray = new Ray(origin, direction);
-    let nearest: Hit | null = null;
-    for (const { tree, thing } of this.all) {
-      const hit = tree.raycastFirst(ray, DoubleSide, 0, nearest?.distance ?? far);
-      if (!hit?.face) continue;
-      const normal = hit.face.normal.clone();
-      if (normal.dot(direction) > 0) normal.negate();
-      nearest = { distance: hit.distance, normal, thing };
+    let nearest = null as Hit | null;
+    for (const { surface, thing } of this.all) {
+      const contact = surface.cast(ray, nearest?.distance ?? far);
+      if (contact && !(thing && ignore?.(thing))) nearest = { ...contact, thing };
     }
     return nearest;
   }
 
   /** How far a ball can travel before it touches something, to within a centimetre. */
   sweep(origin: Vector3, direction: Vector3, far: number, radius: number): number {
-    const ball = new Sphere(new Vector3(), radius);
+    const [centre, closest, bounds] = [new Vector3(), new Vector3(), new Box3()];
     const touchesAt = (distance: number) => {
-      ball.center.copy(origin).addScaledVector(direction, distance);
-      return this.all.some(({ tree }) => tree.intersectsSphere(ball));
+      centre.copy(origin).addScaledVector(direction, distance);
+      bounds.set(centre, centre).expandByScalar(radius);
+      return this.all.some(({ surface }) =>
+        surface.some(
+          bounds,
+          (triangle) => triangle.closestPointToPoint(centre, closest).distanceTo(centre) <= radius,
+        ),
+      );
     };
     let free = 0;
     for (let stride = radius; stride > 0.005 && free < far; ) {
@@ -76,31 +138,41 @@ export class Solids {
     const bounds = new Box3().setFromPoints([axis.start, axis.end]).expandByScalar(radius);
     const [onTriangle, onAxis, offset] = [new Vector3(), new Vector3(), new Vector3()];
     let nearest = radius;
-    for (const { tree } of this.all) {
-      tree.shapecast({
-        intersectsBounds: (box) => box.intersectsBox(bounds),
-        intersectsTriangle: (triangle) => {
-          const distance = triangle.closestPointToSegment(axis, onTriangle, onAxis);
-          if (!(distance < nearest)) return;
+    for (const { surface } of this.all) {
+      surface.some(bounds, (triangle) => {
+        const distance = triangle.closestPointToSegment(axis, onTriangle, onAxis);
+        if (distance < nearest) {
           nearest = distance;
           offset.subVectors(onAxis, onTriangle);
-        },
+        }
+        return false;
       });
     }
     return nearest < radius ? offset : null;
   }
+}
 
-  private treeOf(thing: Thing): MeshBVH {
-    const { form, track } = thing;
-    const scale = form.scale.clone().clampScalar(MIN_COLLIDER_M, Infinity);
-    const matrix = new Matrix4().compose(track.position, track.rotation, scale);
-    const key = `${form.shape} ${matrix.elements}`;
-    const known = this.ofThing.get(thing);
-    if (known?.key === key) return known.tree;
-    const tree = new MeshBVH(
-      new BufferGeometry().copy(SHAPES[form.shape ?? "box"]).applyMatrix4(matrix),
-    );
-    this.ofThing.set(thing, { key, tree });
-    return tree;
+const ONE = new Vector3(1, 1, 1);
+const [scratch, inner, size] = [new Matrix4(), new Matrix4(), new Vector3()];
+const shapeTrees = new Map<Shape, MeshBVH>();
+
+function treeOf(shape: Shape): MeshBVH {
+  // Building a tree reorders its geometry's triangles.
+  const tree = shapeTrees.get(shape) ?? new MeshBVH(SHAPES[shape].clone());
+  shapeTrees.set(shape, tree);
+  return tree;
+}
+
+/** Takes `matrix` from the card's pose to the frame of the tree that is returned. */
+function fitModel(state: ModelState | null, thing: Thing, file: ModelFile, matrix: Matrix4) {
+  if (state?.phase !== "ready") {
+    matrix.scale(size.setScalar(PLACEHOLDER_M));
+    return treeOf("box");
   }
+  const { tree, bounds } = state.model;
+  matrix.scale(thing.form.scale).multiply(file.matrix);
+  if (tree) return tree;
+  matrix.multiply(inner.makeTranslation(bounds.getCenter(size)));
+  matrix.scale(bounds.getSize(size).clampScalar(MIN_COLLIDER_M, Infinity));
+  return treeOf("box");
 }
