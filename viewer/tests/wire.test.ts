@@ -15,6 +15,7 @@ import {
 } from "../src/wire/poses";
 import { formOf } from "../src/world/form";
 import { Replica } from "../src/world/replica";
+import { cardOf } from "./cards";
 import { seeded } from "./random";
 
 /** The vectors that the Python codec is held to as well. */
@@ -184,11 +185,11 @@ test("messages that are too large or out of range are refused, and unknown keys 
 });
 
 test("a spec's odd values mean their defaults", () => {
-  const plain = formOf({ body: "dynamic" });
+  const plain = formOf(cardOf({ body: "dynamic" }));
   assert.equal(plain.shape, "box");
   assert.deepEqual(
-    formOf({ body: "dynamic", shape: "constructor", scale: [1, -1, 1], color: [] }),
+    formOf(cardOf({ body: "dynamic", shape: "constructor", scale: [1, -1, 1], color: [] })),
     plain,
   );
-  assert.equal(formOf({}).shape, null);
+  assert.equal(formOf(cardOf({})).shape, null);
 });
