@@ -122,8 +122,6 @@ BAD_FILES = {
     "buffer 0 has no data": pack_glb(RICH.json),
     "not valid base64": edited(("buffers/1/uri", "data:;base64,A")),
     "no triangles": edited(("scenes/0/nodes", [2])),
-    "Draco": edited(("extensionsUsed", ["KHR_draco_mesh_compression"])),
-    "meshopt": edited(("extensionsRequired/0", "EXT_meshopt_compression")),
     "'ACME_magic'": edited(("extensionsRequired/0", "ACME_magic")),
 }
 

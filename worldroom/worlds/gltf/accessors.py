@@ -8,16 +8,8 @@ from numpy.typing import NDArray
 from worldroom.worlds.gltf import limits
 from worldroom.worlds.gltf.document import Document
 from worldroom.worlds.gltf.refusals import damaged, too_many
-from worldroom.worlds.gltf.schema import Accessor, Sparse
+from worldroom.worlds.gltf.schema import DTYPES, Accessor, Sparse
 
-DTYPES: dict[int, np.dtype[Any]] = {
-    5120: np.dtype("i1"),
-    5121: np.dtype("u1"),
-    5122: np.dtype("<i2"),
-    5123: np.dtype("<u2"),
-    5125: np.dtype("<u4"),
-    5126: np.dtype("<f4"),
-}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT2": 4, "MAT3": 9, "MAT4": 16}
 
 

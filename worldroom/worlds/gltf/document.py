@@ -1,17 +1,18 @@
-"""Opens a file and checks that it is whole, without decoding any geometry."""
+"""Opens a file, checks that it is whole, and undoes its compression."""
 
-import base64
-from collections.abc import Sized
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import unquote_to_bytes
 
 from worldroom.worlds.errors import BadModel
 from worldroom.worlds.gltf import limits
+from worldroom.worlds.gltf.buffers import is_data_uri, read_views
 from worldroom.worlds.gltf.container import unwrap
+from worldroom.worlds.gltf.draco import expand_draco
 from worldroom.worlds.gltf.extensions import check_extensions
-from worldroom.worlds.gltf.refusals import damaged, quoted, too_many
-from worldroom.worlds.gltf.schema import BufferView, Root, typed
+from worldroom.worlds.gltf.refusals import check_index, quoted, too_many
+from worldroom.worlds.gltf.schema import Root, typed
+
+__all__ = ["Document", "check_index", "open_compressed", "open_document"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,14 @@ class Document:
 
 
 def open_document(data: bytes) -> Document:
+    """Nothing in it is compressed, but of a Draco mesh only positions and indices can be read."""
+    document = open_compressed(data)
+    root, views = expand_draco(document.root, document.views)
+    return Document(root, tuple(views))
+
+
+def open_compressed(data: bytes) -> Document:
+    """With its Draco meshes still encoded."""
     parsed, binary = unwrap(data)
     _tidy_names(parsed)
     root = typed(parsed, Root)
@@ -32,16 +41,7 @@ def open_document(data: bytes) -> Document:
     _check_self_contained(root)
     _check_references(root)
     _check_animations(root)
-    buffers = [
-        binary if index == 0 and not buffer.uri else _decode_data_uri(buffer.uri)
-        for index, buffer in enumerate(root.buffers)
-    ]
-    return Document(root, tuple(_slice(view, buffers) for view in root.buffer_views))
-
-
-def check_index(index: int | None, table: Sized, kind: str) -> None:
-    if index is not None and index >= len(table):
-        raise damaged(f"it refers to {kind} {index}, which does not exist")
+    return Document(root, tuple(read_views(root, binary)))
 
 
 def _tidy_names(parsed: dict[str, Any]) -> None:
@@ -77,10 +77,10 @@ def _check_counts(root: Root) -> None:
 def _check_self_contained(root: Root) -> None:
     """The viewer would fetch any other URI, which tells its server who is in the world."""
     for uri in [buffer.uri for buffer in root.buffers] + [image.uri for image in root.images]:
-        if uri and not (uri[:5].lower() == "data:" and "," in uri):
+        if uri and not is_data_uri(uri):
             raise BadModel(
                 f"it refers to a separate file, {quoted(uri)}. "
-                "Export it as a single .glb, with its textures inside."
+                "Upload it with worldroom, which packs such files, or export it as a single .glb."
             )
 
 
@@ -107,27 +107,3 @@ def _check_references(root: Root) -> None:
         check_index(image.buffer_view, root.buffer_views, "buffer view")
     for view in root.buffer_views:
         check_index(view.buffer, root.buffers, "buffer")
-
-
-def _decode_data_uri(uri: str | None) -> memoryview | None:
-    if not uri:
-        return None
-    header, _, payload = uri.partition(",")
-    try:
-        data = unquote_to_bytes(payload)
-        if header.lower().endswith(";base64"):
-            # Browsers accept missing padding, and Python ignores any that is spare.
-            data = base64.b64decode(data + b"==")
-    except ValueError:
-        raise damaged("an embedded buffer is not valid base64") from None
-    return memoryview(data)
-
-
-def _slice(view: BufferView, buffers: list[memoryview | None]) -> memoryview:
-    buffer = buffers[view.buffer]
-    if buffer is None:
-        raise damaged(f"buffer {view.buffer} has no data")
-    end = view.byte_offset + view.byte_length
-    if end > len(buffer):
-        raise damaged(f"buffer {view.buffer} has {len(buffer):,} bytes where {end:,} are needed")
-    return buffer[view.byte_offset : end]

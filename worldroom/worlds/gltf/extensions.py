@@ -5,21 +5,35 @@ from worldroom.worlds.gltf.refusals import quoted
 from worldroom.worlds.gltf.schema import Root
 
 DRACO = "KHR_draco_mesh_compression"
-
-NEEDS_DECODER = {
-    DRACO: "Draco compression",
-    "EXT_meshopt_compression": "meshopt compression",
-    "KHR_meshopt_compression": "meshopt compression",
-}
+MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
 
 SUPPORTED = frozenset(
     {
-        # These change what is solid or where people start.
+        # Geometry.
+        DRACO,
+        *MESHOPT,
         "EXT_mesh_gpu_instancing",
         "KHR_mesh_quantization",
+        # What a scene means.
+        "HUBS_components",
+        "MOZ_hubs_components",
+        "MX_character_controller",
+        "MX_portal",
         "MX_spawn_point",
+        "OMI_collider",
+        "OMI_link",
+        "OMI_physics_body",
+        "OMI_physics_shape",
+        "OMI_seat",
         "OMI_spawn_point",
-        # These change only the look, and three.js draws them unaided.
+        # Avatars.
+        "VRM",
+        "VRMC_materials_hdr_emissiveMultiplier",
+        "VRMC_materials_mtoon",
+        "VRMC_node_constraint",
+        "VRMC_springBone",
+        "VRMC_vrm",
+        # The look.
         "EXT_materials_bump",
         "EXT_texture_avif",
         "EXT_texture_webp",
@@ -38,6 +52,11 @@ SUPPORTED = frozenset(
         "KHR_materials_volume",
         "KHR_texture_basisu",
         "KHR_texture_transform",
+        "MX_background",
+        "MX_lightmap",
+        "MX_reflection_probes",
+        "MX_static",
+        "MX_texture_rgbm",
     }
 )
 
@@ -45,22 +64,13 @@ MAX_NAMED = 4
 
 
 def check_extensions(root: Root) -> None:
-    needed = set(root.extensions_required)
-    if DRACO in root.extensions_used:
-        # three.js gives up on Draco even where the file has an uncompressed fallback.
-        needed.add(DRACO)
-    missing = sorted(needed - SUPPORTED)
+    missing = sorted(set(root.extensions_required) - SUPPORTED)
     if not missing:
         return
-    names = [
-        f"{NEEDS_DECODER[name]} ({name})"
-        if name in NEEDS_DECODER
-        else f"the extension {quoted(name)}"
-        for name in missing[:MAX_NAMED]
-    ]
+    names = [f"the extension {quoted(name)}" for name in missing[:MAX_NAMED]]
     if len(missing) > MAX_NAMED:
         names.append(f"{len(missing) - MAX_NAMED} more")
     raise BadModel(
-        f"it needs {' and '.join(names)}, which worldroom cannot read yet. "
+        f"it needs {' and '.join(names)}, which worldroom cannot read. "
         f"Export it again without {'that' if len(missing) == 1 else 'those'}."
     )

@@ -3,6 +3,8 @@
 MIB = 1024 * 1024
 
 MAX_MODEL_BYTES = 200 * MIB
+MAX_EXPANDED_BYTES = 512 * MIB
+"""Of all meshopt streams together."""
 
 MAX_JSON_BYTES = 16 * MIB
 """Long data URIs aside: they cost only their size, while other JSON swells when parsed."""
@@ -16,7 +18,8 @@ MAX_PRIMITIVES = 100_000
 MAX_INSTANCES = 500_000
 MAX_TRIANGLES = 5_000_000
 """As drawn: a mesh counts once for each node and instance that uses it."""
-MAX_SPARSE_ELEMENTS = 3 * MAX_TRIANGLES
+MAX_VERTICES = 3 * MAX_TRIANGLES
+MAX_SPARSE_ELEMENTS = MAX_VERTICES
 """A sparse accessor of any length takes a few bytes to declare."""
 
 MAX_COORDINATE_M = 8000.0

@@ -1,5 +1,7 @@
 """The wording that refusals share."""
 
+from collections.abc import Sized
+
 from worldroom.worlds.errors import BadModel
 
 MAX_QUOTED_CHARS = 60
@@ -13,6 +15,11 @@ def too_many(what: str, count: int, limit: int) -> BadModel:
     return BadModel(
         f"it has {count:,} {what}, and the limit is {limit:,}. Simplify it and export it again."
     )
+
+
+def check_index(index: int | None, table: Sized, kind: str) -> None:
+    if index is not None and index >= len(table):
+        raise damaged(f"it refers to {kind} {index}, which does not exist")
 
 
 def quoted(text: str) -> str:

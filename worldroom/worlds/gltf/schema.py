@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
+import numpy as np
 
 from worldroom.worlds.gltf.refusals import damaged
 
@@ -10,6 +11,14 @@ T = TypeVar("T")
 
 Natural = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 ComponentType = Literal[5120, 5121, 5122, 5123, 5125, 5126]
+DTYPES: dict[int, np.dtype[Any]] = {
+    5120: np.dtype("i1"),
+    5121: np.dtype("u1"),
+    5122: np.dtype("<i2"),
+    5123: np.dtype("<u2"),
+    5125: np.dtype("<u4"),
+    5126: np.dtype("<f4"),
+}
 
 TRIANGLES, TRIANGLE_STRIP, TRIANGLE_FAN = 4, 5, 6
 
@@ -29,6 +38,18 @@ class BufferView(Entry, frozen=True):
     byte_offset: Natural = 0
     byte_stride: Natural = 0
     extensions: dict[str, Any] | None = None
+
+
+class Meshopt(Entry, frozen=True):
+    """EXT_meshopt_compression or KHR_meshopt_compression, on a buffer view."""
+
+    buffer: Natural
+    byte_length: Natural
+    byte_stride: Annotated[int, msgspec.Meta(ge=1, le=256)]
+    count: Natural
+    mode: Literal["ATTRIBUTES", "TRIANGLES", "INDICES"]
+    byte_offset: Natural = 0
+    filter: Literal["NONE", "OCTAHEDRAL", "QUATERNION", "EXPONENTIAL", "COLOR"] = "NONE"
 
 
 class Image(Entry, frozen=True):
@@ -69,6 +90,13 @@ class Primitive(Entry, frozen=True):
     material: Natural | None = None
     mode: Literal[0, 1, 2, 3, 4, 5, 6] = 4
     extensions: dict[str, Any] | None = None
+
+
+class Draco(Entry, frozen=True):
+    """KHR_draco_mesh_compression, on a primitive."""
+
+    buffer_view: Natural
+    attributes: dict[str, Natural]
 
 
 class Mesh(Entry, frozen=True):
