@@ -6,15 +6,16 @@ import { snapshotOf } from "./snapshot";
 import { byId } from "./ui/dom";
 import { CONNECTING, NO_TOKEN, NO_WEBGL, type Status, showStatus } from "./ui/status";
 import { Viewer } from "./viewer";
+import { walkingHook } from "./world/walking/hook";
 
-function publish(snapshot: () => object): void {
-  Object.assign(window, { worldroom: Object.freeze({ snapshot }) });
+function publish(hooks: { snapshot: () => object; walking?: object }): void {
+  Object.assign(window, { worldroom: Object.freeze(hooks) });
 }
 
 /** For the states in which there is no viewer. */
 function announce(status: Status): void {
   showStatus(status);
-  publish(() => ({ status: status.code }));
+  publish({ snapshot: () => ({ status: status.code }) });
 }
 
 async function main(): Promise<void> {
@@ -33,7 +34,11 @@ async function main(): Promise<void> {
   }
   announce(CONNECTING);
   const viewer = new Viewer(new ServedConnection(token), canvas, stage, await loadDefaultAvatar());
-  publish(() => snapshotOf(viewer));
+  const walking = walkingHook(viewer.world.player.walker, (problem) => {
+    console.error(problem);
+    viewer.prompts.notify(problem);
+  });
+  publish({ snapshot: () => snapshotOf(viewer), walking });
   viewer.start();
 }
 

@@ -3,7 +3,7 @@
 import type { Viewer } from "./viewer";
 
 export function snapshotOf({ status, host, me, room, world, picture, follower }: Viewer) {
-  const { player, hand, replica } = world;
+  const { player, hand, replica, offer } = world;
   return {
     status: status.code,
     host: host?.userId ?? null,
@@ -16,20 +16,29 @@ export function snapshotOf({ status, host, me, room, world, picture, follower }:
       visit: me.visit,
       position: player.walker.feet.toArray(),
       grounded: player.walker.grounded,
+      stance: player.stance,
+      may_fly: replica.mayFly,
+      heading: player.walker.heading,
       yaw: player.yaw,
       pitch: player.pitch,
       view: player.thirdPerson ? "third" : "first",
       camera: picture.stage.camera.position.toArray(),
       aimed: hand.aimed?.card.id ?? null,
       held: hand.held?.card.id ?? null,
+      riding: player.walker.platform?.thing.card.id ?? null,
+      offer: offer && {
+        kind: offer.kind,
+        url: offer.kind === "link" ? (offer.url?.href ?? null) : null,
+      },
     },
-    people: [...replica.people.values()].map(({ visit, userId }) => {
+    people: [...replica.people.values()].map(({ visit, userId, stance }) => {
       const figure = picture.crowd.figures.get(visit);
       return {
         visit,
         user_id: userId,
         name: room.displayName(userId),
         position: figure?.root.visible ? figure.root.position.toArray() : null,
+        stance: visit === me?.visit ? player.stance : stance,
         avatar: figure?.state ?? null,
         figure: figure?.report ?? null,
       };

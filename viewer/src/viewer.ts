@@ -44,7 +44,7 @@ export class Viewer implements MatrixListener {
   private readonly chatPanel: Chat;
   private readonly roster = new Roster();
   private readonly tags = new NameTags();
-  private readonly prompts = new Prompts();
+  readonly prompts = new Prompts();
 
   constructor(
     private readonly matrix: MatrixConnection,
@@ -99,7 +99,7 @@ export class Viewer implements MatrixListener {
     picture.draw(nowMs, room, this.visit);
     const people = world.live ? world.replica.people.values() : [];
     this.tags.update(people, room, picture.stage.camera, world.solids);
-    this.prompts.update(world.hand, room);
+    this.prompts.update(world, room);
   }
 
   get visit(): string | null {
@@ -195,5 +195,15 @@ export class Viewer implements MatrixListener {
     if (action === "delete") hand.deleteAimed();
     if (action === "grab") hand.grab();
     if (action === "drop") hand.drop();
+    if (action === "fly") this.world.toggleFlying();
+    if (action === "use") this.use();
+  }
+
+  private use(): void {
+    const { offer, player } = this.world;
+    const { shownUrl } = this.prompts;
+    if (player.walker.sitting) player.walker.getUp();
+    else if (shownUrl) window.open(shownUrl, "_blank", "noopener,noreferrer");
+    else if (offer?.kind === "seat") player.walker.sitOn(offer.seat);
   }
 }

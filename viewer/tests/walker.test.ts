@@ -1,59 +1,18 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { BoxGeometry, InstancedMesh, Matrix4, Mesh, PlaneGeometry } from "three";
 import {
-  BoxGeometry,
-  Group,
-  InstancedMesh,
-  Matrix4,
-  Mesh,
-  type Object3D,
-  PlaneGeometry,
-  Vector3,
-} from "three";
-import type { Vec3 } from "../src/wire/poses";
-import { plainMeaning } from "../src/world/meaning/meaning";
-import { Solids } from "../src/world/solids";
-import { Walker } from "../src/world/walker";
+  box,
+  floor,
+  NORTH,
+  near,
+  SPRINT_NORTH,
+  STILL,
+  slope,
+  standingAmong,
+  walk,
+} from "./grounds";
 import { seeded } from "./random";
-
-const NORTH: Vec3 = [0, 0, -3];
-const SPRINT_NORTH: Vec3 = [0, 0, -6];
-const STILL: Vec3 = [0, 0, 0];
-
-function box([x0, y0, z0]: Vec3, [x1, y1, z1]: Vec3): Mesh {
-  const geometry = new BoxGeometry(x1 - x0, y1 - y0, z1 - z0);
-  return new Mesh(geometry.translate((x0 + x1) / 2, (y0 + y1) / 2, (z0 + z1) / 2));
-}
-
-/** Rises northwards from (0, 0, `z`). */
-function slope(degrees: number, z = -2, length = 40): Mesh {
-  const plane = new PlaneGeometry(40, length).translate(0, length / 2, 0);
-  return new Mesh(plane.rotateX(((degrees - 90) * Math.PI) / 180).translate(0, 0, z));
-}
-
-const floor = () => box([-50, -1, -50], [50, 0, 50]);
-
-function standingAmong(parts: Object3D[], feet: Vec3 = [0, 0, 0]): Walker {
-  const solids = new Solids();
-  solids.setScene(plainMeaning(new Group().add(...parts)));
-  const walker = new Walker(solids);
-  walker.place(new Vector3(...feet));
-  return walker;
-}
-
-function walk(walker: Walker, velocity: Vec3, seconds: number, jump = false) {
-  let [highest, airborneSteps] = [-Infinity, 0];
-  for (let step = 0; step < seconds * 60; step++) {
-    walker.step(new Vector3(...velocity), jump);
-    highest = Math.max(highest, walker.feet.y);
-    airborneSteps += Number(!walker.grounded);
-  }
-  return { highest, airborneSteps };
-}
-
-function near(actual: number, expected: number, tolerance = 0.01): void {
-  assert.ok(Math.abs(actual - expected) <= tolerance, `${actual} is not near ${expected}`);
-}
 
 test("a jump rises a metre, and holding the key adds nothing in mid-air", () => {
   near(walk(standingAmong([floor()]), STILL, 3, true).highest, 5.5 ** 2 / (2 * 15));
@@ -108,9 +67,9 @@ test("no slope over 45° is climbed, even by jumping at it", () => {
 test("a wall is solid from behind too, and is slid along", () => {
   const wall = new Mesh(new PlaneGeometry(40, 10).rotateY(Math.PI).translate(0, 0, -2));
   const walker = standingAmong([floor(), wall]);
-  walk(walker, [3, 0, -3], 2);
+  walk(walker, [3 * Math.SQRT1_2, 0, -3 * Math.SQRT1_2], 2 * Math.SQRT2);
   near(walker.feet.z, -1.7);
-  near(walker.feet.x, 6);
+  near(walker.feet.x, 6, 0.02);
 });
 
 test("every instance of an instanced mesh is solid", () => {

@@ -14,7 +14,7 @@ const card = (spec: Json, lease = 0) => ({ id: "c", spec, owner: "@me:x", lease 
 
 /** A world on a flat floor, in first person, with the test as its host. */
 function entered(create: Json[] = []) {
-  const keys = { forward: 0, right: 0, sprint: false, jump: false };
+  const keys = { forward: 0, right: 0, sprint: false, jump: false, crouch: false };
   const seen = { nowMs: 0, messages: [] as FollowerMessage[], frames: [] as string[] };
   const link: Pick<Link, "send" | "sendFrame"> = {
     send: (message) => seen.messages.push(message),

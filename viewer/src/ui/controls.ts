@@ -4,18 +4,24 @@ import type { Intent } from "../world/player";
 
 const RADIANS_PER_PIXEL = 0.0025;
 
-export type Action = "throw" | "set-down" | "delete" | "view" | "chat" | "grab" | "drop";
+export type Action =
+  "throw" | "set-down" | "delete" | "view" | "chat" | "grab" | "drop" | "use" | "fly";
 
 const ACTIONS: Record<string, Action> = {
   KeyF: "throw",
   KeyE: "set-down",
   KeyX: "delete",
   KeyV: "view",
+  KeyR: "use",
+  KeyG: "fly",
   Enter: "chat",
   NumpadEnter: "chat",
 };
 
-const HELD: Record<string, "forward" | "back" | "left" | "right" | "sprint" | "jump"> = {
+type Held = "forward" | "back" | "left" | "right" | "sprint" | "jump" | "crouch";
+
+/** Control is not among them, since with W it closes the tab. */
+const HELD: Record<string, Held> = {
   KeyW: "forward",
   ArrowUp: "forward",
   KeyS: "back",
@@ -27,6 +33,7 @@ const HELD: Record<string, "forward" | "back" | "left" | "right" | "sprint" | "j
   ShiftLeft: "sprint",
   ShiftRight: "sprint",
   Space: "jump",
+  KeyC: "crouch",
 };
 
 export interface ControlsListener {
@@ -71,6 +78,7 @@ export class Controls {
       right: Number(held.has("right")) - Number(held.has("left")),
       sprint: held.has("sprint"),
       jump: held.has("jump"),
+      crouch: held.has("crouch"),
     };
   }
 

@@ -1,55 +1,60 @@
-/** The person at this page: where they look, and how their keys become fixed steps. */
+/** The person at this page: where they look, and how their steps are drawn. */
 
 import { Euler, MathUtils, Quaternion, Ray, Vector3 } from "three";
 import type { Stance } from "../wire/messages";
 import { type Pose, packPose, positionOf, unpackRotation } from "../wire/poses";
 import type { Solids } from "./solids";
-import { SPRINT_M_S, STEP_S, WALK_M_S, Walker } from "./walker";
+import { Walker } from "./walker";
+import { above, SPRINT_M_S, UP, wrapped } from "./walking/figures";
+import type { Intent } from "./walking/move";
+
+export type { Intent };
 
 /** The camera keeps this far from walls, so that they never cut its near plane. */
 export const CAMERA_CLEARANCE_M = 0.18;
-const EYES_M = 1.6;
+const EYES_M: Record<Stance, number> = { stand: 1.6, fly: 1.6, crouch: 1, sit: 0.75 };
 /** In third person the view passes to the right of the head, which would hide the crosshair. */
 const SHOULDER_M = 0.6;
-const TURN_RAD_S = 12;
 const MAX_PITCH = 1.5;
+/** Any steeper, and the wire's rounding would blur the heading. */
+const MAX_GAZE_PITCH = 1.2;
 const START_PITCH = -0.15;
 /** A smaller move by the host is a correction, which leaves the view as it is. */
 const TELEPORT_M = 3;
-const UP = new Vector3(0, 1, 0);
-
-export interface Intent {
-  /** Each -1, 0 or 1. */
-  forward: number;
-  right: number;
-  sprint: boolean;
-  jump: boolean;
-}
+/** The shares of the way to their true heights that feet and eyes are drawn in a step. */
+const EASE_ON_GROUND = 0.3;
+const EASE_IN_AIR = 0.7;
 
 export class Player {
   readonly walker: Walker;
-  /** Level, in metres a second. */
-  readonly velocity = new Vector3();
-  /** Radians about +Y; 0 faces -Z. `yaw` is the view's and `heading` the body's. */
+  /** Of the view, in radians about +Y; 0 faces -Z. */
   yaw = 0;
-  heading = 0;
   pitch = START_PITCH;
   thirdPerson = true;
   /** The feet after the last two steps, with stairs smoothed. */
   private readonly earlier = new Vector3();
   private readonly later = new Vector3();
+  private eyesM = EYES_M.stand;
 
   constructor(private readonly solids: Solids) {
     this.walker = new Walker(solids);
   }
 
   get stance(): Stance {
-    return "stand";
+    return this.walker.stance;
+  }
+
+  /** Level, in metres a second, for a throw to add. */
+  get velocity(): Vector3 {
+    return this.walker.velocity.clone().setY(0).clampLength(0, SPRINT_M_S);
   }
 
   /** As on the wire: Euler angles YXZ of the body's heading, the gaze's pitch and its turn. */
   get rotation(): Quaternion {
-    return new Quaternion().setFromAxisAngle(UP, this.heading);
+    const { heading } = this.walker;
+    const pitch = MathUtils.clamp(this.pitch, -MAX_GAZE_PITCH, MAX_GAZE_PITCH);
+    const turn = wrapped(this.yaw - heading);
+    return new Quaternion().setFromEuler(new Euler(pitch, heading, turn, "YXZ"));
   }
 
   get pose(): Pose {
@@ -60,14 +65,20 @@ export class Player {
     return new Quaternion().setFromEuler(new Euler(this.pitch, this.yaw, 0, "YXZ"));
   }
 
+  get eyes(): Vector3 {
+    return above(this.walker.feet, this.eyesM);
+  }
+
   place(pose: Pose, inNewScene: boolean): void {
+    const { walker } = this;
     const feet = new Vector3(...positionOf(pose));
-    if (inNewScene || feet.distanceTo(this.walker.feet) > TELEPORT_M) {
+    if (inNewScene || feet.distanceTo(walker.feet) > TELEPORT_M) {
       const rotation = new Quaternion(...unpackRotation(pose[3]));
-      this.yaw = this.heading = new Euler().setFromQuaternion(rotation, "YXZ").y;
+      this.yaw = walker.heading = new Euler().setFromQuaternion(rotation, "YXZ").y;
       this.pitch = START_PITCH;
     }
-    this.walker.place(feet);
+    if (inNewScene) walker.flying = false;
+    walker.place(feet);
     this.earlier.copy(this.later.copy(feet));
   }
 
@@ -78,31 +89,29 @@ export class Player {
 
   /** The body faces the way it walks, unless `faceView`. */
   step(intent: Intent, faceView: boolean): void {
-    const { walker, velocity } = this;
-    velocity.set(intent.right, 0, -intent.forward).applyAxisAngle(UP, this.yaw);
-    velocity.setLength(intent.sprint ? SPRINT_M_S : WALK_M_S);
-    walker.step(velocity, intent.jump);
+    const { walker, yaw, pitch } = this;
+    const wasSitting = walker.stance === "sit";
+    walker.step({ ...intent, yaw, pitch, faceView: faceView || !this.thirdPerson });
+    const { feet, carried, stance } = walker;
+    this.yaw = stance === "sit" && !wasSitting ? walker.heading : wrapped(yaw + carried.turn);
 
-    let goal = velocity.lengthSq() > 0 ? Math.atan2(-velocity.x, -velocity.z) : this.heading;
-    if (faceView || !this.thirdPerson) goal = this.yaw;
-    const most = TURN_RAD_S * STEP_S;
-    this.heading = wrapped(
-      this.heading + MathUtils.clamp(wrapped(goal - this.heading), -most, most),
-    );
-
-    const y = MathUtils.lerp(this.later.y, walker.feet.y, walker.grounded ? 0.3 : 0.7);
-    this.earlier.copy(this.later);
-    this.later.copy(walker.feet).setY(y);
+    const ease = walker.grounded ? EASE_ON_GROUND : EASE_IN_AIR;
+    this.earlier.copy(this.later).add(carried.offset);
+    this.later.copy(feet).setY(MathUtils.lerp(this.earlier.y, feet.y, ease));
+    this.eyesM = MathUtils.lerp(this.eyesM, EYES_M[stance], EASE_ON_GROUND);
   }
 
-  /** `share` is how much of the next step's time has passed. */
+  /** `share` is how much of the next step's time has passed. A platform is drawn as of now. */
   drawnFeet(share: number): Vector3 {
-    return this.earlier.clone().lerp(this.later, share);
+    const feet = this.earlier.clone().lerp(this.later, share);
+    const { platform, carried } = this.walker;
+    const riding = platform && carried.offset.lengthSq() > 0;
+    return riding ? feet.add(platform.shift(feet).offset) : feet;
   }
 
   /** The line through the crosshair, starting level with the head. */
   sight(feet = this.walker.feet): Ray {
-    const origin = feet.clone().addScaledVector(UP, EYES_M);
+    const origin = above(feet, this.eyesM);
     if (this.thirdPerson) {
       const right = new Vector3(1, 0, 0).applyAxisAngle(UP, this.yaw);
       origin.addScaledVector(
@@ -112,8 +121,4 @@ export class Player {
     }
     return new Ray(origin, new Vector3(0, 0, -1).applyQuaternion(this.lookRotation));
   }
-}
-
-function wrapped(angle: number): number {
-  return MathUtils.euclideanModulo(angle + Math.PI, 2 * Math.PI) - Math.PI;
 }

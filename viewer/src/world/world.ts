@@ -1,10 +1,11 @@
 /** The world as this page lives in it: the host's view, and one's own body and hand. */
 
 import type { Delivered, Link, LinkOwner } from "../link/link";
-import { type FollowerMessage, type Place, PROTOCOL_VERSION } from "../wire/messages";
+import { type FollowerMessage, type Place, PROTOCOL_VERSION, type Stance } from "../wire/messages";
 import type { Pose, PoseFrame } from "../wire/poses";
 import { Commands } from "./commands";
 import { Hand } from "./hand";
+import { type Offer, offerAt } from "./offers";
 import { type Intent, Player } from "./player";
 import { Replica } from "./replica";
 import { Solids } from "./solids";
@@ -13,6 +14,8 @@ import { STEP_S } from "./walker";
 const STEP_MS = STEP_S * 1000;
 /** Of a longer stall, only this much is walked afterwards. */
 const MAX_CATCH_UP_MS = 1000;
+/** Solid cards are gathered around the feet, and again if catching up takes them this far. */
+const REGATHER_M = 4;
 
 export interface Surroundings {
   clock(): number;
@@ -44,6 +47,8 @@ export class World implements LinkOwner {
   private framesSent = 0;
   private lastSent = "";
   private moving = false;
+  /** As this link's host knows it. */
+  private stanceSent: Stance = "stand";
 
   constructor(private readonly around: Surroundings) {
     this.commands = new Commands((message) => {
@@ -55,6 +60,13 @@ export class World implements LinkOwner {
   /** Whether the ground underfoot is all known, so that one may move and act. */
   get live(): boolean {
     return this.replica.complete && this.scene === this.around.loadedScene();
+  }
+
+  /** What the key for using would act on. */
+  get offer(): Offer | null {
+    const { walker, eyes, yaw } = this.player;
+    if (!this.live || walker.sitting) return null;
+    return offerAt(walker.feet, eyes, yaw, this.solids, this.replica.people.values());
   }
 
   /** How much of the next step's time has passed. */
@@ -97,6 +109,7 @@ export class World implements LinkOwner {
 
   ended(): void {
     this.incoming = this.entity = this.warp = null;
+    this.stanceSent = "stand";
     this.hand.forget();
   }
 
@@ -119,9 +132,15 @@ export class World implements LinkOwner {
       this.steppedMs = nowMs;
       return;
     }
-    this.solids.gather(this.replica.things.values(), this.player.walker.feet);
+    const { walker } = this.player;
+    walker.flying &&= this.replica.mayFly;
+    const centre = walker.feet.clone();
+    this.solids.gather(this.replica.things.values(), centre);
     this.steppedMs = Math.max(this.steppedMs, nowMs - MAX_CATCH_UP_MS);
     for (; this.steppedMs + STEP_MS <= nowMs; this.steppedMs += STEP_MS) {
+      if (walker.feet.distanceTo(centre) > REGATHER_M) {
+        this.solids.gather(this.replica.things.values(), centre.copy(walker.feet));
+      }
       this.player.step(this.around.takeIntent(), this.hand.held !== null);
       this.hand.step();
     }
@@ -129,9 +148,22 @@ export class World implements LinkOwner {
     if (this.replica === this.incoming) this.hand.aim(this.replica);
   }
 
-  /** Sends a frame if anything moved, and one more when it has stopped. Call at 20 Hz. */
+  toggleFlying(): void {
+    const { walker } = this.player;
+    if (!this.replica.mayFly) {
+      this.around.notify("this world does not let you fly");
+      return;
+    }
+    walker.getUp();
+    walker.flying = !walker.flying;
+  }
+
+  /** Sends a new stance, a frame if anything moved, and one more once still. Call at 20 Hz. */
   sendPoses(): void {
     if (!this.live || this.entity === null || this.warp === null) return;
+    const { stance } = this.player;
+    if (stance !== this.stanceSent) this.around.link()?.send({ type: "stance", stance });
+    this.stanceSent = stance;
     const carried = this.hand.record;
     const records = [
       { entity: this.entity, pose: this.player.pose },
