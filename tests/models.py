@@ -36,7 +36,7 @@ class Model:
     def view(self, data, **fields) -> int:
         offset = len(self.binary)
         self.binary += data + bytes(-len(data) % 4)
-        self.json["buffers"] = [{"byteLength": len(self.binary)}]
+        self.json.setdefault("buffers", [{}])[0]["byteLength"] = len(self.binary)
         view = {"buffer": 0, "byteOffset": offset, "byteLength": len(data)}
         return self.add("bufferViews", view | fields)
 

@@ -13,7 +13,7 @@ def command(
     /,
     *,
     scene: Annotated[
-        Path | None, Parameter(help="A .glb file. Without it, the built-in plaza.")
+        Path | None, Parameter(help="A .glb, .gltf or .zip file. Without it, the built-in plaza.")
     ] = None,
     alias: Alias = None,
     public: Public = False,

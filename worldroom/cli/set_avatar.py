@@ -9,7 +9,10 @@ from worldroom.client.client import Client
 
 
 def command(
-    file: Annotated[Path, Parameter(help="A .glb or .vrm file.")], /, *, json: Json = False
+    file: Annotated[Path, Parameter(help="A .vrm, .glb or .gltf file, or a .zip of one.")],
+    /,
+    *,
+    json: Json = False,
 ) -> None:
     async def work() -> None:
         async with stored_account() as account:

@@ -9,7 +9,11 @@ from worldroom.client.client import Client
 
 
 def command(
-    room: Room, file: Annotated[Path, Parameter(help="A .glb file.")], /, *, json: Json = False
+    room: Room,
+    file: Annotated[Path, Parameter(help="A .glb or .gltf file, or a .zip of one.")],
+    /,
+    *,
+    json: Json = False,
 ) -> None:
     async def work() -> None:
         async with stored_account() as account:

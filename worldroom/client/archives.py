@@ -20,6 +20,7 @@ from worldroom.matrix.errors import LoggedOut, RateLimited, Unreachable
 from worldroom.matrix.state import CONFIG, WORLD, RoomState
 from worldroom.storage import archive
 from worldroom.storage.archive import ArchiveReader, ArchiveWriter, BadArchive, Card, Manifest
+from worldroom.storage.draco_trial import try_draco
 from worldroom.worlds import gltf
 from worldroom.worlds.cards import Spec, read_form
 from worldroom.worlds.errors import BadModel, Refused, WorldroomError
@@ -199,6 +200,7 @@ def _restamped(cards: list[Card[Spec]], moved: dict[str, str]) -> list[Version]:
 
 def _check_scene(data: bytes, file: Path) -> None:
     try:
+        try_draco(data)
         prepare_ground(gltf.read_scene(data))
     except BadModel as error:
         raise BadArchive(f"{file}: its scene cannot be used: {error}") from None

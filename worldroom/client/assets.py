@@ -9,7 +9,8 @@ from typing import TypeAlias
 from worldroom.matrix import media
 from worldroom.matrix.session import Session
 from worldroom.storage.cache import MediaCache
-from worldroom.storage.models import read_model_file
+from worldroom.storage.draco_trial import try_draco
+from worldroom.storage.models import read_model_file, upload_name
 from worldroom.worlds import gltf
 from worldroom.worlds.errors import BadModel
 from worldroom.worlds.ground import Ground, prepare_ground
@@ -28,7 +29,8 @@ class Assets:
         """None stands for the built-in scene."""
         if path is None:
             return await self.upload("plaza.glb", await asyncio.to_thread(_plaza))
-        return await self.upload(path.name, await self.read_scene(path))
+        data = await self.read_scene(path)
+        return await self.upload(upload_name(path, data), data)
 
     async def read_scene(self, path: Path) -> bytes:
         """The file's bytes, if a host could stand on it."""
@@ -36,10 +38,12 @@ class Assets:
 
     async def upload_avatar(self, path: Path) -> str:
         data = await asyncio.to_thread(_checked, path, gltf.check_avatar)
-        return await self.upload(path.name, data)
+        return await self.upload(upload_name(path, data), data)
 
     async def load_ground(self, url: str) -> Ground:
-        return await asyncio.to_thread(_to_ground, await self.fetch(url))
+        data = await self.fetch(url)
+        await asyncio.to_thread(try_draco, data)
+        return await asyncio.to_thread(_to_ground, data)
 
     async def fetch(self, url: str, progress: media.Progress | None = None) -> bytes:
         data = await asyncio.to_thread(self._cache.get, url)

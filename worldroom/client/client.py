@@ -17,6 +17,7 @@ from worldroom.matrix import avatars, creation, login, rooms
 from worldroom.matrix.state import WORLD
 from worldroom.replication.roles import Wishes
 from worldroom.storage.folders import data_folder
+from worldroom.storage.models import upload_name
 from worldroom.webrtc.ice import IceSettings
 from worldroom.worlds.errors import Refused, WorldroomError
 
@@ -66,7 +67,7 @@ class Client:
             raise Refused(
                 f"Changing the scene takes power {needed} in this room. Ask a room admin."
             )
-        url = await self._account.assets.upload(Path(file).name, scene)
+        url = await self._account.assets.upload(upload_name(Path(file), scene), scene)
         content = state.content(WORLD) | {"scene_url": url}
         content.pop("scene_preview_url", None)  # it shows the old scene
         await rooms.write_event(self._session, state.room_id, WORLD, "", content)

@@ -14,14 +14,14 @@ import numpy as np
 
 from worldroom.worlds.errors import BadModel
 from worldroom.worlds.gltf import limits
-from worldroom.worlds.gltf.refusals import damaged, quoted, too_many
+from worldroom.worlds.gltf.refusals import damaged, quoted, too_large, too_many
 
 HEADER = struct.Struct("<4sII")
 CHUNK_HEADER = struct.Struct("<I4s")
 MAX_CHUNKS = 16
 
 CONVERT = "Open it in a 3D editor such as Blender and export it as a .glb."
-CHOOSE = "Choose a .glb, .gltf or .vrm file."
+CHOOSE = "Choose a .glb, .gltf or .vrm file, or a .zip that holds one."
 FETCH = "Download or export it again."
 UNPACK = "Unpack it and use the .glb inside."
 LOOKALIKES = (
@@ -46,10 +46,7 @@ def unwrap(data: bytes) -> tuple[dict[str, Any], memoryview | None]:
     if not data:
         raise BadModel(f"the file is empty. {FETCH}")
     if len(data) > limits.MAX_MODEL_BYTES:
-        raise BadModel(
-            f"the file is larger than the limit of {limits.MAX_MODEL_BYTES // limits.MIB} MiB. "
-            "Shrink its textures or meshes and export it again."
-        )
+        raise too_large("the file")
     if data.startswith(b"glTF"):
         text, binary = _split_glb(data)
     elif JSON_START.match(data):

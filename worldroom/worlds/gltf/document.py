@@ -1,7 +1,6 @@
 """Opens a file, checks that it is whole, and undoes its compression."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from worldroom.worlds.errors import BadModel
 from worldroom.worlds.gltf import limits
@@ -10,7 +9,7 @@ from worldroom.worlds.gltf.container import unwrap
 from worldroom.worlds.gltf.draco import expand_draco
 from worldroom.worlds.gltf.extensions import check_extensions
 from worldroom.worlds.gltf.refusals import check_index, quoted, too_many
-from worldroom.worlds.gltf.schema import Root, typed
+from worldroom.worlds.gltf.schema import Root, tidy_names, typed
 
 __all__ = ["Document", "check_index", "open_compressed", "open_document"]
 
@@ -34,24 +33,13 @@ def open_document(data: bytes) -> Document:
 def open_compressed(data: bytes) -> Document:
     """With its Draco meshes still encoded."""
     parsed, binary = unwrap(data)
-    _tidy_names(parsed)
-    root = typed(parsed, Root)
+    root = typed(tidy_names(parsed), Root)
     check_extensions(root)
     _check_counts(root)
     _check_self_contained(root)
     _check_references(root)
     _check_animations(root)
     return Document(root, tuple(read_views(root, binary)))
-
-
-def _tidy_names(parsed: dict[str, Any]) -> None:
-    """Viewers forgive a name that is null, a number or half of a surrogate pair."""
-    for table in (parsed.get("nodes"), parsed.get("animations")):
-        for entry in table if isinstance(table, list) else ():
-            if isinstance(entry, dict) and "name" in entry:
-                name = entry["name"]
-                text = name if isinstance(name, str) else ""
-                entry["name"] = text.encode(errors="replace").decode()
 
 
 def _check_animations(root: Root) -> None:

@@ -3,6 +3,7 @@
 MIB = 1024 * 1024
 
 MAX_MODEL_BYTES = 200 * MIB
+MAX_SIDE_FILES = 10_000
 MAX_EXPANDED_BYTES = 512 * MIB
 """Of all meshopt streams together."""
 

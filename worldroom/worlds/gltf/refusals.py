@@ -3,6 +3,7 @@
 from collections.abc import Sized
 
 from worldroom.worlds.errors import BadModel
+from worldroom.worlds.gltf import limits
 
 MAX_QUOTED_CHARS = 60
 
@@ -14,6 +15,13 @@ def damaged(cause: str) -> BadModel:
 def too_many(what: str, count: int, limit: int) -> BadModel:
     return BadModel(
         f"it has {count:,} {what}, and the limit is {limit:,}. Simplify it and export it again."
+    )
+
+
+def too_large(what: str) -> BadModel:
+    return BadModel(
+        f"{what} is larger than the limit of {limits.MAX_MODEL_BYTES // limits.MIB} MiB. "
+        "Shrink its textures or meshes and export it again."
     )
 
 

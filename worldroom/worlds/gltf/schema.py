@@ -175,6 +175,23 @@ class Root(Entry, frozen=True):
     extensions: dict[str, Any] | None = None
 
 
+def tidy_names(parsed: dict[str, Any]) -> dict[str, Any]:
+    """A copy. Viewers forgive a name that is null, a number or half of a surrogate pair."""
+    tables = {
+        key: [_tidy_name(entry) for entry in table]
+        for key in ("nodes", "animations")
+        if isinstance(table := parsed.get(key), list)
+    }
+    return parsed | tables
+
+
+def _tidy_name(entry: object) -> object:
+    if not isinstance(entry, dict) or "name" not in entry:
+        return entry
+    name = entry["name"]
+    return entry | {"name": name.encode(errors="replace").decode() if isinstance(name, str) else ""}
+
+
 def typed(value: object, kind: type[T]) -> T:
     """Checks parsed JSON against one of the types above."""
     try:
