@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Mesh, PlaneGeometry } from "three";
+import { Euler, Mesh, PlaneGeometry, Quaternion } from "three";
 import type { Link } from "../src/link/link";
 import type { Json } from "../src/wire/json";
 import { decodeMessage, type FollowerMessage } from "../src/wire/messages";
-import { packPose, type Vec3 } from "../src/wire/poses";
+import { packPose, unpackRotation, type Vec3 } from "../src/wire/poses";
 import { plainMeaning } from "../src/world/meaning/meaning";
 import { World } from "../src/world/world";
 
@@ -171,4 +171,59 @@ test("one walks on through a change of host, and is moved only by a host that di
   assert.ok(Math.abs(world.player.walker.feet.z + 6) < 0.06);
   say({ type: "place", warp: 2, pose: hello.pose, scene: hello.scene });
   assert.ok(Math.abs(world.player.walker.feet.z + 3) < 0.06);
+});
+
+test("a stance is sent when it changes, and again to each new host", () => {
+  const { keys, seen, welcome, run } = entered();
+  const crouch = { type: "stance", stance: "crouch" };
+  keys.crouch = true;
+  run(1);
+  welcome();
+  run(1);
+  keys.crouch = false;
+  run(1);
+  assert.deepEqual(seen.messages, [crouch, crouch, { type: "stance", stance: "stand" }]);
+});
+
+test("one flies only while the host allows it", () => {
+  const { world, keys, say, run } = entered();
+  const afterToggling = () => {
+    world.toggleFlying();
+    run(0.5);
+    return world.player.stance;
+  };
+  assert.equal(afterToggling(), "stand");
+  say({ type: "view", fly: true });
+  keys.jump = true;
+  assert.equal(afterToggling(), "fly");
+  keys.jump = false;
+  say({ type: "view", fly: false });
+  run(2);
+  assert.deepEqual([world.player.stance, world.player.walker.grounded], ["stand", true]);
+});
+
+test("the pose carries the body's heading, and the gaze's pitch and turn", () => {
+  const { world, keys, run } = entered();
+  world.player.thirdPerson = true;
+  keys.right = 1;
+  run(1);
+  world.player.look(1, 0.65);
+  const rotation = new Quaternion(...unpackRotation(world.player.pose[3]));
+  const { x, y, z } = new Euler().setFromQuaternion(rotation, "YXZ");
+  assert.deepEqual(
+    [x, y, z].map((angle) => angle.toFixed(2)),
+    ["0.50", "-1.57", "0.57"],
+  );
+});
+
+test("the eyes rise smoothly over a stair", () => {
+  const spec = { body: "static", scale: [9, 0.7, 9] };
+  const { world, keys, run } = entered([{ entity: 2, pose: at([0, 0, -6]), card: card(spec) }]);
+  keys.forward = 1;
+  const heights = Array.from({ length: 60 }, () => {
+    run(1 / 60, 60);
+    return world.player.sight(world.player.drawnFeet(1)).origin.y;
+  });
+  assert.ok(heights.every((y, at) => y - (heights[at - 1] ?? y) < 0.11));
+  assert.equal(heights.at(-1)?.toFixed(2), "1.95");
 });

@@ -134,11 +134,12 @@ export class Solids {
   }
 
   /** From the nearest solid point to the capsule's axis, or null if nothing is inside it. */
-  nearestInside(axis: Line3, radius: number): Vector3 | null {
+  nearestInside(axis: Line3, radius: number, ignore?: (thing: Thing) => boolean): Vector3 | null {
     const bounds = new Box3().setFromPoints([axis.start, axis.end]).expandByScalar(radius);
     const [onTriangle, onAxis, offset] = [new Vector3(), new Vector3(), new Vector3()];
     let nearest = radius;
-    for (const { surface } of this.all) {
+    for (const { surface, thing } of this.all) {
+      if (thing && ignore?.(thing)) continue;
       surface.some(bounds, (triangle) => {
         const distance = triangle.closestPointToSegment(axis, onTriangle, onAxis);
         if (distance < nearest) {

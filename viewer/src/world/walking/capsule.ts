@@ -6,10 +6,10 @@
  * corner can be climbed by pressing into it, and why nothing squeezes a body upwards.
  */
 
-import { Line3, Vector3 } from "three";
+import { Line3, Ray, Vector3 } from "three";
 import type { Thing } from "../replica";
-import type { Hit, Solids } from "../solids";
-import { above, DOWN, RADIUS_M, STAIR_M, WALKABLE } from "./figures";
+import type { Solids } from "../solids";
+import { above, DOWN, RADIUS_M, STAIR_M, UP, WALKABLE } from "./figures";
 
 const TOLERANCE_M = 0.002;
 /** A stair, and enough more that the capsule stops a stride short of any edge above it. */
@@ -18,7 +18,8 @@ const CLIMB_M = STAIR_M + 0.01;
 const STRIDE_M = 0.05;
 const DROP_M = 0.2;
 const PUSHES = 6;
-const MAX_SURFACES_PASSED = 8;
+/** How far up to look for the top of a card that one is in. */
+const ENCLOSURE_M = 20;
 
 const ring = (radius: number) =>
   Array.from({ length: 8 }, (_, index) =>
@@ -40,6 +41,8 @@ export class Capsule {
   ground: Surface | null = null;
   /** Ground that is met on the way up lifts the feet, and does not hold them. */
   rising = false;
+  /** A card that has come to be all round the body, as a new one may, does not hold it in. */
+  private readonly ignored: (thing: Thing) => boolean;
 
   /** If `clinging`, the feet follow the ground down stairs and slopes. */
   constructor(
@@ -47,11 +50,17 @@ export class Capsule {
     private readonly height: number,
     readonly feet: Vector3,
     private clinging = false,
-  ) {}
+  ) {
+    const enclosure = this.findEnclosure();
+    this.ignored = (thing) => thing === enclosure;
+  }
 
   /** Whether nothing reaches into the body, walls that it touches aside. */
   get fits(): boolean {
-    return !this.solids.nearestInside(this.axisAt(this.feet), RADIUS_M - 5 * TOLERANCE_M);
+    const axis = this.axisAt(this.feet);
+    if (this.solids.nearestInside(axis, RADIUS_M - 5 * TOLERANCE_M)) return false;
+    // A wide, thin thing such as a table's top can cross the axis far from its ends.
+    return !this.solids.cast(axis.start, UP, axis.distance());
   }
 
   /** Follows the ground and slides along walls. `offset` is level. */
@@ -110,26 +119,26 @@ export class Capsule {
     const way = feet.clone().sub(this.feet);
     const far = way.length();
     if (far < TOLERANCE_M) return false;
-    return this.solids.cast(above(this.feet, STAIR_M + RADIUS_M), way.normalize(), far) !== null;
+    return (
+      this.solids.cast(above(this.feet, STAIR_M + RADIUS_M), way.normalize(), far, this.ignored) !==
+      null
+    );
   }
 
-  /** Someone who is inside something, such as a new card, may leave it, but not through a wall. */
+  /** Someone who is caught in something may leave it, but not through a wall. */
   private mayBreakOut(offset: Vector3): boolean {
     if (offset.lengthSq() === 0 || !this.pushOut(this.feet)) return false;
     const direction = offset.clone().normalize();
-    return [CLIMB_M, this.height].some((height) => {
-      const origin = above(this.feet, height);
-      const encloses = (thing: Thing) => this.isInside(thing, origin, direction);
-      return !castPast(this.solids, origin, direction, RADIUS_M, encloses);
-    });
+    return [CLIMB_M, this.height].some(
+      (height) => !this.solids.cast(above(this.feet, height), direction, RADIUS_M, this.ignored),
+    );
   }
 
-  /** Of a shape that lies ahead. Shapes are convex, so it encloses what it is also behind. */
-  private isInside(thing: Thing, point: Vector3, ahead: Vector3): boolean {
-    if (!thing.form.shape) return false;
-    const behind = ahead.clone().negate();
-    const others = (other: Thing) => other !== thing;
-    return castPast(this.solids, point, behind, 2 * thing.form.radius, others)?.thing === thing;
+  /** Shapes are convex, so one that is both above and below a point is all round it. */
+  private findEnclosure(): Thing | null {
+    const knee = above(this.feet, CLIMB_M);
+    const over = this.solids.cast(knee, UP, ENCLOSURE_M, (thing) => !thing.form.shape)?.thing;
+    return over && this.solids.surfaceOf(over)?.cast(new Ray(knee, DOWN), Infinity) ? over : null;
   }
 
   private axisAt(feet: Vector3): Line3 {
@@ -138,7 +147,7 @@ export class Capsule {
 
   /** The sideways move that frees the body at `feet`, or `DOWN` under a ceiling. */
   private pushOut(feet: Vector3): Vector3 | null {
-    const away = this.solids.nearestInside(this.axisAt(feet), RADIUS_M - TOLERANCE_M);
+    const away = this.solids.nearestInside(this.axisAt(feet), RADIUS_M - TOLERANCE_M, this.ignored);
     if (away) {
       const level = Math.hypot(away.x, away.z);
       if (level < TOLERANCE_M) return away.y < 0 ? DOWN.clone() : new Vector3();
@@ -176,29 +185,7 @@ export class Capsule {
   /** The first surface from a stair above `point` down to `reach` below it. */
   private surfaceAt(point: Vector3, reach: number): Surface | null {
     const top = above(point, CLIMB_M);
-    const hit = this.solids.cast(top, DOWN, CLIMB_M + reach + TOLERANCE_M);
+    const hit = this.solids.cast(top, DOWN, CLIMB_M + reach + TOLERANCE_M, this.ignored);
     return hit && { y: top.y - hit.distance, normal: hit.normal, thing: hit.thing };
   }
-}
-
-/** The first hit that is not on an ignored card. */
-export function castPast(
-  solids: Solids,
-  origin: Vector3,
-  direction: Vector3,
-  far: number,
-  ignored: (thing: Thing) => boolean,
-): Hit | null {
-  let passed = 0;
-  for (let count = 0; count < MAX_SURFACES_PASSED && passed < far; count++) {
-    const hit = solids.cast(
-      origin.clone().addScaledVector(direction, passed),
-      direction,
-      far - passed,
-    );
-    if (!hit?.thing || !ignored(hit.thing))
-      return hit && { ...hit, distance: passed + hit.distance };
-    passed += hit.distance + TOLERANCE_M / 10;
-  }
-  return null;
 }

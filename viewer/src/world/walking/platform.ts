@@ -1,9 +1,8 @@
 /** The card underfoot, and how far it has carried whoever stands on it. */
 
 import { type Quaternion, Vector3 } from "three";
-import type { Thing } from "../replica";
+import { lineOf, type Thing } from "../replica";
 import type { Solids } from "../solids";
-import { castPast } from "./capsule";
 import { above, DOWN, RADIUS_M, STAIR_M, UP } from "./figures";
 
 /** A jump stays with its platform, until that is no longer this near below. */
@@ -44,7 +43,7 @@ export class Platform {
     const room = (from: number, direction: Vector3, far: number, margin: number) => {
       if (far === 0) return 0;
       const origin = above(feet, from);
-      const hit = castPast(solids, origin, direction, far + margin, (one) => this.includes(one));
+      const hit = solids.cast(origin, direction, far + margin, (one) => this.includes(one));
       return hit ? Math.max(0, hit.distance - margin) : far;
     };
     const rise =
@@ -59,7 +58,6 @@ export class Platform {
   }
 
   private includes(thing: Thing): boolean {
-    const rootOf = ({ card }: Thing) => card.carrier?.card ?? card.id;
-    return rootOf(thing) === rootOf(this.thing);
+    return lineOf(thing).at(-1) === lineOf(this.thing).at(-1);
   }
 }
