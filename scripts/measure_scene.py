@@ -128,7 +128,7 @@ def measure(name: str, path: Path) -> bool:
     runs = [json.loads(again("load", str(path))) for _ in range(RUNS)]
     triangles, times, peaks = zip(*runs, strict=True)
     seconds, peak = statistics.median(times), max(peaks)
-    met = seconds <= TARGET_S and peak <= TARGET_MB
+    met: bool = seconds <= TARGET_S and peak <= TARGET_MB
     print(
         f"{triangles[0]:,} triangles as {name} ({path.stat().st_size / 1e6:.1f} MB): "
         f"{seconds:.1f} s, {peak:.0f} MB at the peak{'' if met else ', which misses the target'}",
