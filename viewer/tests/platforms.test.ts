@@ -123,7 +123,7 @@ test("a moving wall pushes people along, and not up or through another wall", ()
 
 test("someone inside a new solid card can walk out of it", () => {
   const { walker, run } = besideMover([1, 1, 1], [0, 0.5, 0], STILL, [floor()]);
-  run(1, STILL, { forward: 1 });
+  run(1, STILL, { forward: 1, yaw: 0 });
   assert.ok(walker.feet.z < -2);
 });
 

@@ -129,8 +129,10 @@ export class Capsule {
   private mayBreakOut(offset: Vector3): boolean {
     if (offset.lengthSq() === 0 || !this.pushOut(this.feet)) return false;
     const direction = offset.clone().normalize();
+    // From just ahead, or a face that passes through the very middle would bar both ways.
+    const from = this.feet.clone().addScaledVector(direction, 2 * TOLERANCE_M);
     return [CLIMB_M, this.height].some(
-      (height) => !this.solids.cast(above(this.feet, height), direction, RADIUS_M, this.ignored),
+      (height) => !this.solids.cast(above(from, height), direction, RADIUS_M, this.ignored),
     );
   }
 
