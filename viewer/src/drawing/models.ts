@@ -1,15 +1,13 @@
-/** Reading glTF files that anyone may have written, and freeing them. */
+/** Reading glTF files that anyone may have written, and freeing them. See docs/drawing.md. */
 
 import {
   type BufferGeometry,
-  type DirectionalLight,
   InstancedMesh,
   Light,
   LoadingManager,
   type Material,
-  Mesh,
-  MeshStandardMaterial,
   type Object3D,
+  ShaderMaterial,
   SkinnedMesh,
   Texture,
 } from "three";
@@ -20,74 +18,89 @@ import {
   type GLTFParser,
 } from "three/addons/loaders/GLTFLoader.js";
 import { reasonOf } from "../errors";
-import { DecoderUnavailable, withDecoders } from "./decoders";
+import { isObject, objectOrEmpty } from "../wire/json";
+import { allowances, repairPadding } from "./allowances";
+import { withDecoders } from "./decoders";
+import { applyLightmaps } from "./lightmaps";
+import { type Marked, marksOf } from "./marks";
 
-/** Nothing here gives reflections, and without them a true metal is black. */
-const MAX_METALNESS = 0.35;
-const GLB_MAGIC = 0x46546c67;
-const GLB_JSON_START = 20;
+type Plugin = (parser: GLTFParser) => GLTFLoaderPlugin;
 
 export interface Model {
+  /** Its lights are switched off, and what the file hides is not `visible`. */
   root: Object3D;
   gltf: GLTF;
-  /** The file's first directional light. It and all other lights in `root` are switched off. */
-  sun: DirectionalLight | null;
+  marks: Marked[];
 }
 
-/** Fetches nothing: whatever the file names outside itself reads as empty. */
-export async function parseModel(
+/** Fetches nothing but decoders: whatever the file names outside itself reads as empty. */
+export function parseModel(bytes: ArrayBuffer, plugins: Plugin[] = []): Promise<Model> {
+  return withModel(bytes, plugins, async (model) => model);
+}
+
+/** Until `use` is done, it can load the textures that no material needed. */
+export function withModel<T>(
   bytes: ArrayBuffer,
-  plugins: ((parser: GLTFParser) => GLTFLoaderPlugin)[] = [],
-): Promise<Model> {
+  plugins: Plugin[],
+  use: (model: Model) => Promise<T>,
+): Promise<T> {
   repairPadding(bytes);
   const loading = new LoadingManager().setURLModifier((url) =>
     /^(data|blob):/i.test(url) ? url : "data:,",
   );
-  const loader = new GLTFLoader(loading).register(defaultSceneOnly);
+  const loader = new GLTFLoader(loading).register(allowances);
   for (const plugin of plugins) loader.register(plugin);
-  const gltf = await withDecoders(loader, () => loader.parseAsync(bytes, "")).catch((error) => {
-    if (error instanceof DecoderUnavailable) throw error;
-    const reason = error instanceof SyntaxError ? "" : ` (${reasonOf(error)})`;
+  return withDecoders(loader, async () => use(await read(loader, bytes)));
+}
+
+async function read(loader: GLTFLoader, bytes: ArrayBuffer): Promise<Model> {
+  const gltf = await loader.parseAsync(bytes, "").catch((error) => {
+    // Draco's worker rejects with its whole message.
+    const reason = error instanceof SyntaxError ? "" : ` (${reasonOf(error?.error ?? error)})`;
     throw new Error(`it is not a glTF file that this viewer can read${reason}`);
   });
   const root = gltf.scene;
   if (!root) throw new Error("it holds no scene");
 
-  const model: Model = { root, gltf, sun: null };
-  root.traverse((node) => {
-    if (node instanceof Light) {
-      // Every change in the number of lights would recompile every shader.
-      node.visible = false;
-      if (node.type === "DirectionalLight") model.sun ??= node as DirectionalLight;
+  const marks = marksOf(gltf);
+  // Every change in the number of lights would recompile every shader. Unlike `visible`, layers
+  // spare a light's children.
+  root.traverse((node) => node instanceof Light && node.layers.disableAll());
+  for (const mark of marks) if (isHidden(mark)) mark.object.visible = false;
+  applyShadowFlags(marks);
+  await applyLightmaps(gltf, marks);
+  return { root, gltf, marks };
+}
+
+/** A mesh that is there to be walked on is hidden, unless the file asks to see it. */
+function isHidden({ hubs, extensions }: Marked): boolean {
+  const ofHubs = isObject(hubs.visible) ? hubs.visible.visible : hubs.visible;
+  const visible = ofHubs ?? objectOrEmpty(extensions.KHR_node_visibility).visible;
+  return visible === undefined ? "nav-mesh" in hubs || "trimesh" in hubs : visible === false;
+}
+
+/** Third Room's flags are each node's own, and off where missing. Hubs' pass to the children. */
+function applyShadowFlags(marks: Marked[]): void {
+  const flagged = marks.some(({ extensions }) => "MX_lights_shadows" in extensions);
+  const inherited = new Map<Object3D | null, { cast?: unknown; receive?: unknown }>();
+  for (const { object, meshes, hubs, extensions } of marks) {
+    const ofHubs = isObject(hubs.shadow) ? hubs.shadow : (inherited.get(object.parent) ?? {});
+    inherited.set(object, ofHubs);
+    const { castShadow, receiveShadow } = objectOrEmpty(extensions.MX_lights_shadows);
+    for (const mesh of meshes) {
+      const casts = flagged ? castShadow === true : ofHubs.cast !== false;
+      mesh.castShadow = casts && !materialsOf(mesh).every(isSeeThrough);
+      mesh.receiveShadow = flagged ? receiveShadow === true : ofHubs.receive !== false;
     }
-    if (!(node instanceof Mesh)) return;
-    node.castShadow = node.receiveShadow = true;
-    for (const material of materialsOf(node)) {
-      if (material instanceof MeshStandardMaterial) {
-        material.metalness = Math.min(material.metalness, MAX_METALNESS);
-      }
-    }
-  });
-  return model;
+  }
 }
 
-/** With several scenes, the loader copies shared nodes and forgets which object is which node. */
-function defaultSceneOnly({ json }: GLTFParser): GLTFLoaderPlugin {
-  const scene = json.scenes?.[json.scene ?? 0];
-  Object.assign(json, { scene: 0, scenes: scene ? [scene] : [] });
-  return { name: "default scene only" };
+/** A shadow is all or nothing, and a window is better with none. */
+function isSeeThrough(material: Material & { transmission?: number }): boolean {
+  return (material.transparent && material.opacity < 1) || (material.transmission ?? 0) > 0;
 }
 
-/** Some exporters pad a GLB's JSON with NULs. The host accepts that, and the loader does not. */
-function repairPadding(bytes: ArrayBuffer): void {
-  if (bytes.byteLength < GLB_JSON_START) return;
-  const header = new DataView(bytes);
-  if (header.getUint32(0, true) !== GLB_MAGIC) return;
-  const json = new Uint8Array(bytes, GLB_JSON_START).subarray(0, header.getUint32(12, true));
-  json.fill(0x20, json.findLastIndex((byte) => byte !== 0) + 1);
-}
-
-function materialsOf(node: Object3D): Material[] {
+export function materialsOf(node: Object3D): Material[] {
   const { material } = node as { material?: Material | Material[] };
   return [material ?? []].flat();
 }
@@ -100,12 +113,17 @@ export function free(root: Object3D): void {
     if (node instanceof InstancedMesh) node.dispose();
     if (node instanceof SkinnedMesh) node.skeleton?.dispose();
     for (const material of materialsOf(node)) {
-      for (const value of Object.values(material)) {
-        if (!(value instanceof Texture)) continue;
-        value.dispose();
-        if (value.image instanceof ImageBitmap) value.image.close();
+      const uniforms = material instanceof ShaderMaterial ? Object.values(material.uniforms) : [];
+      for (const value of [...Object.values(material), ...uniforms.map(({ value }) => value)]) {
+        if (value instanceof Texture) freeTexture(value);
       }
       material.dispose();
     }
   });
+}
+
+export function freeTexture(texture: Texture): void {
+  texture.dispose();
+  const { image } = texture as Texture<{ close?(): void } | null>;
+  image?.close?.();
 }

@@ -1,13 +1,17 @@
 /** The scene: downloading it, and putting it in place of the last one. */
 
-import { Box3 } from "three";
+import { Box3, type Vector3 } from "three";
 import { reasonOf } from "../errors";
 import type { Media } from "../matrix/connection";
 import type { Hand } from "../world/hand";
-import { readScene } from "../world/meaning/meaning";
+import { type Meaning, readScene } from "../world/meaning/meaning";
 import type { Thing } from "../world/replica";
 import type { Solids } from "../world/solids";
-import { free, type Model, parseModel } from "./models";
+import { DecoderUnavailable } from "./decoders";
+import { type Model, withModel } from "./models";
+import { Bodies } from "./scene/bodies";
+import { Motion } from "./scene/motion";
+import { freeSetting, type Setting, settingOf } from "./scene/setting";
 import type { Stage } from "./stage";
 
 const MAX_SCENE_BYTES = 256 * 2 ** 20;
@@ -19,6 +23,13 @@ export interface Progress {
   total: number | null;
 }
 
+interface Staged {
+  meaning: Meaning;
+  setting: Setting;
+  bodies: Bodies;
+  motion: Motion;
+}
+
 export class Scenery {
   /** The scene that is drawn and solid. */
   url: string | null = null;
@@ -27,7 +38,7 @@ export class Scenery {
   progress: Progress | null = null;
   /** Why the wanted scene is not the one shown. */
   failure: string | null = null;
-  private model: Model | null = null;
+  private shown: Staged | null = null;
   private wanted: string | null = null;
   private attempt = new AbortController();
 
@@ -49,11 +60,26 @@ export class Scenery {
 
   /** For the snapshot. */
   get report() {
-    return {};
+    if (!this.shown) return null;
+    const { setting, bodies, motion } = this.shown;
+    return {
+      background: setting.background,
+      sun: setting.sun?.intensity ?? null,
+      lamps: setting.lamps.all.length,
+      lamps_lit: setting.lamps.lit,
+      lightmapped: setting.lightmapped,
+      probes: setting.probes.count,
+      clips: motion.clips,
+      bodies: bodies.report,
+    };
   }
 
-  /** Before each frame. */
-  update(_things: Iterable<Thing>, _hand: Hand): void {}
+  /** Before each frame. `seenFrom` is the player's place, once `things` are all that is in view. */
+  update(things: Iterable<Thing>, hand: Pick<Hand, "drawnPosition">, seenFrom: Vector3 | null): void {
+    this.shown?.motion.seek(Date.now() / 1000);
+    this.shown?.bodies.place(things, hand);
+    if (seenFrom) this.shown?.bodies.hideMissingNear(seenFrom);
+  }
 
   private async load(url: string, abort: AbortSignal, retryMs: number): Promise<void> {
     const progress: Progress = { done: 0, total: null };
@@ -65,36 +91,41 @@ export class Scenery {
         abort,
         progress: (done, total) => Object.assign(progress, { done, total }),
       });
-      await this.show(url, await parseModel(bytes), abort);
+      await this.show(url, await withModel(bytes, [], staged), abort);
       if (!abort.aborted) this.progress = this.failure = null;
     } catch (error) {
       if (abort.aborted) return;
       this.progress = null;
       this.failure = reasonOf(error);
       // A download may work next time. A bad file stays bad.
-      if (bytes) return;
+      if (bytes && !(error instanceof DecoderUnavailable)) return;
       setTimeout(() => {
         if (!abort.aborted) this.load(url, abort, Math.min(2 * retryMs, LAST_RETRY_MS));
       }, retryMs);
     }
   }
 
-  private async show(url: string, model: Model, abort: AbortSignal): Promise<void> {
+  private async show(url: string, next: Staged, abort: AbortSignal): Promise<void> {
     try {
-      const meaning = await readScene(model.gltf);
-      await this.stage.compile(model.root);
       abort.throwIfAborted();
-      this.stage.rehearse(model.root);
-      this.solids.setScene(meaning);
-      meaning.tree.getBoundingBox(this.bounds);
+      await this.stage.prepare(next.setting);
+      abort.throwIfAborted();
+      this.stage.change(next.setting);
     } catch (error) {
-      free(model.root);
+      freeSetting(next.setting);
       throw error;
     }
-    if (this.model) free(this.model.root);
-    this.stage.scene.add(model.root);
-    this.stage.daylight.copySun(model.sun);
-    this.model = model;
+    this.solids.setScene(next.meaning);
+    next.meaning.tree.getBoundingBox(this.bounds);
+    this.shown = next;
     this.url = url;
   }
+}
+
+/** Puts nothing on the GPU, and keeps nothing of the parser, which holds the whole file. */
+async function staged(model: Model): Promise<Staged> {
+  const meaning = await readScene(model.gltf);
+  const setting = await settingOf(model);
+  const bodies = new Bodies(model, meaning.bodies);
+  return { meaning, setting, bodies, motion: new Motion(model, bodies.nodes) };
 }

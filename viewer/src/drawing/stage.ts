@@ -1,7 +1,6 @@
 /** The canvas, the camera, and everything that is drawn. */
 
 import {
-  NeutralToneMapping,
   type Object3D,
   PerspectiveCamera,
   Scene,
@@ -10,13 +9,15 @@ import {
 } from "three";
 import { Daylight } from "./daylight";
 import type { QualityGovernor } from "./quality";
+import { emptySetting, freeSetting, type Setting } from "./scene/setting";
 
 export class Stage {
   readonly scene = new Scene();
   readonly camera = new PerspectiveCamera(60, 1, 0.1, 2000);
-  readonly daylight = new Daylight(this.scene);
   /** Whether the canvas no longer shows what was last drawn, or should show more. */
   stale = true;
+  private readonly daylight = new Daylight(this.scene);
+  private setting = emptySetting();
   private readonly renderer: WebGLRenderer;
   private drawnMs: number | null = null;
 
@@ -26,12 +27,15 @@ export class Stage {
     private readonly governor: QualityGovernor,
   ) {
     this.renderer = new WebGLRenderer({ canvas, antialias: true });
-    this.renderer.toneMapping = NeutralToneMapping;
-    this.renderer.toneMappingExposure = 1.1;
     this.renderer.shadowMap.enabled = true;
+    this.apply(this.setting);
     this.applyQuality();
     window.addEventListener("resize", () => this.resize());
-    canvas.addEventListener("webglcontextrestored", () => this.applyQuality());
+    canvas.addEventListener("webglcontextrestored", () => {
+      this.setting.probes.filter(this.renderer);
+      this.apply(this.setting);
+      this.applyQuality();
+    });
   }
 
   get contextLost(): boolean {
@@ -55,8 +59,38 @@ export class Stage {
     if (frameMs !== null && this.governor.count(frameMs)) this.applyQuality();
     this.drawnMs = nowMs;
     this.daylight.follow(centre);
+    this.setting.lamps.follow(centre);
     this.renderer.render(this.scene, this.camera);
     this.stale = false;
+  }
+
+  /** Compiles the shaders for `next`, while the present setting is still the one drawn. */
+  async prepare(next: Setting): Promise<void> {
+    if (this.contextLost) return;
+    next.probes.filter(this.renderer);
+    const present = this.setting;
+    let compiling: Promise<unknown>;
+    try {
+      this.apply(next);
+      compiling = this.renderer.compileAsync(this.scene, this.camera);
+    } finally {
+      this.apply(present);
+    }
+    await compiling;
+  }
+
+  /** Frees the setting that `next` replaces. If `next` cannot be drawn, this throws and keeps it. */
+  change(next: Setting): void {
+    const last = this.setting;
+    try {
+      this.apply(next);
+      this.rehearse(next.root);
+    } catch (error) {
+      this.apply(last);
+      throw error;
+    }
+    this.apply(next);
+    freeSetting(last);
   }
 
   /** Compiles the shaders that `object` needs, off the main thread where the driver can. */
@@ -84,6 +118,21 @@ export class Stage {
     }
     const gl = this.renderer.getContext();
     gl.readPixels(0, 0, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, new Uint8Array(4));
+  }
+
+  private apply(setting: Setting): void {
+    const { scene, renderer, camera } = this;
+    this.setting.root.removeFromParent();
+    this.setting = setting;
+    scene.add(setting.root);
+    scene.fog = setting.fog;
+    scene.environment = setting.probes.environment;
+    this.daylight.setSun(setting.sun);
+    renderer.toneMapping = setting.toneMapping;
+    renderer.toneMappingExposure = setting.exposure;
+    camera.far = setting.sightM;
+    camera.updateProjectionMatrix();
+    this.stale = true;
   }
 
   private applyQuality(): void {

@@ -1,0 +1,52 @@
+/** Where real files need more of the glTF loader than it does by itself. */
+
+import type { Loader, Texture } from "three";
+import type { GLTFLoaderPlugin, GLTFParser } from "three/addons/loaders/GLTFLoader.js";
+
+const GLB_MAGIC = 0x46546c67;
+const GLB_JSON_START = 20;
+const RADIANCE = "image/vnd.radiance";
+
+/** Some exporters pad a GLB's JSON with NULs. The host accepts that, and the loader does not. */
+export function repairPadding(bytes: ArrayBuffer): void {
+  if (bytes.byteLength < GLB_JSON_START) return;
+  const header = new DataView(bytes);
+  if (header.getUint32(0, true) !== GLB_MAGIC) return;
+  const json = new Uint8Array(bytes, GLB_JSON_START).subarray(0, header.getUint32(12, true));
+  json.fill(0x20, json.findLastIndex((byte) => byte !== 0) + 1);
+}
+
+export function allowances(parser: GLTFParser): GLTFLoaderPlugin {
+  const { json } = parser;
+  // With several scenes, the loader copies shared nodes and forgets which object is which node.
+  const scene = json.scenes?.[json.scene ?? 0];
+  Object.assign(json, { scene: 0, scenes: scene ? [scene] : [] });
+  return {
+    name: "allowances",
+    loadBufferView: (index) => paddedView(parser, index),
+    loadTexture: (index) => unusualTexture(parser, index),
+  };
+}
+
+/** A view may end with its last element, but the loader reads a whole last stride. */
+function paddedView(parser: GLTFParser, index: number): Promise<ArrayBuffer> | null {
+  const { byteStride, byteLength } = parser.json.bufferViews[index];
+  if (!(byteLength % byteStride)) return null;
+  return parser.loadBufferView(index).then((view) => {
+    const padded = new Uint8Array(view.byteLength + Math.min(byteStride, 256));
+    padded.set(new Uint8Array(view));
+    return padded.buffer;
+  });
+}
+
+/** Radiance images, as Hubs and Third Room use them. A texture with no image is left out. */
+function unusualTexture(parser: GLTFParser, index: number): Promise<Texture> | null {
+  const { textures, images } = parser.json;
+  const rgbe = textures[index].extensions?.MOZ_texture_rgbe;
+  const source = rgbe?.source ?? textures[index].source;
+  if (!images?.[source]) return Promise.resolve(null as never);
+  if (!rgbe && images[source].mimeType !== RADIANCE) return null;
+  return import("three/addons/loaders/HDRLoader.js").then(({ HDRLoader }) =>
+    parser.loadTextureImage(index, source, new HDRLoader(parser.options.manager) as Loader),
+  );
+}

@@ -1,0 +1,10 @@
+import { defineConfig } from "vite";
+import { decoders } from "../decoders.plugin.ts";
+
+export default defineConfig({
+  root: "studio",
+  base: "./",
+  logLevel: "warn",
+  plugins: [decoders()],
+  build: { outDir: "../dist/studio", emptyOutDir: true, chunkSizeWarningLimit: 1000 },
+});
