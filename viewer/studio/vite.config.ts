@@ -6,5 +6,5 @@ export default defineConfig({
   base: "./",
   logLevel: "warn",
   plugins: [decoders()],
-  build: { outDir: "../dist/studio", emptyOutDir: true, chunkSizeWarningLimit: 1000 },
+  build: { emptyOutDir: true, chunkSizeWarningLimit: 1000 },
 });

@@ -26,7 +26,7 @@ _HEADERS = {
 # A worker runs under its own script's policy. Basis builds its bindings with `Function`, so the
 # decoders may evaluate text, and in exchange can fetch nothing.
 _DECODER_POLICY = "default-src 'none'; script-src 'unsafe-eval'"
-_DECODER_SCRIPT = re.compile(r"/decoders/\w+/\w+\.js")
+_DECODER_SCRIPT = re.compile(r"/decoders/\w+/\w+\.js$")
 _SHUTDOWN_S = 1.0
 
 
@@ -83,5 +83,5 @@ def _avatar() -> bytes:
 
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
-    if _DECODER_SCRIPT.fullmatch(request.path):
+    if _DECODER_SCRIPT.search(request.path):
         response.headers["Content-Security-Policy"] = _DECODER_POLICY

@@ -77,7 +77,8 @@ function bakeOf(ofNode: unknown, material: Material): Bake | null {
   }
   const hubs: unknown = material.userData.gltfExtensions?.MOZ_lightmap;
   if (!isObject(hubs)) return null;
-  const intensity = numberOr(hubs.intensity, 1) * (material instanceof MeshBasicMaterial ? Math.PI : 1);
+  const intensity =
+    numberOr(hubs.intensity, 1) * (material instanceof MeshBasicMaterial ? Math.PI : 1);
   return { texture: hubs, rgbm: false, intensity, offset: [0, 0], scale: [1, 1] };
 }
 
@@ -86,7 +87,11 @@ function isPerInstance({ geometry }: Mesh): boolean {
 }
 
 /** The baked light takes the place of the sky's, which it holds already. */
-function patch(shader: WebGLProgramParametersWithUniforms, rgbm: boolean, instanced: boolean): void {
+function patch(
+  shader: WebGLProgramParametersWithUniforms,
+  rgbm: boolean,
+  instanced: boolean,
+): void {
   const maps = ShaderChunk.lights_fragment_maps
     .replace("irradiance += lightMapIrradiance;", "irradiance = lightMapIrradiance;")
     .replace("irradiance += getIBLIrradiance( geometryNormal );", "");

@@ -47,7 +47,8 @@ export class Picture {
     const centre = placed ? feet : this.rig.overlook(this.scenery.bounds);
     this.crowd.update(world.live ? this.appearances(room, myVisit, feet) : [], elapsedS);
     this.cards.update(world.live ? world.replica.things.values() : [], world.hand);
-    this.scenery.update(world.replica.things.values(), world.hand);
+    const seenFrom = placed && world.live && world.replica.complete ? feet : null;
+    this.scenery.update(placed ? world.replica.things.values() : [], world.hand, seenFrom);
     stage.draw(centre, world.live ? nowMs : null);
   }
 

@@ -75,7 +75,11 @@ export class Scenery {
   }
 
   /** Before each frame. `seenFrom` is the player's place, once `things` are all that is in view. */
-  update(things: Iterable<Thing>, hand: Pick<Hand, "drawnPosition">, seenFrom: Vector3 | null): void {
+  update(
+    things: Iterable<Thing>,
+    hand: Pick<Hand, "drawnPosition">,
+    seenFrom: Vector3 | null,
+  ): void {
     this.shown?.motion.seek(Date.now() / 1000);
     this.shown?.bodies.place(things, hand);
     if (seenFrom) this.shown?.bodies.hideMissingNear(seenFrom);

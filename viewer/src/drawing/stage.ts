@@ -1,12 +1,6 @@
 /** The canvas, the camera, and everything that is drawn. */
 
-import {
-  type Object3D,
-  PerspectiveCamera,
-  Scene,
-  type Vector3,
-  WebGLRenderer,
-} from "three";
+import { type Object3D, PerspectiveCamera, Scene, type Vector3, WebGLRenderer } from "three";
 import { Daylight } from "./daylight";
 import type { QualityGovernor } from "./quality";
 import { emptySetting, freeSetting, type Setting } from "./scene/setting";
