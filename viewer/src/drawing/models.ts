@@ -122,8 +122,10 @@ export function free(root: Object3D): void {
   });
 }
 
-export function freeTexture(texture: Texture): void {
+function freeTexture(texture: Texture): void {
   texture.dispose();
+  // The shadows' shared material holds on to its last map, and would upload it again.
+  Object.assign(texture, { version: 0 });
   const { image } = texture as Texture<{ close?(): void } | null>;
   image?.close?.();
 }
