@@ -11,7 +11,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +50,8 @@ class Studio:
 
     async def shoot(
         self,
-        eye: Sequence[float],
-        target: Sequence[float],
+        eye: Iterable[float],
+        target: Iterable[float],
         seconds: float = 0,
         cards: list[dict[str, Any]] | None = None,
     ) -> Image.Image:
