@@ -8,7 +8,7 @@ import { CONNECTING, NO_TOKEN, NO_WEBGL, type Status, showStatus } from "./ui/st
 import { Viewer } from "./viewer";
 import { walkingHook } from "./world/walking/hook";
 
-function publish(hooks: { snapshot: () => object; walking?: object }): void {
+function publish(hooks: { snapshot: () => object; me?: object }): void {
   Object.assign(window, { worldroom: Object.freeze(hooks) });
 }
 
@@ -34,11 +34,11 @@ async function main(): Promise<void> {
   }
   announce(CONNECTING);
   const viewer = new Viewer(new ServedConnection(token), canvas, stage, await loadDefaultAvatar());
-  const walking = walkingHook(viewer.world.player.walker, (problem) => {
+  const me = walkingHook(viewer.world.player.walker, (problem) => {
     console.error(problem);
     viewer.prompts.notify(problem);
   });
-  publish({ snapshot: () => snapshotOf(viewer), walking });
+  publish({ snapshot: () => snapshotOf(viewer), me });
   viewer.start();
 }
 

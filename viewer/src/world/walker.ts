@@ -4,7 +4,7 @@ import { Vector3 } from "three";
 import type { Stance } from "../wire/messages";
 import type { Seat } from "./meaning/meaning";
 import type { Solids } from "./solids";
-import { STEP_S } from "./walking/figures";
+import { GRAVITY_M_S2, STEP_S } from "./walking/figures";
 import type { Move, Step, Wish } from "./walking/move";
 import { Pace } from "./walking/pace";
 import type { Platform } from "./walking/platform";
@@ -71,7 +71,9 @@ export class Walker {
     feet.copy(position);
     this.heading = move.heading;
     this.stance = move.stance;
-    this.riseSpeed = move.riseSpeed;
+    // A fall that a step has slowed gathers no speed.
+    const fastestFall = Math.min(0, this.velocity.y) - GRAVITY_M_S2 * STEP_S;
+    this.riseSpeed = Math.max(move.riseSpeed, fastestFall);
     this.grounded = move.grounded;
   }
 }

@@ -122,10 +122,9 @@ function collide(move: Move, walker: Walker): undefined {
   const { solids } = walker;
   const offset = move.position.clone().sub(move.start);
   const rise = offset.y;
-  const rising = rise > 0 || move.riseSpeed > 0;
-  const clinging = move.grounded && !rising;
+  const clinging = move.grounded && rise <= 0;
   const body = new Capsule(solids, heightOf(move.stance), move.start.clone(), clinging);
-  body.rising = rising;
+  body.rising = rise > 0;
   body.walk(offset.setY(0));
   const stopped = !body.lift(rise);
 
