@@ -129,20 +129,21 @@ def test_the_avatar_stands_on_the_floor_at_a_persons_height():
     assert_allclose([heights.min(), heights.max()], [0, 1.7], atol=1e-3)
 
 
-def test_the_avatar_has_rigid_parts_that_hang_from_their_joints():
+def test_the_avatar_is_one_skin_on_a_skeleton_with_knees_and_elbows():
     document = json_of(default_avatar())
-    parts = {node["name"]: node for node in document["nodes"] if "mesh" in node}
-    assert set(parts) == {"head", "torso", "arm_left", "arm_right", "leg_left", "leg_right"}
-    assert not any({"rotation", "matrix", "skin"} & set(node) for node in document["nodes"])
-    for name in ("arm_left", "arm_right", "leg_left", "leg_right"):
-        (primitive,) = document["meshes"][parts[name]["mesh"]]["primitives"]
-        bounds = document["accessors"][primitive["attributes"]["POSITION"]]
-        assert bounds["min"][1] < -0.4 and 0 <= bounds["max"][1] < 0.1
-        # Facing +Z, the left hand is towards +X.
-        assert (parts[name]["translation"][0] > 0) == name.endswith("left")
+    (skin,) = document["skins"]
+    joints = {
+        document["nodes"][index]["name"]: document["nodes"][index] for index in skin["joints"]
+    }
+    limbs = ("Arm", "ForeArm", "Hand", "UpLeg", "Leg", "Foot")
+    sided = {side + limb for side in ("Left", "Right") for limb in limbs}
+    assert set(joints) == {"Hips", "Spine", "Head"} | sided
+    # Facing +Z, the left hand is towards +X.
+    for name in ("LeftArm", "RightArm", "LeftUpLeg", "RightUpLeg"):
+        assert (joints[name]["translation"][0] > 0) == name.startswith("Left")
 
 
 def test_the_avatar_has_one_light_material_to_recolour():
     (tint,) = [m for m in json_of(default_avatar())["materials"] if m["name"] == "tint"]
     assert min(tint["pbrMetallicRoughness"]["baseColorFactor"]) > 0.7
-    assert draw_calls(default_avatar()) <= 8
+    assert draw_calls(default_avatar()) == 2

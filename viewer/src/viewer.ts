@@ -98,7 +98,7 @@ export class Viewer implements MatrixListener {
     world.advance(nowMs);
     picture.draw(nowMs, room, this.visit);
     const people = world.live ? world.replica.people.values() : [];
-    this.tags.update(people, room, picture.stage.camera, world.solids);
+    this.tags.update(people, picture.crowd.figures, room, picture.stage.camera, world.solids);
     this.prompts.update(world, room);
   }
 

@@ -1,23 +1,43 @@
 /** Loading avatars. Any member can choose any file, so none may spoil the view for others. */
 
 import {
-  Box3,
   CapsuleGeometry,
-  Group,
   Mesh,
   MeshStandardMaterial,
   type Object3D,
-  Vector3,
+  ShaderMaterial,
+  Texture,
 } from "three";
-import type { Media } from "../matrix/connection";
-import { triangleCount } from "../world/triangles";
-import { HEIGHT_M } from "../world/walker";
+import type { GLTF, GLTFParser } from "three/addons/loaders/GLTFLoader.js";
+import { HEIGHT_M, WALK_M_S } from "../world/walker";
+import { type Avatar, Body } from "./avatar/body";
+import { byName, byVrmMap, findBones } from "./avatar/bones";
+import { fit, restoreBindPose } from "./avatar/fit";
+import { type Motion, STILL } from "./avatar/motions";
+import { lighten, type Weight, weigh } from "./avatar/weight";
 import { free, parseModel } from "./models";
-import type { Stage } from "./stage";
 
-const MAX_BYTES = 64 * 2 ** 20;
-const MAX_TRIANGLES = 500_000;
-const MAX_WIDTH_M = 4 * HEIGHT_M;
+export const AVATAR_LIMITS = {
+  bytes: 64 * 2 ** 20,
+  triangles: 500_000,
+  parts: 512,
+  nodes: 4096,
+  pixels: 128 * 2 ** 20,
+  numbers: 64 * 2 ** 20,
+};
+const MEASURES: Record<keyof Weight, string> = {
+  triangles: "triangles",
+  parts: "mesh parts",
+  nodes: "bones and other nodes",
+  pixels: "pixels of texture",
+  numbers: "numbers in its meshes",
+};
+
+export interface LoadedAvatar extends Avatar {
+  /** Roughly, once decoded. */
+  memoryBytes: number;
+  free(): void;
+}
 
 /** A plain capsule stands in if the file cannot be had. */
 export async function loadDefaultAvatar(): Promise<Object3D> {
@@ -30,36 +50,90 @@ export async function loadDefaultAvatar(): Promise<Object3D> {
   }
 }
 
-/** A person's height, standing on the origin. Rejects if the file is not fit to be worn. */
-export async function loadAvatar(
-  url: string,
-  abort: AbortSignal,
-  matrix: Media,
-  stage: Stage,
-): Promise<Object3D> {
-  const { root } = await parseModel(await matrix.download(url, { maxBytes: MAX_BYTES, abort }));
+/** Rejects, with the reason, if the file is not fit to be worn. */
+export async function readAvatar(bytes: ArrayBuffer): Promise<LoadedAvatar> {
+  let checked!: ReturnType<typeof check>;
+  const { root, gltf } = await parseModel(bytes, [
+    (parser) => ({
+      name: "avatar",
+      async beforeRoot() {
+        checked = check(parser);
+        await checked;
+      },
+    }),
+  ]).catch(async (error) => {
+    await checked; // the check's own reason says more than the loader's
+    throw error;
+  });
+  const { weight, vrm } = await checked;
   try {
-    if (triangleCount(root) > MAX_TRIANGLES) throw new Error("it has too many triangles");
-    const avatar = fitted(root);
-    await stage.compile(avatar);
-    stage.rehearse(avatar);
-    return avatar;
+    const trim = vrm?.trimOf(gltf);
+    const avatar = vrm ? await vrmAvatar(gltf) : avatarOf(root);
+    const memoryBytes = 5.4 * weight.pixels + 8 * weight.numbers;
+    return { ...avatar, trim, memoryBytes, free: () => freeAll(root) };
   } catch (error) {
-    free(root);
+    freeAll(root);
     throw error;
   }
 }
 
-function fitted(model: Object3D): Object3D {
-  model.updateMatrixWorld(true);
-  const bounds = new Box3().setFromObject(model, true);
-  const size = bounds.getSize(new Vector3());
-  const scale = HEIGHT_M / size.y;
-  if (!(scale > 0 && Math.max(size.x, size.z) * scale < MAX_WIDTH_M)) {
-    throw new Error("it is empty, flat or sprawling");
+/** Takes `model` over, and finds its bones by their names. */
+export function avatarOf(model: Object3D): Avatar {
+  const bones = findBones(byName(model));
+  if (bones) restoreBindPose(model);
+  const fitted = fit(model, bones);
+  return { ...fitted, humanoid: fitted.bones && (fitted.bones.legs ? "mixamo" : "hubs") };
+}
+
+/** For pictures: the file as it would be worn, in mid-stride unless `motion` says otherwise. */
+export async function posedAvatar(bytes: ArrayBuffer, motion: Partial<Motion> = {}) {
+  const avatar = await readAvatar(bytes);
+  const body = new Body(avatar);
+  body.pose({ ...STILL, speed: WALK_M_S, ...motion });
+  const free = () => {
+    body.free();
+    avatar.free();
+  };
+  return { root: body.root, humanoid: avatar.humanoid, heightM: avatar.heightM, free };
+}
+
+async function check(parser: GLTFParser) {
+  lighten(parser.json);
+  const weight = await weigh(parser);
+  for (const [key, measure] of Object.entries(MEASURES) as [keyof Weight, string][]) {
+    if (weight[key] <= AVATAR_LIMITS[key]) continue;
+    const [has, most] = [weight, AVATAR_LIMITS].map((of) => of[key].toLocaleString("en"));
+    throw new Error(`it has ${has} ${measure}, and an avatar may have ${most}`);
   }
-  const avatar = new Group().add(model);
-  avatar.scale.setScalar(scale);
-  bounds.getCenter(avatar.position).setY(bounds.min.y).multiplyScalar(-scale);
-  return avatar;
+  const { VRM, VRMC_vrm } = parser.json.extensions ?? {};
+  if (!VRM && !VRMC_vrm) return { weight, vrm: null };
+  const vrm = await import("./avatar/vrm");
+  const plugin = vrm.vrmPlugin(parser);
+  parser.plugins[plugin.name] = plugin;
+  await plugin.beforeRoot?.();
+  return { weight, vrm };
+}
+
+async function vrmAvatar({ scene, parser }: GLTF): Promise<Avatar> {
+  const { VRM, VRMC_vrm } = parser.json.extensions;
+  const nodes = await parser.getDependencies("node");
+  const bones = findBones(byVrmMap((VRMC_vrm ?? VRM).humanoid?.humanBones, nodes));
+  // Only VRM 0.x faces -Z.
+  const fitted = fit(scene, bones ?? findBones(byName(scene)), VRMC_vrm ? 0 : Math.PI);
+  return { ...fitted, humanoid: VRMC_vrm ? "vrm1" : "vrm0" };
+}
+
+/** A toon material keeps its textures among its uniforms. */
+function freeAll(model: Object3D): void {
+  model.traverse((node) => {
+    for (const material of node instanceof Mesh ? [node.material].flat() : []) {
+      if (!(material instanceof ShaderMaterial)) continue;
+      for (const { value } of Object.values(material.uniforms)) {
+        if (!(value instanceof Texture) || !(value.image instanceof ImageBitmap)) continue;
+        value.dispose();
+        value.image.close();
+      }
+    }
+  });
+  free(model);
 }

@@ -1,105 +1,117 @@
-/** One person's avatar: the default one, which walks, or their own. */
+/** One person as they are drawn: in their own avatar, or else in the default one. */
 
-import {
-  Group,
-  MathUtils,
-  Mesh,
-  type MeshStandardMaterial,
-  type Object3D,
-  type Quaternion,
-  type Vector3,
-} from "three";
+import { Group, Mesh, type MeshStandardMaterial, type Vector3 } from "three";
 import { tintOf } from "../tint";
-import { SPRINT_M_S } from "../world/walker";
-import { free } from "./models";
-
-/** Which way each limb swings, and how far. */
-const LIMBS = { leg_left: 1, leg_right: -1, arm_left: -0.8, arm_right: 0.8 };
-const MAX_SWING_RAD = 0.95;
-const STILL_M_S = 0.05;
+import { type Avatar, Body } from "./avatar/body";
+import { placeOf } from "./avatar/fit";
+import { Gait, type Sighting } from "./avatar/gait";
+import type { Outfit } from "./avatar/wardrobe";
 
 export type AvatarState = "default" | "loading" | "custom" | "failed";
+
+/** Within this a figure is posed for every frame, and its hair swings. */
+const NEAR_M = 12;
+/** Beyond, the time between poses grows by this much a metre. */
+const POSE_S_PER_M = 0.003;
 
 export class Figure {
   /** At the feet, facing -Z as on the wire. */
   readonly root = new Group();
-  state: AvatarState = "default";
-  private readonly standard: Object3D;
+  /** Whether a crowd leaves no room for their own avatar, so that the default one is drawn. */
+  plain = false;
+  /** A glTF model faces +Z. */
+  private readonly turned = new Group().rotateY(Math.PI);
+  private readonly gait = new Gait();
+  private readonly standard: Body;
+  private custom: Body | null = null;
+  private shown: Body | null = null;
+  private outfit: Outfit | null = null;
   private tint: MeshStandardMaterial | null = null;
-  private custom: Object3D | null = null;
-  private url: string | null = null;
-  private attempt = new AbortController();
-  private speed = 0;
-  private phase = 0;
+  private unposedS = 0;
 
-  constructor(template: Object3D, userId: string) {
-    this.standard = template.clone();
-    this.standard.traverse((node) => {
+  constructor(standard: Avatar, userId: string) {
+    this.standard = new Body(standard);
+    this.standard.root.traverse((node) => {
       if (!(node instanceof Mesh) || node.material.name !== "tint") return;
       this.tint ??= node.material.clone();
       node.material = this.tint;
     });
     this.tint?.color.set(tintOf(userId));
-    this.root.add(turned(this.standard));
+    this.root.add(this.turned);
   }
 
-  /** For the snapshot. */
+  get state(): AvatarState {
+    if (this.custom) return "custom";
+    if (!this.outfit) return "default";
+    return this.outfit.problem === null ? "loading" : "failed";
+  }
+
+  /** Of drawing their own avatar. */
+  get cost(): Body["cost"] | null {
+    return this.custom?.cost ?? null;
+  }
+
+  /** How far above the feet the top of the head is. */
+  get topM(): number {
+    return this.body.topM;
+  }
+
+  /** For the snapshot. Joints are in the figure's frame, as last drawn. */
   get report() {
-    return {};
+    const { avatar, bones } = this.body;
+    const { gazePitch, gazeTurn, speed } = this.gait.motion;
+    const joints = Object.entries({
+      head: bones?.head,
+      left_hand: bones?.hands?.left,
+      right_hand: bones?.hands?.right,
+      left_foot: bones?.legs?.left[2],
+      right_foot: bones?.legs?.right[2],
+    });
+    const within = (place: Vector3) => this.root.worldToLocal(place).toArray();
+    return {
+      humanoid: avatar.humanoid,
+      height: avatar.heightM,
+      problem: this.outfit?.problem ?? null,
+      plain: this.body === this.standard,
+      motion: this.gait.name,
+      speed,
+      gaze: { pitch: gazePitch, turn: gazeTurn },
+      joints: Object.fromEntries(joints.map(([key, at]) => [key, at ? within(placeOf(at)) : null])),
+    };
   }
 
-  /** Shows the default avatar while there is no other. May be called again and again. */
-  async wear(url: string | null, load: (url: string, abort: AbortSignal) => Promise<Object3D>) {
-    if (url === this.url) return;
-    this.takeOff();
-    this.url = url;
-    if (url === null) return;
-    this.state = "loading";
-    const { signal } = this.attempt;
-    const model = await load(url, signal).catch(() => null);
-    if (signal.aborted) {
-      if (model) free(model);
-      return;
-    }
-    this.state = model ? "custom" : "failed";
-    if (!model) return;
-    this.custom = turned(model);
-    this.root.add(this.custom);
-    this.standard.visible = false;
+  /** May be called again and again. */
+  wear(outfit: Outfit | null): void {
+    this.outfit = outfit;
+    const avatar = outfit?.avatar;
+    if ((avatar ?? undefined) === this.custom?.avatar) return;
+    this.custom?.free();
+    this.custom = avatar ? new Body(avatar) : null;
   }
 
-  move(feet: Vector3, rotation: Quaternion, elapsedS: number): void {
-    const { position, quaternion } = this.root;
-    const metres = Math.hypot(feet.x - position.x, feet.z - position.z);
-    position.copy(feet);
-    quaternion.copy(rotation);
-    if (elapsedS <= 0) return;
-    this.speed = MathUtils.damp(this.speed, Math.min(metres / elapsedS, SPRINT_M_S), 10, elapsedS);
-    this.phase = this.speed < STILL_M_S ? 0 : this.phase + (5 + 1.3 * this.speed) * elapsedS;
-    const swing = Math.sin(this.phase) * MAX_SWING_RAD * Math.sqrt(this.speed / SPRINT_M_S);
-    for (const [name, share] of Object.entries(LIMBS)) {
-      const limb = this.standard.getObjectByName(name);
-      if (limb) limb.rotation.x = swing * share;
-    }
+  /** With no time elapsed, they have only just come into view. */
+  move(sighting: Sighting, elapsedS: number, distanceM: number): void {
+    const { body, gait, root } = this;
+    gait.follow(sighting, elapsedS, body.legs);
+    root.position.copy(sighting.position);
+    root.rotation.y = gait.heading;
+    this.unposedS += elapsedS;
+    const isDue = this.unposedS >= (distanceM - NEAR_M) * POSE_S_PER_M;
+    if (!isDue && body === this.shown && elapsedS > 0) return;
+    if (body !== this.shown) this.turned.clear().add(body.root);
+    this.shown = body;
+    body.pose(gait.motion, distanceM < NEAR_M ? elapsedS : 0);
+    this.unposedS = 0;
   }
 
   free(): void {
-    this.takeOff();
+    this.wear(null);
+    this.standard.free();
     this.tint?.dispose();
     this.root.removeFromParent();
   }
 
-  private takeOff(): void {
-    this.attempt.abort();
-    this.attempt = new AbortController();
-    if (this.custom) free(this.custom);
-    this.custom = null;
-    this.standard.visible = true;
-    this.state = "default";
+  private get body(): Body {
+    return (!this.plain && this.custom) || this.standard;
   }
-}
-
-/** A glTF model faces +Z. */
-function turned(model: Object3D): Object3D {
-  return new Group().add(model).rotateY(Math.PI);
 }

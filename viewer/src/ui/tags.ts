@@ -1,6 +1,6 @@
 /** Names above heads. */
 
-import { type Camera, Vector3 } from "three";
+import type { Camera } from "three";
 import type { Room } from "../matrix/room";
 import { tintOf } from "../tint";
 import type { Person } from "../world/replica";
@@ -10,18 +10,26 @@ import { byId, element, setText } from "./dom";
 
 const RANGE_M = 40;
 const FULL_SIZE_M = 12;
-const ABOVE_FEET = new Vector3(0, HEIGHT_M + 0.15, 0);
+const ABOVE_HEAD_M = 0.15;
 
 export class NameTags {
   private readonly layer = byId("tags");
   /** By visit. */
   private readonly tags = new Map<string, HTMLElement>();
 
-  update(people: Iterable<Person>, room: Room, camera: Camera, solids: Solids): void {
+  /** `figures` are by visit. */
+  update(
+    people: Iterable<Person>,
+    figures: ReadonlyMap<string, { topM: number }>,
+    room: Room,
+    camera: Camera,
+    solids: Solids,
+  ): void {
     const unused = new Set(this.tags.keys());
     for (const { visit, userId, track } of people) {
       if (!track) continue;
-      const anchor = track.position.clone().add(ABOVE_FEET);
+      const anchor = track.position.clone();
+      anchor.y += (figures.get(visit)?.topM ?? HEIGHT_M) + ABOVE_HEAD_M;
       const sight = anchor.clone().sub(camera.position);
       const distance = sight.length();
       const { x, y, z } = anchor.project(camera);

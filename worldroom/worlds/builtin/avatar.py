@@ -1,8 +1,10 @@
 """The default avatar: a small round robot, 1.7 m tall, that stands on y=0 and faces +Z.
 
-It has no skin. Each part is a node with its origin at its joint and no rotation at rest, so a
-viewer animates it by turning nodes about X, and recolours it through the material `tint`.
+Its skeleton has Mixamo's names, so a viewer moves it as it does any other avatar. Each part is
+drawn around its joint, and the material `tint` takes the wearer's colour.
 """
+
+import numpy as np
 
 from worldroom.worlds.builtin.canvas import Canvas, rgb
 from worldroom.worlds.builtin.shapes import Floats, arc, ball, lathe, prism
@@ -20,25 +22,36 @@ LIGHT = rgb(0xB8FFF4)
 BLUSH = rgb(0xF08FA0)
 
 HIP_Y = 0.64
+THIGH_M = 0.28
+SHIN_M = 0.27
+WAIST_M = 0.1
 SHOULDER_Y = 1.1
 NECK_Y = 1.2
+
+Joint = tuple[str, tuple[float, float, float], Canvas, list["Joint"]]
+"""A name, a place from the joint above, what is drawn there, and the joints below."""
 
 
 def default_avatar() -> bytes:
     """The avatar as a GLB file."""
     writer = GlbWriter([material(TINT, 0.5, grey=0.9), material(FACE, 1.0, unlit=True)])
-    parts = [
-        writer.node(name, canvas, translation=joint)
-        for name, canvas, joint in (
-            ("head", _head(), [0, NECK_Y, 0]),
-            ("torso", _torso(), [0, HIP_Y, 0]),
-            ("arm_left", _arm(1), [0.24, SHOULDER_Y, 0]),
-            ("arm_right", _arm(-1), [-0.24, SHOULDER_Y, 0]),
-            ("leg_left", _leg(), [0.1, HIP_Y, 0]),
-            ("leg_right", _leg(), [-0.1, HIP_Y, 0]),
-        )
-    ]
-    return writer.finish([writer.node("avatar", children=parts)])
+    parts: dict[int, tuple[Canvas, Floats]] = {}
+
+    def add(joint: Joint, above: Floats) -> int:
+        name, offset, canvas, below = joint
+        place = above + offset
+        children = [add(child, place) for child in below]
+        node = writer.node(name, translation=list(offset), children=children)
+        parts[node] = (canvas, place)
+        return node
+
+    sides = (("Left", 1), ("Right", -1))
+    head: Joint = ("Head", (0, NECK_Y - HIP_Y - WAIST_M, 0), _head(), [])
+    spine: Joint = ("Spine", (0, WAIST_M, 0), _torso(), [head, *(_arm(*side) for side in sides)])
+    hips = add(
+        ("Hips", (0, HIP_Y, 0), _hips(), [spine, *(_leg(*side) for side in sides)]), np.zeros(3)
+    )
+    return writer.finish([hips, writer.skinned("robot", parts)])
 
 
 def _pebble(
@@ -69,9 +82,14 @@ def _head() -> Canvas:
     return canvas
 
 
-def _torso() -> Canvas:
+def _hips() -> Canvas:
     canvas = Canvas()
     _pebble(canvas.at(0, 0.04, 0), (0.16, 0.09, 0.12), JOINT)
+    return canvas
+
+
+def _torso() -> Canvas:
+    canvas = Canvas().at(0, -WAIST_M, 0)
     _pebble(canvas.at(0, 0.31, 0), (0.2, 0.24, 0.155), SHELL, 3)
     _pebble(canvas.at(0, 0.34, 0.14), (0.1, 0.075, 0.028), TRIM, 3.5)
     for x in (-0.045, 0, 0.045):
@@ -82,19 +100,24 @@ def _torso() -> Canvas:
     return canvas
 
 
-def _arm(side: int) -> Canvas:
-    canvas = Canvas()
-    _pebble(canvas, (0.066, 0.066, 0.066), TRIM, 2)
-    _pebble(canvas.at(side * 0.015, -0.13, 0), (0.036, 0.13, 0.036), JOINT, 3)
-    _pebble(canvas.at(side * 0.025, -0.29, 0), (0.056, 0.115, 0.058), SHELL)
-    _pebble(canvas.at(side * 0.025, -0.435, 0.005), (0.048, 0.058, 0.056), JOINT, 2)
-    return canvas
+def _arm(name: str, side: int) -> Joint:
+    upper, lower, hand = Canvas(), Canvas(), Canvas()
+    _pebble(upper, (0.066, 0.066, 0.066), TRIM, 2)
+    _pebble(upper.at(0, -0.12, 0), (0.036, 0.11, 0.036), JOINT, 3)
+    _pebble(lower, (0.042, 0.042, 0.042), JOINT, 2)
+    _pebble(lower.at(0, -0.1, 0), (0.056, 0.105, 0.058), SHELL)
+    _pebble(hand.at(0, -0.04, 0.005), (0.048, 0.058, 0.056), JOINT, 2)
+    wrist: Joint = (f"{name}Hand", (0, -0.195, 0), hand, [])
+    elbow: Joint = (f"{name}ForeArm", (0, -0.2, 0), lower, [wrist])
+    return f"{name}Arm", (side * 0.24, SHOULDER_Y - HIP_Y - WAIST_M, 0), upper, [elbow]
 
 
-def _leg() -> Canvas:
-    canvas = Canvas()
-    _pebble(canvas.at(0, -0.13, 0), (0.072, 0.145, 0.076), SHELL)
-    _pebble(canvas.at(0, -0.28, 0), (0.052, 0.06, 0.055), JOINT, 2)
-    _pebble(canvas.at(0, -0.44, 0), (0.078, 0.145, 0.082), SHELL, 3)
-    _pebble(canvas.at(0, 0.06 - HIP_Y, 0.035), (0.085, 0.06, 0.135), JOINT, 3.5)
-    return canvas
+def _leg(name: str, side: int) -> Joint:
+    thigh, shin, foot = Canvas(), Canvas(), Canvas()
+    _pebble(thigh.at(0, -0.12, 0), (0.072, 0.145, 0.076), SHELL)
+    _pebble(shin, (0.056, 0.06, 0.06), JOINT, 2)
+    _pebble(shin.at(0, -0.15, 0), (0.076, 0.135, 0.08), SHELL, 3)
+    _pebble(foot.at(0, 0.06 - HIP_Y + THIGH_M + SHIN_M, 0.035), (0.085, 0.06, 0.135), JOINT, 3.5)
+    ankle: Joint = (f"{name}Foot", (0, -SHIN_M, 0), foot, [])
+    knee: Joint = (f"{name}Leg", (0, -THIGH_M, 0), shin, [ankle])
+    return f"{name}UpLeg", (side * 0.1, 0, 0), thigh, [knee]

@@ -1,7 +1,7 @@
 """Collects coloured shapes into one mesh, with one draw call for each material."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -63,6 +63,18 @@ class Canvas:
     def batches(self) -> Iterator[Batch]:
         for material, parts in self._quads.items():
             yield _weld(material, np.concatenate(parts))
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    """Batches of one material as one, with their vertices in order."""
+    starts = np.cumsum([0] + [len(batch.positions) for batch in batches[:-1]]).tolist()
+    return Batch(
+        batches[0].material,
+        np.concatenate([batch.positions for batch in batches]),
+        np.concatenate([batch.normals for batch in batches]),
+        np.concatenate([batch.colours for batch in batches]),
+        np.concatenate([b.indices + start for b, start in zip(batches, starts, strict=True)]),
+    )
 
 
 def _weld(material: str, quads: Floats) -> Batch:

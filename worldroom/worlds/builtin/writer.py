@@ -1,12 +1,15 @@
 """Writes canvases out as a GLB file."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pygltflib as gltf
 from numpy.typing import NDArray
 
-from worldroom.worlds.builtin.canvas import Batch, Canvas
+from worldroom.worlds.builtin.canvas import Batch, Canvas, joined
+from worldroom.worlds.builtin.shapes import Floats
 
 COMPONENT_TYPES = {"int8": 5120, "uint8": 5121, "uint16": 5123, "uint32": 5125, "float32": 5126}
 
@@ -38,6 +41,24 @@ class GlbWriter:
         self._file.nodes.append(gltf.Node(name=name, **fields))
         return len(self._file.nodes) - 1
 
+    def skinned(self, name: str, parts: Mapping[int, tuple[Canvas, Floats]]) -> int:
+        """Adds one mesh whose parts each move with a joint, and returns its node.
+
+        `parts` gives, for each joint's node, what is drawn around it and where it is at rest.
+        """
+        pieces: dict[str, list[tuple[int, Batch]]] = {}
+        for joint, (canvas, place) in enumerate(parts.values()):
+            for batch in canvas.batches():
+                moved = replace(batch, positions=(batch.positions + place).astype(np.float32))
+                pieces.setdefault(batch.material, []).append((joint, moved))
+        inverses = np.tile(np.eye(4, dtype=np.float32), (len(parts), 1, 1))
+        inverses[:, 3, :3] = [-place for _, place in parts.values()]
+        file = self._file
+        matrices = self._accessor(inverses, "MAT4")
+        file.skins.append(gltf.Skin(joints=list(parts), inverseBindMatrices=matrices))
+        file.meshes.append(gltf.Mesh(primitives=[self._bound(same) for same in pieces.values()]))
+        return self.node(name, mesh=len(file.meshes) - 1, skin=len(file.skins) - 1)
+
     def finish(self, roots: list[int]) -> bytes:
         file = self._file
         file.scene = 0
@@ -49,6 +70,16 @@ class GlbWriter:
         file.buffers = [gltf.Buffer(byteLength=len(self._binary))]
         file.set_binary_blob(bytes(self._binary))
         return b"".join(file.save_to_bytes())
+
+    def _bound(self, pieces: list[tuple[int, Batch]]) -> Any:
+        joints, batches = zip(*pieces, strict=True)
+        counts = [len(batch.positions) for batch in batches]
+        indices, weights = np.zeros((2, sum(counts), 4), np.uint8)
+        indices[:, 0], weights[:, 0] = np.repeat(joints, counts), 255
+        primitive = self._primitive(joined(batches))
+        primitive.attributes.JOINTS_0 = self._accessor(indices, "VEC4")
+        primitive.attributes.WEIGHTS_0 = self._accessor(weights, "VEC4", normalized=True)
+        return primitive
 
     def _primitive(self, batch: Batch) -> Any:
         low, high = batch.positions.min(axis=0).tolist(), batch.positions.max(axis=0).tolist()
@@ -69,7 +100,7 @@ class GlbWriter:
         view = gltf.BufferView(buffer=0, byteOffset=len(self._binary), byteLength=len(data))
         if kind == "SCALAR":
             view.target = gltf.ELEMENT_ARRAY_BUFFER
-        else:
+        elif kind != "MAT4":
             view.target, view.byteStride = gltf.ARRAY_BUFFER, len(data) // len(values)
         self._file.bufferViews.append(view)
         self._binary += data + bytes(-len(data) % 4)

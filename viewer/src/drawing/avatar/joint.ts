@@ -1,0 +1,46 @@
+/** Turns a bone in the body's frame, whatever its own axes, scale and rest pose. */
+
+import { Matrix4, type Object3D, Quaternion, Vector3 } from "three";
+
+const scratch = new Quaternion();
+
+export class Joint {
+  /** The turn that takes the bone from its rest to the neutral pose: upright, limbs hanging. */
+  readonly toNeutral = new Quaternion();
+  /** From its rest, in the body's frame. */
+  private readonly turned = new Quaternion();
+  private readonly rest: Quaternion;
+  private readonly toParent: Matrix4;
+  private readonly parentTurn = new Quaternion();
+  private readonly mirrored: boolean;
+
+  /** The body must be at rest on the origin. `above` is the nearest joint that `node` hangs from. */
+  constructor(
+    private readonly node: Object3D,
+    private readonly above: Joint | null,
+  ) {
+    const parent = node.parent?.matrixWorld ?? new Matrix4();
+    const scale = new Vector3();
+    parent.decompose(new Vector3(), this.parentTurn, scale);
+    this.parentTurn.normalize();
+    this.mirrored = scale.x < 0;
+    this.toParent = parent.clone().invert();
+    this.rest = node.quaternion.clone();
+  }
+
+  /** `turn` is from the neutral pose. The joints above must have been turned already. */
+  turn(turn: Quaternion): void {
+    const { turned, above, parentTurn } = this;
+    turned.multiplyQuaternions(turn, this.toNeutral);
+    const own = above ? scratch.copy(above.turned).invert().multiply(turned) : scratch.copy(turned);
+    const local = this.node.quaternion.copy(parentTurn).invert().multiply(own).multiply(parentTurn);
+    if (this.mirrored) local.set(local.x, -local.y, -local.z, local.w);
+    local.multiply(this.rest);
+    this.node.updateMatrix();
+  }
+
+  /** To where it would be if everything above it were at rest. Call `turn` afterwards. */
+  move(place: Vector3): void {
+    this.node.position.copy(place).applyMatrix4(this.toParent);
+  }
+}
