@@ -9,6 +9,7 @@ import { UP } from "../src/world/walking/figures";
 import type { Wish } from "../src/world/walking/move";
 import { cardOf } from "./cards";
 import { box, floor, near, STILL, standingAmong, wishFor } from "./grounds";
+import { seeded } from "./random";
 
 /** Someone at `feet` and a solid box, whose pose is refreshed only once in `stepsPerFrame`. */
 function besideMover(scale: Vec3, at: Vec3, feet: Vec3, scenery: Mesh[], stepsPerFrame = 1) {
@@ -132,4 +133,27 @@ test("a platform faster than the host allows leaves its rider behind", () => {
   run(3, [30, 0, 0]);
   assert.ok(walker.feet.x < 1 + 12 + 12 * 1);
   near(walker.feet.y, 0);
+});
+
+test("no squeeze, at any speed or angle, sends anyone through a wall, a floor or the air", () => {
+  const random = seeded(1);
+  for (let round = 0; round < 40; round++) {
+    const wall = box([1, 0, -50], [1.001, 9, 50]);
+    const [height, stepsPerFrame] = [0.5 + 2 * random(), Math.ceil(random() * 6)];
+    const { walker, track, run } = besideMover(
+      [1, height, 3],
+      [-2, height / 2, 0],
+      STILL,
+      [floor(), wall],
+      stepsPerFrame,
+    );
+    track.rotation.setFromAxisAngle(UP, random() - 0.5);
+    const speed = 4 + 6 * random();
+    const highest = run(4 / speed, [speed, 0, 0], {
+      forward: Math.round(random()),
+      yaw: random() * 7,
+    });
+    const { x, y } = walker.feet;
+    assert.ok(x < 1 && y > -0.01 && highest < 0.01, `round ${round}: ${[x, y, highest]}`);
+  }
 });
