@@ -4,6 +4,7 @@ import copy
 import json
 import struct
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from hypothesis import strategies as st
 from models import Model, flat_scene, pack_glb
 from worldroom.worlds.errors import BadModel
 from worldroom.worlds.gltf import MAX_MODEL_BYTES, check_avatar, read_scene
+from worldroom.worlds.gltf.inspection import inspect_model
+from worldroom.worlds.gltf.packing import pack
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 both = pytest.mark.parametrize("read", [read_scene, check_avatar])
@@ -24,7 +27,8 @@ TRIANGLE = [(0, 0, 0), (0, 0, 1), (1, 0, 0)]
 def rich_model():
     """Uses every part of glTF that the reader looks at."""
     model = Model()
-    model.mesh([*TRIANGLE, (1, 0, 1)], [0, 1, 2], material=model.add("materials", {}))
+    paint = {"pbrMetallicRoughness": {"baseColorTexture": {"index": 0}}}
+    model.mesh([*TRIANGLE, (1, 0, 1)], [0, 1, 2], material=model.add("materials", paint))
     model.json["accessors"][0]["sparse"] = {
         "count": 1,
         "indices": {"bufferView": model.view(bytes([1])), "componentType": 5121, "byteOffset": 0},
@@ -38,7 +42,7 @@ def rich_model():
     waypoint = {"MOZ_hubs_components": {"waypoint": {"canBeSpawnPoint": True}}}
     model.node(matrix=np.eye(4).ravel().tolist(), extensions=waypoint)
     model.add("buffers", {"uri": "data:;base64,AAAA"})
-    model.add("images", {"bufferView": 0})
+    model.add("textures", {"source": model.add("images", {"bufferView": 0})})
     model.json["extensionsRequired"] = ["KHR_mesh_quantization"]
     return model
 
@@ -116,6 +120,12 @@ BAD_FILES = {
     "scene 1, which does not exist": edited(("scene", 1)),
     "mesh 9, which does not exist": edited(("nodes/0/mesh", 9)),
     "material 1, which does not exist": edited(("meshes/0/primitives/0/material", 1)),
+    "texture 0, which does not exist": edited(("textures", [])),
+    "image 2, which does not exist": edited(
+        ("textures/0/extensions", {"EXT_texture_webp": {"source": 2}})
+    ),
+    "camera 0, which does not exist": edited(("nodes/2/camera", 0)),
+    "accessor 9, which does not exist": edited(("meshes/0/primitives/0/targets", [{"NORMAL": 9}])),
     "past the end of its buffer view": edited(("accessors/0/count", 5)),
     "wider than their stride": edited(("bufferViews/0/byteStride", 4)),
     "where 9,999 are needed": edited(("bufferViews/0/byteLength", 9999)),
@@ -149,11 +159,13 @@ def test_a_file_may_refer_to_nothing_outside_itself(read, path, uri):
         ([(0, 0, 0), (1, 1, 1), (2, 2, 2)], None, "nothing to stand on"),
     ],
 )
-def test_bad_geometry_is_refused_in_a_scene_and_not_decoded_in_an_avatar(points, indices, cause):
+def test_bad_geometry_is_refused(points, indices, cause):
     model = Model()
     model.node(mesh=model.mesh(model.accessor(points, min=None, max=None), indices))
     assert cause in refusal(read_scene, model.glb())
-    check_avatar(model.glb())
+    if cause in ("out of range", "NaN"):
+        assert cause in refusal(check_avatar, model.glb())
+        assert cause in refusal(inspect_model, model.glb())
 
 
 def test_a_spawn_point_must_be_within_reach():
@@ -204,10 +216,11 @@ def test_a_sparse_accessor_cannot_claim_gigabytes():
 
 
 def assert_accepted_or_refused(data):
-    try:
-        check_avatar(data)
-    except BadModel as error:
-        checked_message(error)
+    for read in (check_avatar, inspect_model, partial(pack, read=lambda _: RICH.binary)):
+        try:
+            read(data)
+        except BadModel as error:
+            checked_message(error)
     try:
         scene = read_scene(data)
     except BadModel as error:

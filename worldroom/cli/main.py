@@ -10,6 +10,7 @@ _COMMANDS = {
     "logout": "End the stored login.",
     "create": "Make a world.",
     "list": "List the worlds that you have joined.",
+    "inspect": "Show what a scene or avatar file holds, and what will be solid.",
     "set-scene": "Replace a world's scene.",
     "set-avatar": "Choose the avatar that you wear in every world.",
     "join": "Enter a world in your browser, and host it if nobody better does.",

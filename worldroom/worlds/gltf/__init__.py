@@ -5,8 +5,9 @@ self-contained. `tree` places the nodes, `accessors` decodes numbers, and `meani
 turns those into a `Scene`. Every message reads on from a file name: "plaza.glb: <message>".
 """
 
+from worldroom.worlds.gltf.avatars import check_avatar
 from worldroom.worlds.gltf.limits import MAX_MODEL_BYTES
 from worldroom.worlds.gltf.meaning.scenes import Meaning
-from worldroom.worlds.gltf.reader import check_avatar, read_meaning, read_model, read_scene
+from worldroom.worlds.gltf.reader import read_meaning, read_model, read_scene
 
 __all__ = ["MAX_MODEL_BYTES", "Meaning", "check_avatar", "read_meaning", "read_model", "read_scene"]

@@ -46,7 +46,7 @@ def decode_data_uri(uri: str) -> memoryview:
             # Browsers accept missing padding, and Python ignores any that is spare.
             data = base64.b64decode(data + b"==")
     except ValueError:
-        raise damaged("an embedded buffer is not valid base64") from None
+        raise damaged("a data URI in it is not valid base64") from None
     return memoryview(data)
 
 

@@ -1,17 +1,17 @@
 """Opens a file, checks that it is whole, and undoes its compression."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from worldroom.worlds.errors import BadModel
 from worldroom.worlds.gltf import limits
-from worldroom.worlds.gltf.buffers import is_data_uri, read_views
+from worldroom.worlds.gltf.buffers import decode_data_uri, is_data_uri, read_views
 from worldroom.worlds.gltf.container import unwrap
 from worldroom.worlds.gltf.draco import expand_draco
-from worldroom.worlds.gltf.extensions import check_extensions
+from worldroom.worlds.gltf.extensions import SUPPORTED, TEXTURE_FORMATS, check_extensions
 from worldroom.worlds.gltf.refusals import check_index, quoted, too_many
-from worldroom.worlds.gltf.schema import Root, tidy_names, typed
-
-__all__ = ["Document", "check_index", "open_compressed", "open_document"]
+from worldroom.worlds.gltf.schema import Root, Texture, tidy_names, typed
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,10 @@ class Document:
 
 def open_document(data: bytes) -> Document:
     """Nothing in it is compressed, but of a Draco mesh only positions and indices can be read."""
-    document = open_compressed(data)
+    return expanded(open_compressed(data))
+
+
+def expanded(document: Document) -> Document:
     root, views = expand_draco(document.root, document.views)
     return Document(root, tuple(views))
 
@@ -39,7 +42,39 @@ def open_compressed(data: bytes) -> Document:
     _check_self_contained(root)
     _check_references(root)
     _check_animations(root)
+    _check_textures(root)
     return Document(root, tuple(read_views(root, binary)))
+
+
+def image_bytes(document: Document) -> list[memoryview]:
+    return [
+        document.views[image.buffer_view]
+        if image.buffer_view is not None
+        else decode_data_uri(image.uri or "")
+        for image in document.root.images
+    ]
+
+
+def _check_textures(root: Root) -> None:
+    """A viewer gives up on the whole file at one of these."""
+    for texture in root.textures:
+        check_index(texture.source, root.images, "image")
+        for name in TEXTURE_FORMATS:
+            if (found := (texture.extensions or {}).get(name)) is not None:
+                check_index(typed(found, Texture).source, root.images, "image")
+    for material in root.materials:
+        for index in _texture_indices(material):
+            check_index(index, root.textures, "texture")
+
+
+def _texture_indices(holder: dict[str, Any]) -> Iterator[int]:
+    for key, value in holder.items():
+        if not isinstance(value, dict):
+            continue
+        if key.endswith("Texture") and isinstance(index := value.get("index"), int):
+            yield index
+        elif key in ("pbrMetallicRoughness", "extensions") or key in SUPPORTED:
+            yield from _texture_indices(value)
 
 
 def _check_animations(root: Root) -> None:
@@ -81,10 +116,13 @@ def _check_references(root: Root) -> None:
         check_index(max(node.children, default=None), root.nodes, "node")
         check_index(node.mesh, root.meshes, "mesh")
         check_index(node.skin, root.skins, "skin")
+        check_index(node.camera, root.cameras, "camera")
     for mesh in root.meshes:
         for primitive in mesh.primitives:
             for index in (*primitive.attributes.values(), primitive.indices):
                 check_index(index, root.accessors, "accessor")
+            for target in primitive.targets or ():
+                check_index(max(target.values(), default=None), root.accessors, "accessor")
             check_index(primitive.material, root.materials, "material")
     for accessor in root.accessors:
         check_index(accessor.buffer_view, root.buffer_views, "buffer view")

@@ -6,6 +6,7 @@ from worldroom.worlds.gltf.schema import Root
 
 DRACO = "KHR_draco_mesh_compression"
 MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
+TEXTURE_FORMATS = ("EXT_texture_avif", "EXT_texture_webp", "KHR_texture_basisu")
 
 SUPPORTED = frozenset(
     {
@@ -34,9 +35,8 @@ SUPPORTED = frozenset(
         "VRMC_springBone",
         "VRMC_vrm",
         # The look.
+        *TEXTURE_FORMATS,
         "EXT_materials_bump",
-        "EXT_texture_avif",
-        "EXT_texture_webp",
         "KHR_lights_punctual",
         "KHR_materials_anisotropy",
         "KHR_materials_clearcoat",
@@ -50,10 +50,13 @@ SUPPORTED = frozenset(
         "KHR_materials_transmission",
         "KHR_materials_unlit",
         "KHR_materials_volume",
-        "KHR_texture_basisu",
+        "KHR_node_visibility",
         "KHR_texture_transform",
+        "MOZ_lightmap",
+        "MOZ_texture_rgbe",
         "MX_background",
         "MX_lightmap",
+        "MX_lights_shadows",
         "MX_reflection_probes",
         "MX_static",
         "MX_texture_rgbm",

@@ -71,6 +71,8 @@ def _webp_size(data: memoryview) -> tuple[int, int]:
     if kind == b"VP8 ":
         width, height = _pair("<HH", data, 26)
         return width & 0x3FFF, height & 0x3FFF
-    offset, bits = (21, 14) if kind == b"VP8L" else (24, 24)
-    height, width = divmod(int.from_bytes(data[offset : offset + 6], "little"), 1 << bits)
-    return width + 1, height % (1 << bits) + 1
+    if kind == b"VP8L":
+        (bits,) = struct.unpack_from("<I", data, 21)
+        return (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
+    low, high = _pair("<HI", data, 24)
+    return (low | (high & 0xFF) << 16) + 1, (high >> 8) + 1

@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 
 from worldroom.worlds.gltf import limits
 from worldroom.worlds.gltf.accessors import Accessors
-from worldroom.worlds.gltf.document import check_index
-from worldroom.worlds.gltf.refusals import damaged, too_many
+from worldroom.worlds.gltf.refusals import check_index, damaged, too_many
 from worldroom.worlds.gltf.schema import (
     TRIANGLE_FAN,
     TRIANGLE_STRIP,
@@ -18,9 +17,13 @@ from worldroom.worlds.gltf.schema import (
     typed,
 )
 from worldroom.worlds.gltf.tree import Placed, compose
+from worldroom.worlds.space import Vec3
 
 Soup = tuple[NDArray[np.float32], NDArray[np.uint32]]
 """Vertices (n, 3), and triangles (m, 3) that index them."""
+Bounds = tuple[Vec3, Vec3]
+
+_BATCH = 100_000
 
 
 def drawn_meshes(root: Root, nodes: list[Placed]) -> dict[int, list[Placed]]:
@@ -43,6 +46,34 @@ def drawn_meshes(root: Root, nodes: list[Placed]) -> dict[int, list[Placed]]:
     return users
 
 
+def count_drawn(root: Root, nodes: list[Placed]) -> tuple[int, int]:
+    """Triangles, and the draw calls that they take."""
+    triangles = calls = 0
+    for mesh, users in drawn_meshes(root, nodes).items():
+        parts = root.meshes[mesh].primitives
+        copies = sum(_count_instances(root, user.node) for user in users)
+        triangles += copies * sum(_count_triangles(root, part) for part in parts)
+        calls += len(users) * len(parts)
+    return triangles, calls
+
+
+def drawn_bounds(root: Root, accessors: Accessors, nodes: list[Placed]) -> Bounds | None:
+    """Of the triangles as stored, with no skin or morph. Decodes them all, so damage is refused."""
+    extremes = []
+    for mesh, users in drawn_meshes(root, nodes).items():
+        points, _ = decode_mesh(root, accessors, mesh)
+        matrices = np.concatenate([instance_matrices(root, accessors, user) for user in users])
+        linear, step = matrices[:, :3, :3].transpose(0, 2, 1), max(_BATCH // len(matrices), 1)
+        for start in range(0, len(points), step):
+            moved = points[start : start + step] @ linear + matrices[:, None, :3, 3]
+            extremes += [moved.min(axis=(0, 1)), moved.max(axis=(0, 1))]
+    if not extremes:
+        return None
+    if not np.isfinite(extremes).all():
+        raise damaged("its transforms take a mesh to infinity")
+    return tuple(np.min(extremes, axis=0).tolist()), tuple(np.max(extremes, axis=0).tolist())
+
+
 def decode_mesh(root: Root, accessors: Accessors, mesh: int) -> Soup:
     """In the mesh's own space, with only the vertices that its triangles use."""
     parts = [part for part in root.meshes[mesh].primitives if _count_triangles(root, part)]
@@ -51,7 +82,7 @@ def decode_mesh(root: Root, accessors: Accessors, mesh: int) -> Soup:
 
 def instance_matrices(root: Root, accessors: Accessors, placed: Placed) -> NDArray[np.float64]:
     """(n, 4, 4): where in the world the node draws each copy of its mesh."""
-    attributes = _instance_attributes(placed.node)
+    attributes = instance_attributes(placed.node)
     if not attributes:
         return placed.matrix[None]
     count = _count_instances(root, placed.node)
@@ -105,13 +136,13 @@ def _count_triangles(root: Root, primitive: Primitive) -> int:
     return max(corners - 2, 0) if primitive.mode in (TRIANGLE_STRIP, TRIANGLE_FAN) else 0
 
 
-def _instance_attributes(node: Node) -> dict[str, int]:
+def instance_attributes(node: Node) -> dict[str, int]:
     extension = (node.extensions or {}).get("EXT_mesh_gpu_instancing")
     return {} if extension is None else typed(extension, Instancing).attributes
 
 
 def _count_instances(root: Root, node: Node) -> int:
-    attributes = _instance_attributes(node)
+    attributes = instance_attributes(node)
     if not attributes:
         return 1
     check_index(max(attributes.values()), root.accessors, "accessor")

@@ -1,4 +1,4 @@
-"""The three things that a file can be: a scene, a card's model or an avatar."""
+"""A file as a scene, or as a card's model."""
 
 import hashlib
 
@@ -8,7 +8,6 @@ from worldroom.worlds.errors import BadModel
 from worldroom.worlds.gltf.accessors import Accessors
 from worldroom.worlds.gltf.document import open_document
 from worldroom.worlds.gltf.meaning.scenes import Interpreter, Meaning
-from worldroom.worlds.gltf.meshes import drawn_meshes
 from worldroom.worlds.gltf.tree import place_nodes
 from worldroom.worlds.scene import Piece, Scene
 
@@ -38,21 +37,6 @@ def read_model(data: bytes) -> Piece | None:
     """All that is solid in a card's model, as one rigid thing. Raises only `BadModel`."""
     with np.errstate(all="ignore"):
         return _interpreter(data).as_model()
-
-
-def check_avatar(data: bytes) -> None:
-    """Raises `BadModel` unless this is a self-contained glTF 2 or VRM file with something to draw.
-
-    Decodes no geometry, since only viewers ever need an avatar's.
-    """
-    document = open_document(data)
-    with np.errstate(all="ignore"):
-        nodes = place_nodes(document.root)
-    Accessors(document).check_bounds()
-    if not drawn_meshes(document.root, nodes):
-        raise BadModel(
-            "the avatar has no triangles, so nobody would see it. Export it again with its meshes."
-        )
 
 
 def _interpreter(data: bytes) -> Interpreter:

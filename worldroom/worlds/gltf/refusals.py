@@ -26,7 +26,7 @@ def too_large(what: str) -> BadModel:
 
 
 def check_index(index: int | None, table: Sized, kind: str) -> None:
-    if index is not None and index >= len(table):
+    if index is not None and not 0 <= index < len(table):
         raise damaged(f"it refers to {kind} {index}, which does not exist")
 
 

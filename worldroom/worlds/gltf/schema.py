@@ -57,6 +57,11 @@ class Image(Entry, frozen=True):
     buffer_view: Natural | None = None
 
 
+class Texture(Entry, frozen=True):
+    source: Natural | None = None
+    extensions: dict[str, Any] | None = None
+
+
 class SparseIndices(Entry, frozen=True):
     buffer_view: Natural
     component_type: Literal[5121, 5123, 5125]
@@ -89,6 +94,7 @@ class Primitive(Entry, frozen=True):
     indices: Natural | None = None
     material: Natural | None = None
     mode: Literal[0, 1, 2, 3, 4, 5, 6] = 4
+    targets: tuple[dict[str, Natural], ...] | None = None
     extensions: dict[str, Any] | None = None
 
 
@@ -101,6 +107,7 @@ class Draco(Entry, frozen=True):
 
 class Mesh(Entry, frozen=True):
     primitives: tuple[Primitive, ...]
+    weights: Any = None
 
 
 class Instancing(Entry, frozen=True):
@@ -115,6 +122,8 @@ class Node(Entry, frozen=True):
     children: tuple[Natural, ...] = ()
     mesh: Natural | None = None
     skin: Natural | None = None
+    camera: Natural | None = None
+    weights: Any = None
     matrix: Annotated[tuple[float, ...], msgspec.Meta(min_length=16, max_length=16)] | None = None
     translation: tuple[float, float, float] = (0.0, 0.0, 0.0)
     rotation: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 1.0)
@@ -163,7 +172,9 @@ class Root(Entry, frozen=True):
     scenes: tuple[SceneRoots, ...] = ()
     nodes: tuple[Node, ...] = ()
     meshes: tuple[Mesh, ...] = ()
-    materials: tuple[Entry, ...] = ()
+    materials: tuple[dict[str, Any], ...] = ()
+    textures: tuple[Texture, ...] = ()
+    cameras: tuple[Entry, ...] = ()
     skins: tuple[Skin, ...] = ()
     animations: tuple[Animation, ...] = ()
     accessors: tuple[Accessor, ...] = ()
