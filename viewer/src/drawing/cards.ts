@@ -1,58 +1,63 @@
-/** Draws the cards in view, with one draw call for each shape. */
+/** Draws the cards in view, with one draw call for each shape. The scenery draws its own bodies. */
 
 import {
-  BackSide,
   Color,
   DynamicDrawUsage,
   InstancedMesh,
   Matrix4,
-  Mesh,
-  MeshBasicMaterial,
   MeshStandardMaterial,
   type Scene,
   SRGBColorSpace,
 } from "three";
+import type { Media } from "../matrix/connection";
 import { type Form, SHAPES, type Shape } from "../world/form";
 import type { Hand } from "../world/hand";
-import type { Thing } from "../world/replica";
+import { movesWith, type Thing } from "../world/replica";
+import type { Solids } from "../world/solids";
+import { Outline } from "./outline";
+import { Props } from "./props";
+import type { Stage } from "./stage";
 
 const DEFAULT_COLOR = "#cccccc";
 const FIRST_CAPACITY = 64;
-const OUTLINE_M = 0.05;
 
 export class CardMeshes {
   private readonly material = new MeshStandardMaterial({ roughness: 0.55 });
   private readonly batches = new Map<Shape, InstancedMesh>();
   private readonly colors = new WeakMap<Form, Color>();
-  private readonly outline: Mesh = new Mesh(
-    SHAPES.box,
-    new MeshBasicMaterial({ side: BackSide, toneMapped: false }),
-  );
+  private readonly scene: Scene;
+  private readonly props: Props;
+  private readonly outline: Outline;
 
   /** Until the first `update`, one of everything is in the scene, for its shaders' sake. */
-  constructor(private readonly scene: Scene) {
+  constructor(media: Media, stage: Stage, solids: Solids) {
+    this.scene = stage.scene;
+    this.props = new Props(media, stage);
+    this.outline = new Outline(stage.scene, solids);
+    solids.models = this.props.shelf;
     this.batchFor("box", 1).count = 1;
-    this.outline.frustumCulled = false;
-    scene.add(this.outline);
   }
 
   /** For the snapshot. */
   get report() {
-    return {};
+    return this.props.report;
   }
 
   update(things: Iterable<Thing>, hand: Hand): void {
     const byShape = new Map([...this.batches.keys()].map((shape) => [shape, [] as Thing[]]));
-    for (const thing of things) {
-      const { shape, hidden } = thing.form;
-      if (!shape || hidden) continue;
+    const shown = [...things].filter(({ form }) => !form.hidden);
+    for (const thing of shown) {
+      const { shape, model } = thing.form;
+      if (!shape || model) continue;
       if (!byShape.has(shape)) byShape.set(shape, []);
       byShape.get(shape)?.push(thing);
     }
     for (const [shape, members] of byShape) {
       this.fill(this.batchFor(shape, members.length), members, hand);
     }
-    this.highlight(hand);
+    this.props.update(shown, hand);
+    const { aimed } = hand;
+    this.outline.update(hand, aimed ? shown.filter((thing) => movesWith(thing, aimed)) : []);
   }
 
   private fill(batch: InstancedMesh, things: Thing[], hand: Hand): void {
@@ -66,18 +71,6 @@ export class CardMeshes {
     batch.visible = things.length > 0;
     batch.instanceMatrix.needsUpdate = true;
     if (batch.instanceColor) batch.instanceColor.needsUpdate = true;
-  }
-
-  private highlight(hand: Hand): void {
-    const { outline } = this;
-    const thing = hand.aimed;
-    outline.visible = false;
-    if (!thing?.form.shape || !thing.form.dynamic) return;
-    outline.visible = thing === hand.held || thing.card.holder === null;
-    outline.geometry = SHAPES[thing.form.shape];
-    outline.position.copy(hand.drawnPosition(thing));
-    outline.quaternion.copy(thing.track.rotation);
-    outline.scale.copy(thing.form.scale).addScalar(OUTLINE_M);
   }
 
   private batchFor(shape: Shape, count: number): InstancedMesh {

@@ -1,8 +1,10 @@
 /** Turns the world as it stands into one frame. */
 
 import { type Object3D, Vector3 } from "three";
+import { AssetCache } from "../matrix/cache";
 import type { MatrixConnection } from "../matrix/connection";
 import type { Room } from "../matrix/room";
+import { BrowserStore } from "../matrix/store";
 import type { Track } from "../world/track";
 import type { World } from "../world/world";
 import { CameraRig } from "./camera";
@@ -27,10 +29,11 @@ export class Picture {
     matrix: MatrixConnection,
     defaultAvatar: Object3D,
   ) {
-    this.scenery = new Scenery(matrix, stage, world.solids);
-    this.crowd = new Crowd(matrix, stage, defaultAvatar);
+    const media = new AssetCache(matrix, new BrowserStore());
+    this.scenery = new Scenery(media, stage, world.solids);
+    this.crowd = new Crowd(media, stage, defaultAvatar);
     this.rig = new CameraRig(stage.camera);
-    this.cards = new CardMeshes(stage.scene);
+    this.cards = new CardMeshes(media, stage, world.solids);
     stage.rehearse(defaultAvatar);
   }
 

@@ -38,10 +38,20 @@ export interface MatrixListener {
 }
 
 export interface Download {
+  /** May grow while the download lasts. */
   maxBytes: number;
+  /** What the file must hash to, in lower-case hex. `AssetCache` checks it. */
+  sha256?: string | null;
   abort: AbortSignal;
   /** In bytes. May start over, when a download has several legs. */
   progress?(done: number, total: number | null): void;
+}
+
+/** A failure that another try would not cure. */
+export class Unfit extends Error {}
+
+export function tooLarge(maxBytes: number): Unfit {
+  return new Unfit(`it is over ${maxBytes / 2 ** 20} MiB`);
 }
 
 export type Media = Pick<MatrixConnection, "download">;

@@ -1,7 +1,14 @@
 /** Matrix through the process that served this page, which lends its login for one room. */
 
 import { isObject, type Json } from "../wire/json";
-import type { Download, MatrixConnection, MatrixListener, StateEvent } from "./connection";
+import {
+  type Download,
+  type MatrixConnection,
+  type MatrixListener,
+  type StateEvent,
+  tooLarge,
+  Unfit,
+} from "./connection";
 
 const FIRST_RETRY_MS = 500;
 const LAST_RETRY_MS = 5000;
@@ -81,12 +88,13 @@ export class ServedConnection implements MatrixConnection {
 
   async download(url: string, options: Download): Promise<ArrayBuffer> {
     const parts = MXC.exec(url);
-    if (!parts) throw new Error("its address is not an mxc:// URL");
+    if (!parts) throw new Unfit("its address is not an mxc:// URL");
     this.downloads.set(options, url);
     try {
       const response = await fetch(`media/${parts[1]}/${parts[2]}`, {
         headers: { Authorization: `Bearer ${this.token}` },
         signal: options.abort,
+        cache: "no-store",
       });
       if (!response.ok) throw new Error((await response.text()).trim());
       return await readBody(response, options);
@@ -153,20 +161,20 @@ function pageIsServed(): Promise<boolean> {
   );
 }
 
-function readBody(response: Response, { maxBytes, progress }: Download): Promise<ArrayBuffer> {
+function readBody(response: Response, options: Download): Promise<ArrayBuffer> {
   const total = Number(response.headers.get("Content-Length")) || null;
   let done = 0;
-  let tooLarge = false;
+  let over = false;
   const counter = new TransformStream<Uint8Array, Uint8Array>({
     transform(chunk, output) {
       done += chunk.length;
-      tooLarge = Math.max(done, total ?? 0) > maxBytes;
-      if (tooLarge) return output.error();
-      progress?.(done, total);
+      over = Math.max(done, total ?? 0) > options.maxBytes;
+      if (over) return output.error();
+      options.progress?.(done, total);
       output.enqueue(chunk);
     },
   });
   return new Response(response.body?.pipeThrough(counter)).arrayBuffer().catch(() => {
-    throw new Error(tooLarge ? `it is over ${maxBytes / 2 ** 20} MiB` : "the download broke off");
+    throw over ? tooLarge(options.maxBytes) : new Error("the download broke off");
   });
 }

@@ -59,7 +59,7 @@ export function formOf(card: Card): Form {
   const { body, color } = spec;
   const solid = card.solid || body === "static" || body === "kinematic";
   const dynamic = body === "dynamic";
-  const model = modelOf(spec);
+  const model = card.node === null ? modelOf(spec) : null;
   const named = typeof spec.shape === "string" && Object.hasOwn(SHAPES, spec.shape);
   const fallback = (solid || dynamic) && !model ? "box" : null;
   const shape = card.node !== null ? null : named ? (spec.shape as Shape) : fallback;
