@@ -1,7 +1,6 @@
 /** What the crosshair and the surroundings offer, and the host's refusals. */
 
 import type { Room } from "../matrix/room";
-import type { Hand } from "../world/hand";
 import type { World } from "../world/world";
 import { byId, setText } from "./dom";
 import { sentence } from "./status";
@@ -17,7 +16,7 @@ export class Prompts {
   shownUrl: URL | null = null;
 
   update(world: World, room: Room): void {
-    this.showAim(world.hand, room);
+    this.showAim(world, room);
     const { offer } = world;
     this.shownUrl = offer?.kind === "link" ? offer.url : null;
     let words = "";
@@ -30,10 +29,12 @@ export class Prompts {
     setText(byId("offer-address"), this.shownUrl ? addressOf(this.shownUrl) : "");
   }
 
-  private showAim({ aimed, held }: Hand, room: Room): void {
+  private showAim({ hand: { aimed, held }, solids }: World, room: Room): void {
+    const model = aimed && solids.modelOf(aimed);
     let prompt = "";
     if (held) prompt = "Let go to drop · F to throw";
     else if (aimed?.card.holder) prompt = `Held by ${room.displayName(aimed.card.holder)}`;
+    else if (model?.phase === "failed") prompt = sentence(`no model: ${model.problem}`);
     else if (aimed?.form.dynamic) prompt = "Hold click to carry";
     if (!held && aimed?.card.temporary) prompt = prompt ? `${prompt} · Temporary` : "Temporary";
     setText(byId("prompt"), prompt);

@@ -1,0 +1,171 @@
+"""`3d` cards in a browser, and what they cost the homeserver."""
+
+import asyncio
+import shutil
+from functools import partial
+
+import pytest
+from browser.props import BLUE, GREEN, MAGENTA, RED, block, columns_of, swarm, troupe, upload
+from playwright.async_api import expect
+
+from downloads import CountingProxy
+from waiting import until
+
+PLAIN_HTTP = """
+for (const name of ["subtle", "randomUUID"]) delete Crypto.prototype[name];
+delete Navigator.prototype.storage;
+delete window.caches;
+"""
+STORAGE_DENIED = 'indexedDB.open = () => { throw new DOMException("No", "SecurityError") };'
+IN_THE_STORE = """async (change) => {
+  const result = (asked) => new Promise((done) => (asked.onsuccess = () => done(asked.result)));
+  const database = await result(indexedDB.open("worldroom-assets-1"));
+  const transaction = database.transaction(["entries", "files"], "readwrite");
+  const [entries, files] = ["entries", "files"].map((name) => transaction.objectStore(name));
+  for (const entry of change?.entries ?? []) entries.put(entry);
+  for (const sha256 of change?.spoil ?? []) files.put(new Blob(["spoilt"]), sha256);
+  const [urls, hashes] = await Promise.all([entries, files].map((all) => result(all.getAllKeys())));
+  database.close();
+  return { urls, hashes };
+}"""
+
+
+@pytest.fixture
+async def proxy(homeserver, stack):
+    return await stack.enter_async_context(CountingProxy(homeserver))
+
+
+async def drawn(tab, count):
+    """The snapshot, once that many cards show their models."""
+    return await tab.until(
+        lambda seen: seen["status"] == "inside" and seen["models"]["drawn"] == count
+    )
+
+
+def once(*models):
+    return {model["dataLocation"]: 1 for model in models}
+
+
+async def test_each_file_is_downloaded_once_and_drawn_in_one_call(
+    hosted, proxy, user, serve, browse, tmp_path
+):
+    room_id, owner, bot = hosted
+    crate, seat, back, new_back = [
+        await upload(owner, block(color)) for color in (RED, GREEN, BLUE, MAGENTA)
+    ]
+    others = set(tmp_path.glob("client*"))
+    ada = await user("ada", server=proxy)
+    await bot.spawn(crate | {"translation": [0, 0, -9]})
+    tab = await browse(await serve(ada, room_id))
+    first = await drawn(tab, 1)
+    assert proxy.take() == once(crate) | {first["scene"]: 1}
+
+    places = [[index % 11 - 5, index // 11, -12] for index in range(99)]
+    await asyncio.gather(*(bot.spawn(crate | {"translation": at, "scale": 0.5}) for at in places))
+    hundred = await drawn(tab, 100)
+    assert (proxy.take(), hundred["models"]["parsed"]) == ({}, 1)
+    assert hundred["drawing"]["draw_calls"] <= first["drawing"]["draw_calls"]
+
+    chair = await bot.spawn({"translation": [2, 0, -4], "scale": 0.5})
+    await bot.spawn(seat | {"parent": chair.id})
+    part = await bot.spawn(back | {"parent": chair.id, "translation": [0, 1, 0]})
+    await drawn(tab, 102)
+    assert proxy.take() == once(seat, back)
+    await bot.edit(part.id, **new_back)
+    await until(lambda: columns_of(tab, MAGENTA))
+    assert proxy.take() == once(new_back)
+    assert await columns_of(tab, BLUE) == []
+
+    # A new port is a new origin, whose storage is empty. The command's own cache serves it.
+    await tab.page.close()
+    tab = await browse(await serve(ada, room_id), script=PLAIN_HTTP)
+    await drawn(tab, 102)
+    assert proxy.take() == {}
+
+    # And the page needs no other cache than its own.
+    (data_dir,) = set(tmp_path.glob("client*")) - others
+    shutil.rmtree(data_dir / "cache")
+    await tab.page.evaluate(IN_THE_STORE, {"spoil": [seat["dataSha256"]]})
+    await tab.page.reload()
+    await drawn(tab, 102)
+    assert proxy.take() == once(seat)
+
+
+async def test_the_pages_cache_evicts_the_oldest_and_may_be_full_or_denied(hosted, visit):
+    room_id, owner, bot = hosted
+    old, used, new = [await upload(owner, block(color)) for color in (RED, GREEN, BLUE)]
+    for model in (old, used):
+        await bot.spawn(model)
+    _, tab = await visit(room_id)
+    scene = (await drawn(tab, 2))["scene"]
+
+    def claim(model, mebibytes, used_ms):
+        entry = {"url": model["dataLocation"], "sha256": model["dataSha256"]}
+        return entry | {"size": mebibytes * 2**20, "usedMs": used_ms}
+
+    await tab.page.evaluate(IN_THE_STORE, {"entries": [claim(old, 256, 1), claim(used, 256, 2)]})
+    await bot.spawn(new)
+    await drawn(tab, 3)
+    kept = await tab.page.evaluate(IN_THE_STORE)
+    assert set(kept["urls"]) == {scene, used["dataLocation"], new["dataLocation"]}
+    assert len(kept["hashes"]) == 3
+
+    await tab.page.evaluate(IN_THE_STORE, {"entries": [claim(used, 0, 2)]})
+    devtools = await tab.page.context.new_cdp_session(tab.page)
+    quota = {"origin": tab.page.url.split("/#")[0], "quotaSize": 3 * 2**20}
+    await devtools.send("Storage.overrideQuotaForOrigin", quota)
+
+    async def is_kept(model):
+        return model["dataLocation"] in (await tab.page.evaluate(IN_THE_STORE))["urls"]
+
+    large, larger = [await upload(owner, block(color, 2 * 2**20)) for color in (RED, GREEN)]
+    for model in (large, larger):
+        await bot.spawn(model)
+        await until(partial(is_kept, model))
+    assert not await is_kept(large)
+
+    await tab.page.add_init_script(STORAGE_DENIED)
+    await tab.page.reload()
+    await drawn(tab, 5)
+
+
+async def test_models_are_drawn_right_and_one_that_fails_says_why(
+    hosted, proxy, user, serve, browse
+):
+    room_id, owner, bot = hosted
+    actors = await upload(owner, troupe())
+    proxy.stalled.add(actors["dataLocation"])
+    proxy.failing.add(actors["dataLocation"])
+    cast = [(await bot.spawn(actors | {"translation": [x, 0, -7]})).id for x in (-2.5, 2.5)]
+    bad = {
+        "does not match": await upload(owner, block(RED)) | {"dataSha256": "0" * 64},
+        "not a glTF file": await upload(owner, b"<b>rubbish</b>"),
+        "over 20,000 meshes": await upload(owner, swarm(20_001)),
+    }
+    ids = [
+        (await bot.spawn(model | {"translation": [x, 1.6, 2]})).id
+        for x, model in enumerate(bad.values())
+    ]
+    tab = await browse(await serve(await user("ada", server=proxy), room_id))
+    models = (await tab.until(lambda seen: len(seen.get("models", {}).get("failed", ())) == 3))[
+        "models"
+    ]
+    assert all(cause in models["failed"][card] for cause, card in zip(bad, ids, strict=True))
+    assert set(models["loading"]) == set(cast)
+
+    proxy.stalled.clear()
+    await tab.until(lambda seen: cast[0] in seen["models"]["failed"])
+    proxy.failing.clear()
+    await tab.keyboard.press("KeyV")
+    await drawn(tab, 2)
+    found = [await columns_of(tab, color) for color in (GREEN, RED, BLUE, MAGENTA)]
+    assert [len(columns) for columns in found] == [2] * 4
+    left_to_right = [columns[copy] for copy in (0, 1) for columns in found]
+    assert left_to_right == sorted(left_to_right)
+    assert all(proxy.downloads[model["dataLocation"]] == 1 for model in bad.values())
+
+    await tab.lock_pointer()
+    await tab.look_at((0, 1.6, 2))
+    await expect(tab.page.locator("#prompt")).to_have_text(
+        "No model: it does not match its SHA-256."
+    )
