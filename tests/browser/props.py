@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import struct
 
 import numpy as np
 from PIL import Image
@@ -77,6 +78,15 @@ def swarm(copies):
     instancing = {"EXT_mesh_gpu_instancing": {"attributes": places}}
     model.node(mesh=square(model, RED), extensions=instancing)
     model.json["extensionsUsed"].append("EXT_mesh_gpu_instancing")
+    return model.glb()
+
+
+def billboard(side):
+    """Its image is only a header, which claims `side` pixels each way."""
+    model = Model()
+    model.node(mesh=square(model, RED))
+    header = b"\x89PNG\r\n\x1a\n" + struct.pack(">I4sII", 13, b"IHDR", side, side)
+    model.add("images", {"bufferView": model.view(header), "mimeType": "image/png"})
     return model.glb()
 
 

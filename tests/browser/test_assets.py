@@ -5,7 +5,18 @@ import shutil
 from functools import partial
 
 import pytest
-from browser.props import BLUE, GREEN, MAGENTA, RED, block, columns_of, swarm, troupe, upload
+from browser.props import (
+    BLUE,
+    GREEN,
+    MAGENTA,
+    RED,
+    billboard,
+    block,
+    columns_of,
+    swarm,
+    troupe,
+    upload,
+)
 from playwright.async_api import expect
 
 from downloads import CountingProxy
@@ -91,12 +102,19 @@ async def test_each_file_is_downloaded_once_and_drawn_in_one_call(
     assert proxy.take() == once(seat)
 
 
-async def test_the_pages_cache_evicts_the_oldest_and_may_be_full_or_denied(hosted, visit):
+async def test_the_pages_cache_evicts_the_oldest_and_may_be_full_or_denied(hosted, serve, browse):
     room_id, owner, bot = hosted
     old, used, new = [await upload(owner, block(color)) for color in (RED, GREEN, BLUE)]
     for model in (old, used):
         await bot.spawn(model)
-    _, tab = await visit(room_id)
+    url = await serve(owner, room_id)
+
+    async def limit_storage(page):
+        devtools = await page.context.new_cdp_session(page)
+        quota = {"origin": url.split("/#")[0], "quotaSize": 3 * 2**20}
+        await devtools.send("Storage.overrideQuotaForOrigin", quota)
+
+    tab = await browse(url, prepare=limit_storage)
     scene = (await drawn(tab, 2))["scene"]
 
     def claim(model, mebibytes, used_ms):
@@ -111,9 +129,6 @@ async def test_the_pages_cache_evicts_the_oldest_and_may_be_full_or_denied(hoste
     assert len(kept["hashes"]) == 3
 
     await tab.page.evaluate(IN_THE_STORE, {"entries": [claim(used, 0, 2)]})
-    devtools = await tab.page.context.new_cdp_session(tab.page)
-    quota = {"origin": tab.page.url.split("/#")[0], "quotaSize": 3 * 2**20}
-    await devtools.send("Storage.overrideQuotaForOrigin", quota)
 
     async def is_kept(model):
         return model["dataLocation"] in (await tab.page.evaluate(IN_THE_STORE))["urls"]
@@ -140,6 +155,7 @@ async def test_models_are_drawn_right_and_one_that_fails_says_why(
     bad = {
         "does not match": await upload(owner, block(RED)) | {"dataSha256": "0" * 64},
         "not a glTF file": await upload(owner, b"<b>rubbish</b>"),
+        "over 512 MiB": await upload(owner, billboard(20_000)),
         "over 20,000 meshes": await upload(owner, swarm(20_001)),
     }
     ids = [
@@ -147,9 +163,8 @@ async def test_models_are_drawn_right_and_one_that_fails_says_why(
         for x, model in enumerate(bad.values())
     ]
     tab = await browse(await serve(await user("ada", server=proxy), room_id))
-    models = (await tab.until(lambda seen: len(seen.get("models", {}).get("failed", ())) == 3))[
-        "models"
-    ]
+    await tab.until_standing()
+    models = (await tab.until(lambda seen: len(seen["models"]["failed"]) == len(bad)))["models"]
     assert all(cause in models["failed"][card] for cause, card in zip(bad, ids, strict=True))
     assert set(models["loading"]) == set(cast)
 

@@ -1,7 +1,6 @@
 /** A card's model. However many cards show it, it is in memory once and costs the same draw calls. */
 
 import {
-  AnimationMixer,
   Box3,
   type BufferGeometry,
   DynamicDrawUsage,
@@ -12,19 +11,26 @@ import {
   SkinnedMesh,
   Sphere,
 } from "three";
+import type { GLTFParser } from "three/addons/loaders/GLTFLoader.js";
 import type { MeshBVH } from "three-mesh-bvh";
 import { reasonOf } from "../errors";
 import { Unfit } from "../matrix/connection";
 import { readModel } from "../world/meaning/meaning";
+import { weigh } from "./avatar/weight";
 import { DecoderUnavailable } from "./decoders";
 import { free, type Model, parseModel } from "./models";
+import { Motion } from "./scene/motion";
 import type { Stage } from "./stage";
-import { type Weight, weigh } from "./weight";
 
 const MAX_TRIANGLES = 1_000_000;
 const MAX_MESHES = 20_000;
 const MAX_DRAW_CALLS = 2000;
-const MAX_MEMORY_BYTES = 512 * 2 ** 20;
+const MAX_NODES = 50_000;
+const MAX_MEMORY_MIB = 512;
+/** With mipmaps. */
+const BYTES_PER_PIXEL = 5.4;
+/** Once in the page, and once on the GPU. */
+const BYTES_PER_NUMBER = 8;
 const MIRROR = new Matrix4().makeScale(-1, 1, 1);
 
 /** Meshes of the model that one call draws, for all its cards. */
@@ -37,13 +43,27 @@ interface Batch {
   drawn: InstancedMesh | null;
 }
 
+interface Weight {
+  triangles: number;
+  bytes: number;
+}
+
 /** Rejects with `Unfit` unless another try could help. */
 export async function loadProp(bytes: ArrayBuffer, stage: Stage): Promise<Prop> {
   let model: Model | null = null;
   let prop: Prop | null = null;
+  let weight = Promise.resolve({ triangles: 0, bytes: 0 });
   try {
-    model = await parseModel(bytes);
-    prop = new Prop(model);
+    const checking = (parser: GLTFParser) => ({
+      name: "card",
+      beforeRoot: async () => {
+        weight = check(parser);
+        await weight;
+      },
+    });
+    // The check's own reason says more than the loader's.
+    model = await parseModel(bytes, [checking]).finally(() => weight);
+    prop = new Prop(model, await weight);
     prop.tree = await readModel(model.gltf);
     if (prop.bounds.isEmpty()) prop.tree?.getBoundingBox(prop.bounds);
     if (prop.bounds.isEmpty()) throw new Error("it is empty");
@@ -60,32 +80,48 @@ export async function loadProp(bytes: ArrayBuffer, stage: Stage): Promise<Prop> 
   }
 }
 
+/** Before anything is decoded, since a small file can decode into gigabytes. */
+async function check(parser: GLTFParser): Promise<Weight> {
+  const { triangles, parts, nodes, pixels, numbers } = await weigh(parser);
+  const { animations = [], accessors = [] } = parser.json;
+  let keys = 0;
+  for (const { samplers = [] } of animations) {
+    for (const { input, output } of samplers) {
+      keys += Math.max(0, ...[input, output].map((at) => Number(accessors[at]?.count) || 0));
+    }
+  }
+  const bytes = Math.ceil(BYTES_PER_PIXEL * pixels + BYTES_PER_NUMBER * (numbers + 4 * keys));
+  refuseOver(triangles, MAX_TRIANGLES, "triangles");
+  refuseOver(parts, MAX_MESHES, "meshes");
+  refuseOver(nodes, MAX_NODES, "nodes");
+  refuseOver(bytes / 2 ** 20, MAX_MEMORY_MIB, "MiB of meshes and textures, once decoded");
+  return { triangles, bytes };
+}
+
 export class Prop {
   readonly root = new Group();
   readonly bounds = new Box3();
-  /** Of one copy. */
-  readonly weight: Weight;
+  /** In one copy, each instance counted. */
+  readonly meshes: number;
   tree: MeshBVH | null = null;
   private readonly batches: Batch[];
-  private readonly mixer: AnimationMixer | null;
+  private readonly motion: Motion;
+  private readonly moves: boolean;
   private copies: Matrix4[] = [];
   private readonly sphere = new Sphere();
 
   /** Throws if the model is too heavy. */
-  constructor(private readonly model: Model) {
+  constructor(
+    private readonly model: Model,
+    readonly weight: Weight,
+  ) {
     const meshes: Mesh[] = [];
     model.root.updateMatrixWorld(true);
     model.root.traverseVisible((node) => {
       if (node instanceof Mesh && node.geometry.hasAttribute("position")) meshes.push(node);
     });
-    this.weight = weigh(meshes);
-    refuseOver(this.weight.triangles, MAX_TRIANGLES, "triangles");
-    refuseOver(this.weight.meshes, MAX_MESHES, "meshes");
-    refuseOver(
-      this.weight.bytes / 2 ** 20,
-      MAX_MEMORY_BYTES / 2 ** 20,
-      "MiB of meshes and textures",
-    );
+    this.meshes = meshes.reduce((sum, mesh) => sum + mesh.count, 0);
+    refuseOver(this.meshes, MAX_MESHES, "meshes");
     this.batches = batchesOf(meshes);
     refuseOver(this.drawCalls, MAX_DRAW_CALLS, "different meshes");
     for (const { sources, places } of this.batches) {
@@ -96,7 +132,8 @@ export class Prop {
     if (meshes.length > 0 && !Number.isFinite(min.distanceTo(max))) {
       throw new Error("its size is not finite");
     }
-    this.mixer = mixerOf(model);
+    this.motion = new Motion(model, new Set());
+    this.moves = this.motion.clips.length > 0;
   }
 
   get memoryBytes(): number {
@@ -120,9 +157,10 @@ export class Prop {
       copies.every((copy, index) => this.copies[index]?.equals(copy));
     this.copies = copies;
     this.root.visible = copies.length > 0;
-    if (copies.length === 0 || (same && !this.mixer)) return;
-    if (this.mixer) {
-      this.mixer.setTime(seconds);
+    if (copies.length === 0) return;
+    this.motion.seek(seconds);
+    if (same && !this.moves) return;
+    if (this.moves) {
       this.model.root.updateMatrixWorld(true);
       for (const batch of this.batches) batch.places = placesOf(batch.sources);
     }
@@ -144,7 +182,7 @@ export class Prop {
       batch.drawn?.removeFromParent().dispose();
       batch.drawn = instancesOf(batch, 2 * count);
       // An animation may go anywhere.
-      batch.drawn.frustumCulled = !this.mixer;
+      batch.drawn.frustumCulled = !this.moves;
       this.root.add(batch.drawn);
     }
     const { drawn, mirrored, places } = batch;
@@ -209,17 +247,4 @@ function instancesOf({ sources: [source], mirrored }: Batch, capacity: number): 
     Object.assign(drawn, { isSkinnedMesh: true, skeleton, bindMatrix, bindMatrixInverse });
   }
   return drawn;
-}
-
-/** Plays each clip that moves nothing that an earlier one does. */
-function mixerOf({ root, gltf }: Model): AnimationMixer | null {
-  const mixer = new AnimationMixer(root);
-  const moved = new Set<string>();
-  for (const clip of gltf.animations) {
-    const targets = clip.tracks.map(({ name }) => name.slice(0, name.lastIndexOf(".")));
-    if (!(clip.duration > 0) || targets.some((target) => moved.has(target))) continue;
-    for (const target of targets) moved.add(target);
-    mixer.clipAction(clip).play();
-  }
-  return moved.size > 0 ? mixer : null;
 }

@@ -109,7 +109,7 @@ function withinBudget(copies: Copy[]): { chosen: Map<Prop, Matrix4[]>; left: Thi
     const matrices = chosen.get(prop) ?? [];
     const after = {
       triangles: room.triangles - prop.weight.triangles,
-      meshes: room.meshes - prop.weight.meshes,
+      meshes: room.meshes - prop.meshes,
       drawCalls: room.drawCalls - (matrices.length > 0 ? 0 : prop.drawCalls),
     };
     if (Math.min(after.triangles, after.meshes, after.drawCalls) < 0) left.push(thing);
