@@ -13,6 +13,8 @@ from worldroom.replication.events import (
     Event,
     HostChanged,
     SceneChanged,
+    TriggerEntered,
+    TriggerExited,
 )
 from worldroom.worlds.errors import Refused, WorldroomError
 
@@ -21,7 +23,8 @@ _SHELL = ("client", "world", "me")
 if TYPE_CHECKING:
     from worldroom.client.client import Client, WorldInfo, connect
     from worldroom.client.me import Me
-    from worldroom.client.world import Card, Person, World
+    from worldroom.client.world import Card, Person, RayHit, World
+    from worldroom.worlds.scene import Link, Seat
 else:
 
     def __getattr__(name: str) -> object:
@@ -43,10 +46,15 @@ __all__ = [
     "Departed",
     "Event",
     "HostChanged",
+    "Link",
     "Me",
     "Person",
+    "RayHit",
     "Refused",
     "SceneChanged",
+    "Seat",
+    "TriggerEntered",
+    "TriggerExited",
     "World",
     "WorldInfo",
     "WorldroomError",

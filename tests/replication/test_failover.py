@@ -360,7 +360,7 @@ def test_of_two_listed_bots_the_one_whose_turn_it_is_waits_for_an_empty_world():
     returning = sim.restart(bots[1])
     sim.run(8)
     assert bots[0].is_host and returning.host == bots[0].user_id
-    bots[0]._core.host.roster = {}  # simulated peers always have avatars
+    bots[0]._core.host._telling.roster = {}  # simulated peers always have avatars
     sim.run(1)
     assert returning.is_host
 

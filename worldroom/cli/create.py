@@ -18,13 +18,14 @@ def command(
     alias: Alias = None,
     public: Public = False,
     host: Hosts = None,
+    fly: Annotated[bool, Parameter(help="Let every member fly.")] = False,
     json: Json = False,
 ) -> None:
     async def work() -> None:
         async with stored_account() as account:
             client = Client(account)
             room_id = await client.create_world(
-                name, scene=scene, alias=alias, public=public, hosts=host or ()
+                name, scene=scene, alias=alias, public=public, hosts=host or (), fly=fly
             )
         announce(json, f"Made {name}", room_id, client.user_id)
 

@@ -22,7 +22,7 @@ from worldroom.storage import archive
 from worldroom.storage.archive import ArchiveReader, ArchiveWriter, BadArchive, Card, Manifest
 from worldroom.storage.draco_trial import try_draco
 from worldroom.worlds import gltf
-from worldroom.worlds.cards import Spec, read_form
+from worldroom.worlds.cards import MXC, Spec, read_form
 from worldroom.worlds.errors import BadModel, Refused, WorldroomError
 from worldroom.worlds.ground import prepare_ground
 from worldroom.worlds.ledger import Version, mark
@@ -166,7 +166,7 @@ def _settings(state: RoomState, section: str) -> archive.Settings:
 
 def _urls_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
-        if media.MXC.fullmatch(value):
+        if MXC.fullmatch(value):
             yield value
     elif isinstance(value, dict | list | tuple):
         for child in value.values() if isinstance(value, dict) else value:

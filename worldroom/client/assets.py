@@ -1,6 +1,9 @@
-"""Scenes and avatars on their way to and from the homeserver. Heavy work is off the loop."""
+"""Scenes, models and avatars on their way to and from the homeserver, worked on off the loop."""
 
 import asyncio
+import hashlib
+import weakref
+from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,6 +17,11 @@ from worldroom.storage.models import read_model_file, upload_name
 from worldroom.worlds import gltf
 from worldroom.worlds.errors import BadModel
 from worldroom.worlds.ground import Ground, prepare_ground
+from worldroom.worlds.scene import Piece
+
+MAX_KEPT_BYTES = 64 * 2**20
+"""Of models that have been read, for other cards that use them at other sizes."""
+_LEAST_BYTES = 64 * 1024
 
 OnProgress: TypeAlias = Callable[[str, int, int | None], None]
 """A file's name or URL, bytes done, and bytes in all if known."""
@@ -24,6 +32,10 @@ class Assets:
         self._session = session
         self._cache = cache
         self._on_progress = on_progress
+        self._pieces: OrderedDict[str, tuple[str, Piece | None]] = OrderedDict()
+        """By URL, with the file's SHA-256."""
+        self._locks: weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock]
+        self._locks = weakref.WeakValueDictionary()
 
     async def upload_scene(self, path: Path | None) -> str:
         """None stands for the built-in scene."""
@@ -40,23 +52,60 @@ class Assets:
         data = await asyncio.to_thread(_checked, path, gltf.check_avatar)
         return await self.upload(upload_name(path, data), data)
 
+    async def upload_model(self, path: Path) -> tuple[str, str]:
+        """Returns the URL and the SHA-256."""
+        data = await asyncio.to_thread(_checked, path, gltf.read_model)
+        return await self.upload(upload_name(path, data), data), await asyncio.to_thread(
+            _hash, data
+        )
+
+    async def load_piece(self, url: str, sha256: str | None) -> Piece | None:
+        """What is solid in a card's model."""
+        async with self._alone("read", url):
+            found = self._pieces.pop(url, None)
+            found = found or await asyncio.to_thread(_to_piece, await self.fetch(url))
+            self._pieces[url] = found
+            while sum(_size(piece) for _, piece in self._pieces.values()) > MAX_KEPT_BYTES:
+                self._pieces.popitem(last=False)
+        if sha256 not in (None, found[0]):
+            raise BadModel("it is not the file that the card's dataSha256 names. Upload it again.")
+        return found[1]
+
     async def load_ground(self, url: str) -> Ground:
         data = await self.fetch(url)
         await asyncio.to_thread(try_draco, data)
         return await asyncio.to_thread(_to_ground, data)
 
     async def fetch(self, url: str, progress: media.Progress | None = None) -> bytes:
-        data = await asyncio.to_thread(self._cache.get, url)
-        if data is None:
-            progress = progress or partial(self._on_progress, url)
-            data = await media.download(self._session, url, gltf.MAX_MODEL_BYTES, progress)
-            await asyncio.to_thread(self._cache.put, url, data)
+        async with self._alone("fetch", url):
+            data = await asyncio.to_thread(self._cache.get, url)
+            if data is None:
+                progress = progress or partial(self._on_progress, url)
+                data = await media.download(self._session, url, gltf.MAX_MODEL_BYTES, progress)
+                await asyncio.to_thread(self._cache.put, url, data)
         return data
 
     async def upload(self, name: str, data: bytes) -> str:
         url = await media.upload(self._session, data, name, partial(self._on_progress, name))
         await asyncio.to_thread(self._cache.put, url, data)
         return url
+
+    def _alone(self, job: str, url: str) -> asyncio.Lock:
+        """Whoever comes second waits, and finds the first one's result."""
+        return self._locks.setdefault((job, url), asyncio.Lock())
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _to_piece(data: bytes) -> tuple[str, Piece | None]:
+    try_draco(data)
+    return _hash(data), gltf.read_model(data)
+
+
+def _size(piece: Piece | None) -> int:
+    return max(piece.vertices.nbytes + piece.triangles.nbytes if piece else 0, _LEAST_BYTES)
 
 
 def _plaza() -> bytes:

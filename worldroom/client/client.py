@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from worldroom.client import archives, errands, logins
 from worldroom.client.account import Account, open_account
@@ -49,11 +49,16 @@ class Client:
         alias: str | None = None,
         public: bool = False,
         hosts: Iterable[str] = (),
+        fly: bool = False,
     ) -> str:
-        """Returns the room ID. Each of `hosts` is invited, listed as a host bot and trusted."""
+        """Returns the room ID. Each of `hosts` is invited, listed as a host bot and trusted.
+
+        With `fly`, every member may fly.
+        """
         plan = await creation.plan_world(self._session, name, alias, public, _listed(hosts))
         scene_url = await self._account.assets.upload_scene(None if scene is None else Path(scene))
-        return await creation.create_world(self._session, plan, scene_url)
+        contents = creation.Contents(settings={"rights": {"fly": 0}} if fly else {})
+        return await creation.create_world(self._session, plan, scene_url, contents)
 
     async def list_worlds(self) -> list[WorldInfo]:
         """The worlds whose rooms you have joined."""
@@ -78,6 +83,11 @@ class Client:
         url = await self._account.assets.upload_avatar(Path(file))
         await avatars.choose_avatar(self._session, url)
         return url
+
+    async def upload_model(self, file: FilePath) -> dict[str, Any]:
+        """Returns the keys that make a card that model, to be put in a spec."""
+        url, sha256 = await self._account.assets.upload_model(Path(file))
+        return {"type": "3d", "dataLocation": url, "dataSha256": sha256}
 
     async def undo(self, room: str, user_id: str, *, since: datetime) -> int:
         """Undoes what one person made, changed and deleted from then on. Returns how many cards."""

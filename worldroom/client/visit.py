@@ -13,6 +13,7 @@ from worldroom.client.account import Account
 from worldroom.client.background import in_background
 from worldroom.client.courier import Courier
 from worldroom.client.keeper import Keeper
+from worldroom.client.model_loads import ModelLoads
 from worldroom.client.scribe import Scribe
 from worldroom.client.streams import Broadcast
 from worldroom.client.walks import Walks
@@ -72,6 +73,7 @@ class Visit:
         self._tasks = asyncio.TaskGroup()
         self._courier = Courier(session, room.room_id, me, self._tasks)
         self._switchboard = Switchboard(self, account.ice, account.turn.get, self._tasks)
+        self._models = ModelLoads(account.assets, self._tasks, self.peer.model_loaded)
         self._answers: dict[int, asyncio.Future[Answer]] = {}
         self.walks = Walks(self.peer)
         self._loading: asyncio.Task[None] | None = None
@@ -232,6 +234,8 @@ class Visit:
                 if self._loading is not None:
                     self._loading.cancel()
                 self._loading = self._tasks.create_task(self._load_scene(effect.url))
+            case effects.LoadModel():
+                self._models.start(effect)
             case effects.LoadSaved():
                 jobs = (self._keeper.load_and_follow(), self._keeper.checkpoint_while_hosting())
                 self._keeping = [self._tasks.create_task(job) for job in jobs]
@@ -268,6 +272,7 @@ class Visit:
         self._flush()
         self._courier.give_up()
         self._scribe.stop()
+        self._models.stop()
         for task in filter(None, (self._loading, *self._keeping)):
             task.cancel()
         self.walks.fail(self._why_over())

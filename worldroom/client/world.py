@@ -1,6 +1,7 @@
 """The public view of a world that one has joined."""
 
 import copy
+import math
 import re
 import secrets
 from collections.abc import AsyncIterator, Iterable, Mapping
@@ -14,10 +15,12 @@ from worldroom.matrix import rooms
 from worldroom.replication import messages, poses
 from worldroom.replication.events import Event
 from worldroom.replication.follower import Follower
-from worldroom.replication.messages import CardState, Command
-from worldroom.worlds import cards
+from worldroom.replication.messages import Answer, CardState, Command
+from worldroom.worlds import cards, space
 from worldroom.worlds.errors import Refused
-from worldroom.worlds.space import Vec3
+from worldroom.worlds.ground import Ground
+from worldroom.worlds.scene import Link, Seat
+from worldroom.worlds.space import Quat, Stance, Vec3
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,7 @@ class Person:
     position: Vec3 | None
     """The feet, or None out of view."""
     speaking: bool = False
+    stance: Stance = "stand"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +38,21 @@ class Card:
     id: str
     spec: dict[str, Any]
     position: Vec3
+    """In the world, whatever its parent."""
     holder: str | None
     """A user ID."""
+    rotation: Quat = space.UPRIGHT
+    visual_hash: str = ""
+    """Equal for cards and groups that look the same, wherever they are."""
+
+
+@dataclass(frozen=True, slots=True)
+class RayHit:
+    position: Vec3
+    normal: Vec3
+    distance: float
+    card_id: str | None
+    """None for the scene."""
 
 
 class World:
@@ -62,10 +79,16 @@ class World:
         """By visit ID: everyone with an avatar, you included, as of now."""
         replica, state = self._follower.replica, self._stay.visit.watch.state
         positions = {visit: poses.position_of(seen.pose) for visit, seen in replica.people.items()}
-        if self._follower.avatar is not None:
-            positions[self.me.visit] = self.me.position
+        stances = {visit: seen.stance for visit, seen in replica.people.items()}
+        if (avatar := self._follower.avatar) is not None:
+            positions[self.me.visit], stances[self.me.visit] = self.me.position, avatar.stance
         return {
-            visit: Person(user_id, state.display_name(user_id), positions.get(visit))
+            visit: Person(
+                user_id,
+                state.display_name(user_id),
+                positions.get(visit),
+                stance=stances.get(visit, "stand"),
+            )
             for visit, user_id in replica.roster.items()
         }
 
@@ -75,6 +98,16 @@ class World:
         in_view = self._follower.replica.cards
         self._specs = {card_id: self._specs[card_id] for card_id in self._specs.keys() & in_view}
         return {card_id: self._card(card_id) for card_id in in_view}
+
+    @property
+    def seats(self) -> tuple[Seat, ...]:
+        """The scene's."""
+        return ground.seats if (ground := self._ground) else ()
+
+    @property
+    def links(self) -> tuple[Link, ...]:
+        """The scene's. Their URIs are as its author wrote them, so check before you open one."""
+        return ground.links if (ground := self._ground) else ()
 
     async def spawn(
         self, spec: Mapping[str, Any], *, velocity: Iterable[float] | None = None
@@ -86,7 +119,7 @@ class World:
         await self._command(messages.Spawn(0, card_id, fields, _velocity(velocity)))
         if card_id in self._follower.replica.cards:
             return self._card(card_id)
-        return Card(card_id, copy.deepcopy(fields), form.position, None)
+        return Card(card_id, copy.deepcopy(fields), form.position, None, form.rotation)
 
     async def edit(self, card_id: str, /, **changes: Any) -> None:
         """Replaces those keys of the card's spec."""
@@ -94,6 +127,7 @@ class World:
         await self._command(messages.Edit(0, _card_id(card_id), changes))
 
     async def delete(self, card_id: str) -> None:
+        """Deletes the card and all its parts."""
         await self._command(messages.Delete(0, _card_id(card_id)))
 
     async def grab(self, card_id: str) -> None:
@@ -101,10 +135,25 @@ class World:
         await self._command(messages.Grab(0, _card_id(card_id)))
 
     async def release(self, card_id: str, *, velocity: Iterable[float] | None = None) -> None:
-        """Lets go. `velocity`, in m/s, throws it."""
+        """Lets go. It flies on at `velocity`, in m/s, or else as fast as you were moving it."""
         seen = self._follower.replica.cards.get(_card_id(card_id))
         lease = seen.state.lease if seen else 0
         await self._command(messages.Release(0, card_id, lease, _velocity(velocity)))
+
+    async def cast_ray(
+        self, origin: Iterable[float], direction: Iterable[float], *, reach: float = 1000.0
+    ) -> RayHit | None:
+        """The first part of the scene or body within `reach` metres, as the host has them."""
+        start, way = vector(origin, "An origin"), vector(direction, "A direction")
+        if not (
+            (length := math.hypot(*way)) > 1e-9 and isinstance(reach, int | float) and reach > 0
+        ):
+            raise Refused("A ray needs a direction that is not (0, 0, 0), and a reach above 0.")
+        ray = messages.Ray(0, start, way, min(reach, 4 * space.BOUND_M))
+        if (hit := (await self._command(ray)).hit) is None:
+            return None
+        position = space.add(start, space.scaled(way, hit.distance / length))
+        return RayHit(position, hit.normal, hit.distance, hit.card)
 
     async def say(self, text: str) -> None:
         """Sends an ordinary Matrix message to the room."""
@@ -119,15 +168,20 @@ class World:
     def _follower(self) -> Follower:
         return self._stay.visit.peer.follower
 
-    async def _command(self, command: Command) -> None:
-        await (await self._stay.present()).command(command)
+    @property
+    def _ground(self) -> Ground | None:
+        return self._stay.visit.peer.scene.ground
+
+    async def _command(self, command: Command) -> Answer:
+        return await (await self._stay.present()).command(command)
 
     def _card(self, card_id: str) -> Card:
         seen = self._follower.replica.cards[card_id]
         if card_id not in self._specs or self._specs[card_id][0] is not seen.state:
             self._specs[card_id] = (seen.state, copy.deepcopy(seen.state.spec))
         spec = self._specs[card_id][1]
-        return Card(card_id, spec, poses.position_of(seen.pose), seen.state.holder)
+        position, rotation = self._follower.replica.placement(seen)
+        return Card(card_id, spec, position, seen.state.holder, rotation, seen.state.look)
 
 
 def _card_id(card_id: object) -> str:

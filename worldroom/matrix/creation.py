@@ -31,7 +31,7 @@ class Plan:
 
 @dataclass(frozen=True, slots=True)
 class Contents:
-    """What an imported world starts with. It goes in the one request that makes the room."""
+    """What a world starts with. It goes in the one request that makes the room."""
 
     preview_url: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)

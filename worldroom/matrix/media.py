@@ -1,19 +1,19 @@
 """Uploads and authenticated downloads, with progress and limits."""
 
-import re
 from collections.abc import AsyncIterator, Callable
 from typing import TypeAlias
 from urllib.parse import urlencode
 
 from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited
 from worldroom.matrix.session import Session, patiently
+from worldroom.worlds.cards import MXC
 from worldroom.worlds.errors import BadModel, Refused
 from worldroom.worlds.space import is_number
 
 Progress: TypeAlias = Callable[[int, int | None], None]
 """Bytes done, and bytes in all if known."""
 
-MXC = re.compile(r"mxc://([A-Za-z0-9\[][A-Za-z0-9.\[\]:-]{0,254})/([A-Za-z0-9_-]{1,255})")
+
 _CHUNK_BYTES = 256 * 1024
 _SILENCE_S = 120.0
 """A homeserver fetches remote media whole before it sends the first byte."""

@@ -159,6 +159,7 @@ class RoomState:
             spawn=_level(rights, "spawn", default.spawn),
             grab=_level(rights, "grab", default.grab),
             edit_all=_level(rights, "edit_all", default.edit_all),
+            fly=_level(rights, "fly", default.fly),
         )
 
 

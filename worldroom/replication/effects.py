@@ -7,6 +7,7 @@ from worldroom.replication.events import Event
 from worldroom.replication.messages import Address, Answer, Bye
 from worldroom.replication.signals import Probe, Status
 from worldroom.worlds.ledger import Version
+from worldroom.worlds.models import ModelKey
 
 Channel: TypeAlias = Literal["control", "poses"]
 
@@ -35,6 +36,14 @@ class LoadScene:
     """Answer with `Peer.scene_loaded` or `Peer.scene_failed`. Replaces any earlier request."""
 
     url: str
+
+
+@dataclass(frozen=True, slots=True)
+class LoadModel:
+    """Answer with `Peer.model_loaded`, and again if a later try succeeds."""
+
+    key: ModelKey
+    as_box: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +101,7 @@ Effect: TypeAlias = (
     | SendStatus
     | WriteClaim
     | LoadScene
+    | LoadModel
     | LoadSaved
     | WriteJournal
     | ReadHistory

@@ -35,7 +35,7 @@ class CardAdded(Event):
 
 @dataclass(frozen=True, slots=True)
 class CardChanged(Event):
-    """Its spec or holder changed. Motion alone is no event."""
+    """Its spec, its holder or its group changed. Motion alone is no event."""
 
     card_id: str
 
@@ -45,6 +45,27 @@ class CardRemoved(Event):
     """A card was deleted, or left the view."""
 
     card_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class _TriggerEvent(Event):
+    trigger: str
+    """A card's ID, or an ID that the scene's trigger always has."""
+    name: str
+    visit: str | None
+    """Set for a person."""
+    card_id: str | None
+    """Set for a dynamic or kinematic body."""
+
+
+@dataclass(frozen=True, slots=True)
+class TriggerEntered(_TriggerEvent):
+    """Told wherever in the world it happens."""
+
+
+@dataclass(frozen=True, slots=True)
+class TriggerExited(_TriggerEvent):
+    """Also when the trigger, or what was in it, is gone."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,7 @@ from worldroom.replication.messages import (
     Compare,
     Hello,
     Place,
+    StanceChanged,
     Standbys,
     Versions,
     View,
@@ -28,11 +29,19 @@ from worldroom.replication.poses import Pose
 from worldroom.replication.replica import Replica
 from worldroom.replication.store import Store
 from worldroom.worlds.ground import Ground
+from worldroom.worlds.models import Models
+from worldroom.worlds.space import Stance
 
 
 class Follower:
     def __init__(
-        self, has_avatar: bool, store: Store, links: Links, out: list[Effect], now: float
+        self,
+        has_avatar: bool,
+        models: Models,
+        store: Store,
+        links: Links,
+        out: list[Effect],
+        now: float,
     ) -> None:
         self.link: Link | None = None
         self.host: Address | None = None
@@ -43,7 +52,7 @@ class Follower:
         """The scene that the host uses."""
         self.welcome: Welcome | None = None
         self.avatar = Avatar(out) if has_avatar else None
-        self.obstacles = Obstacles()
+        self.obstacles = Obstacles(models)
         self.outbox = Outbox(now)
         self.merge = FollowersMerge(store)
         self.standbys: tuple[Address, ...] = ()
@@ -61,6 +70,7 @@ class Follower:
         self._tick = 0
         self._sent_pose: Pose | None = None
         self._rest_is_assured = True
+        self._sent_stance: Stance = "stand"
 
     def greet(self, *, keeps: bool, can_host: bool, yielded: bool, now: float) -> None:
         assert self.link is not None
@@ -104,7 +114,7 @@ class Follower:
             case Welcome(version=version) if version != PROTOCOL_VERSION:
                 return Bye("version", messages.version_advice(version, PROTOCOL_VERSION))
             case Welcome():
-                self.welcome = message
+                self.welcome, self._sent_stance = message, "stand"
                 self.outbox.start_over()
                 if host_is_trusted:
                     self._store.note_term(message.term)
@@ -128,7 +138,7 @@ class Follower:
         self._tick += 1
         being_placed = self.welcome is not None and self.host is None
         if self.avatar and ground and not being_placed:
-            solid = self.obstacles.current(ground, self.replica.cards)
+            solid = self.obstacles.current(ground, self.replica, self.avatar.position)
             self.avatar.step(ground, solid, self.replica.may_fly)
         if self.link is None or not self.link.is_open or backed_up:
             return
@@ -167,20 +177,19 @@ class Follower:
         happened = self._incoming.apply_view(view)
         if self.host is not None:
             self._out += happened
-            for event in happened:
-                if self.avatar and isinstance(event, _CARD_EVENTS):
-                    self.obstacles.note_card(event.card_id, self.replica.cards.get(event.card_id))
         elif view.complete:
             self._out += self._incoming.changes_since(self.replica)
             self.replica, self.host = self._incoming, self.link.far_end
             self._out.append(events.HostChanged(self.host.user_id))
-            self.obstacles.forget()
         self._out += [answer for answer in view.answers if self.outbox.forget(answer.id)]
 
     def _send_pose(self, link: Link, now: float) -> None:
         welcome = self.welcome
         if not self.avatar or not welcome or welcome.entity is None or self._warp is None:
             return
+        if self.avatar.stance != self._sent_stance:
+            self._sent_stance = self.avatar.stance
+            self._links.send(link, StanceChanged(self._sent_stance), now)
         pose = self.avatar.pose
         still = pose == self._sent_pose
         if still and self._rest_is_assured:
@@ -189,6 +198,3 @@ class Follower:
         records = poses.push_records(np.array([welcome.entity]), np.array([pose]))
         frame = poses.push_frame(welcome.epoch, self._tick, records, self._warp)
         self._links.send_bytes(link, "control" if still else "poses", frame, now)
-
-
-_CARD_EVENTS = (events.CardAdded, events.CardChanged, events.CardRemoved)

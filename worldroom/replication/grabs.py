@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from worldroom.replication.viewer import Viewer
 from worldroom.worlds import space
 from worldroom.worlds.errors import Refused
-from worldroom.worlds.simulation import LiveCard, Simulation
+from worldroom.worlds.groups import LiveCard
+from worldroom.worlds.simulation import Simulation
 from worldroom.worlds.space import Vec3
 
 MAX_HELD = 8
@@ -36,6 +37,8 @@ class Grabs:
             raise Refused(f"{lease.holder.user_id} is holding that card. Wait until they let go.")
         if card.form.body != "dynamic":
             raise Refused('Only a card with "body": "dynamic" can be grabbed.')
+        if card.carrier is not None:
+            raise Refused(f"That card is fixed to card {card.carrier.id}. Grab that one.")
         if viewer.entity is None:
             raise Refused("Holding a card takes an avatar. Join with one.")
         if len(self._held_by(viewer)) >= MAX_HELD:
@@ -45,7 +48,8 @@ class Grabs:
         self.reconcile(card)
         return lease.number
 
-    def release(self, viewer: Viewer, card: LiveCard, number: int, velocity: Vec3) -> None:
+    def release(self, viewer: Viewer, card: LiveCard, number: int, velocity: Vec3 | None) -> None:
+        """With no velocity, it goes on as fast as the hand was taking it."""
         lease = self.by_entity.get(card.entity)
         if lease is None or lease.holder is not viewer or lease.number != number:
             raise Refused("You are not holding that card. Grab it first.")
@@ -55,18 +59,20 @@ class Grabs:
         for lease in self._held_by(viewer):
             self.end(lease.card)
 
-    def end(self, card: LiveCard, velocity: Vec3 = space.ORIGIN) -> None:
+    def end(self, card: LiveCard, velocity: Vec3 | None = space.ORIGIN) -> None:
         if self.by_entity.pop(card.entity, None):
             self._world.throw(card, velocity)
             self.reconcile(card)
 
     def reconcile(self, card: LiveCard) -> None:
         """Call after anything that may change whether a card is or can be held."""
-        if card.form.body != "dynamic":
+        if card.motion != "dynamic":
             self.by_entity.pop(card.entity, None)
         entities = self._world.entities
         entities.everywhere[card.entity] = card.form.everywhere or card.entity in self.by_entity
         entities.revision[card.entity] += 1
+        if card.entity in self._world.substance.heavy:
+            self._world.note_solidity(card)
 
     def move_hand(self, viewer: Viewer, entity: int, position: Vec3) -> None:
         """Ignored unless the viewer holds that entity: a pose can arrive after its release."""
@@ -75,9 +81,27 @@ class Grabs:
             lease.hand = space.capped(space.subtract(position, chest), REACH_M)
 
     def carry_all(self) -> None:
-        for lease in self.by_entity.values():
+        for lease in list(self.by_entity.values()):
             chest = space.add(lease.holder.feet, _CHEST)
-            self._world.carry(lease.card, space.add(chest, lease.hand))
+            if lease.card.motion == "dynamic":
+                self._world.carry(lease.card, space.add(chest, lease.hand))
+            else:  # a card above it has become its carrier
+                self.reconcile(lease.card)
+
+    def gives_way(self, entity: int) -> bool:
+        """Whether someone who walks into it pushes it."""
+        card, heavy = self._world.card_of.get(entity), self._world.substance.heavy
+        return bool(card and card.motion == "dynamic") and not (
+            entity in heavy or entity in self.by_entity
+        )
+
+    def is_solid(self, card: LiveCard) -> bool:
+        """Whether it stops those who walk into it."""
+        whole = card.carrier or card
+        if card.form.body in (None, "trigger"):
+            return False
+        heavy = whole.entity in self._world.substance.heavy
+        return whole.motion != "dynamic" or (heavy and whole.entity not in self.by_entity)
 
     def _held_by(self, viewer: Viewer) -> list[Lease]:
         return [lease for lease in self.by_entity.values() if lease.holder is viewer]

@@ -13,18 +13,14 @@ from worldroom.replication.links import Link, Links
 from worldroom.replication.messages import (
     PROTOCOL_VERSION,
     Address,
-    Answer,
-    Arrival,
     Beat,
     Bye,
-    CardState,
     Differs,
-    EntityState,
     Hello,
     Place,
+    StanceChanged,
     Stored,
     Versions,
-    View,
     Wait,
     Welcome,
 )
@@ -33,17 +29,19 @@ from worldroom.replication.room import Room
 from worldroom.replication.saves import Saves
 from worldroom.replication.standbys import Standbys
 from worldroom.replication.store import Store
+from worldroom.replication.telling import Telling
 from worldroom.replication.viewer import Limits, Viewer
-from worldroom.replication.views import BATCH_BYTES, FIRST_VIEW_BATCH_BYTES, Snapshot, ViewerState
 from worldroom.worlds import space
 from worldroom.worlds.ground import Ground
+from worldroom.worlds.models import Models
 from worldroom.worlds.simulation import Simulation
-from worldroom.worlds.space import Quat, Vec3
+from worldroom.worlds.space import Quat, Stance, Vec3
 
 TICKS_PER_SEND = 3
 MAX_WAITING_ANSWERS = 5000
 RIVAL_MERGE_S = 10.0
-_ANSWERS_PER_BATCH = 100
+_POSE_GAP_S = (0.05, 0.25)
+"""Poses come in bunches, so the time between two says little of someone's pace outside this."""
 _CHOOSE_EVERY_S = 0.1
 
 
@@ -53,6 +51,7 @@ class Host:
         me: Address,
         saving: bool,
         scene: tuple[str, Ground],
+        models: Models,
         store: Store,
         links: Links,
         rng: Random,
@@ -61,17 +60,14 @@ class Host:
         """A caretaker is not `saving`."""
         self.saving = saving
         self._scene_url, ground = scene
-        self.world = Simulation(ground)
-        self.roster: dict[str, str] = {}
-        """Visit to user ID, for everyone with an avatar. Replaced, never changed in place."""
+        self.world = Simulation(ground, models)
         self._term = store.begin_term()
         self._epoch = zlib.crc32(f"{self._term} {me.visit}".encode())
         self._links = links
         self._rng = rng
         self._viewers: dict[int, Viewer] = {}
-        self._visit_of: dict[int, str] = {}
-        self._snapshot = Snapshot(self.world.entities)
         self._grabs = Grabs(self.world)
+        self._telling = Telling(self.world, self._grabs, links, self._epoch)
         self._choose_at = 0.0
         self._awaited: dict[Viewer, float] = {}
         """Rivals that have yielded and are still sending their cards, and until when we wait."""
@@ -80,6 +76,11 @@ class Host:
         self.standbys = Standbys(store, links, saving)
         self.saves = Saves(store, self.world, self._grabs, self.standbys, saving)
         self.commands = Commands(self.world, self._grabs, self.saves, out)
+
+    @property
+    def roster(self) -> dict[str, str]:
+        """Visit to user ID, for everyone with an avatar."""
+        return self._telling.roster
 
     def step(self, room: Room, is_backed_up: Callable[[int], bool], now: float) -> None:
         """One tick. A third of the viewers are sent to on each."""
@@ -90,15 +91,15 @@ class Host:
         self.saves.step(now)
         self._grabs.carry_all()
         if not self.saves.loading:
-            self.saves.save_settled(self.world.step())
-            self._snapshot.refresh(self.world.tick)
+            self.saves.save_settled(self.world.step(self.saves.store.wall_s))
+            self._telling.refresh()
         self.standbys.send(is_backed_up, now)
         for link_id, viewer in self._viewers.items():
             # Its own first view crosses no network, and the host serves nobody well without it.
             hurried = viewer.link.twin is not None and not viewer.has_first_view
             due = hurried or (link_id + self.world.tick) % TICKS_PER_SEND == 0
             if due and not self.saves.loading and not is_backed_up(link_id):
-                self._send_view(viewer, now)
+                self._telling.send_view(viewer, self.standbys.named, room, now)
             if not is_backed_up(link_id):
                 self._links.beat_if_due(viewer.link, self.world.tick, now)
 
@@ -124,7 +125,9 @@ class Host:
         if isinstance(message, Hello | Wait):
             raise ProtocolError("hello must come first, and once")
         if isinstance(message, PoseFrame):
-            self._move(viewer, message, now)
+            self._move(viewer, message, room, now)
+        elif isinstance(message, StanceChanged):
+            self._take_stance(viewer, message.stance)
         elif isinstance(message, Differs | Versions | Stored):
             self.standbys.receive(viewer, message, room, now)
             if isinstance(message, Versions) and message.serial:
@@ -133,7 +136,7 @@ class Host:
             waiting = len(viewer.answers) + viewer.unsafe_answers
             if link.twin is None and waiting >= MAX_WAITING_ANSWERS:
                 raise ProtocolError("it sends commands faster than it reads answers")
-            if not isinstance(message, messages.Undo):
+            if not isinstance(message, messages.Undo | messages.Ray):
                 viewer.cards_asked_about[message.id] = message.card
             viewer.unsafe_answers += 1
             self._held.append((viewer, message, now))
@@ -162,13 +165,13 @@ class Host:
         if viewer.entity is None:
             return
         self._grabs.release_all(viewer)
-        self.world.entities.destroy(viewer.entity, self.world.tick)
-        gone = self._visit_of.pop(viewer.entity)
-        self.roster = {visit: user for visit, user in self.roster.items() if visit != gone}
+        self.world.people.remove(viewer.entity, self.world.tick)
+        self._telling.depart(viewer.entity)
 
     def change_scene(self, url: str, ground: Ground, now: float) -> None:
         self._scene_url = url
         self.world.replace_ground(ground)
+        self.saves.furnish()
         for viewer in self._viewers.values():
             self._respawn(viewer, now)
 
@@ -179,19 +182,16 @@ class Host:
             return Bye("version", messages.version_advice(PROTOCOL_VERSION, hello.version))
         if hello.pose is not None:
             poses.check_pose(hello.pose)
-        entity = None
-        if hello.avatar:
-            entity = self.world.entities.create(space.ORIGIN, space.UPRIGHT, self.world.tick)
-            self._visit_of[entity] = link.far_end.visit
-            self.roster = self.roster | {link.far_end.visit: link.far_end.user_id}
+        entity = self.world.people.add(self.world.tick) if hello.avatar else None
         same_account = (
             v.limits for v in self._viewers.values() if v.user_id == link.far_end.user_id
         )
         limits = Limits(now, shared_with=next(same_account, None))
-        view = ViewerState(self._snapshot, self._describe)
         viewer = self._viewers[link.id] = Viewer(
-            link, view, limits, entity, hello.keeps, hello.can_host
+            link, self._telling.new_view(), limits, entity, hello.keeps, hello.can_host
         )
+        if entity is not None:
+            self._telling.arrive(entity, viewer)
         if hello.keeps:
             self._choose_at = now
         if hello.yielded and self.saving:
@@ -206,7 +206,7 @@ class Host:
             self._respawn(viewer, now)
         return None
 
-    def _move(self, viewer: Viewer, frame: PoseFrame, now: float) -> None:
+    def _move(self, viewer: Viewer, frame: PoseFrame, room: Room, now: float) -> None:
         current = (frame.epoch, frame.warp) == (self._epoch, viewer.warp)
         if not current or frame.tick <= viewer.newest_tick or viewer.entity is None:
             return
@@ -219,10 +219,19 @@ class Host:
             elif not viewer.limits.allow_move(viewer.feet, feet, now):
                 self._place(viewer, *self.world.entities.pose(viewer.entity), now)
             else:
-                viewer.feet = feet
-                self.world.entities.move(viewer.entity, feet, poses.rotation_of(own))
+                gap_s = min(max(now - viewer.moved_at, _POSE_GAP_S[0]), _POSE_GAP_S[1])
+                velocity = space.scaled(space.subtract(feet, viewer.feet), 1 / gap_s)
+                viewer.feet, viewer.moved_at = feet, now
+                self.world.people.move(viewer.entity, feet, poses.rotation_of(own))
+                if room.power(viewer.user_id) >= room.rules.grab:
+                    self.world.people.push(feet, velocity, self._grabs.gives_way)
         for entity, pose in records.items():
             self._grabs.move_hand(viewer, entity, poses.position_of(pose))
+
+    def _take_stance(self, viewer: Viewer, stance: Stance) -> None:
+        if viewer.entity is not None and stance != viewer.stance:
+            viewer.stance = stance
+            self.world.entities.revision[viewer.entity] += 1
 
     def _respawn(self, viewer: Viewer, now: float) -> None:
         self._grabs.release_all(viewer)
@@ -233,73 +242,6 @@ class Host:
         viewer.feet = feet
         viewer.warp = (viewer.warp + 1) % 256
         if viewer.entity is not None:
-            self.world.entities.move(viewer.entity, feet, rotation)
+            self.world.people.move(viewer.entity, feet, rotation)
         place = Place(viewer.warp, poses.to_pose(feet, rotation), self._scene_url)
         self._links.send(viewer.link, place, now)
-
-    # Sending
-
-    def _send_view(self, viewer: Viewer, now: float) -> None:
-        tick = self.world.tick
-        if viewer.standbys != self.standbys.named:
-            viewer.standbys = self.standbys.named
-            self._links.send(viewer.link, messages.Standbys(viewer.standbys), now)
-        pace = BATCH_BYTES if viewer.has_first_view else FIRST_VIEW_BATCH_BYTES
-        ready = [
-            (answer, self._entity_asked_about(viewer, answer))
-            for answer in viewer.answers[:_ANSWERS_PER_BATCH]
-        ]
-        urgent = [entity for _, entity in ready if entity is not None]
-        changes = viewer.view.advance(viewer.feet, viewer.entity, pace, urgent)
-        departed, arrived = self._roster_changes(viewer)
-        complete = changes.first_view_told and not viewer.has_first_view
-        # An answer waits for its card, so that whoever awaits it finds the effect in their view.
-        answers = tuple(
-            answer
-            for answer, entity in ready
-            if changes.first_view_told and (entity is None or not changes.untold[entity])
-        )
-        for answer in answers:
-            viewer.answers.remove(answer)
-            viewer.cards_asked_about.pop(answer.id, None)
-        viewer.has_first_view |= complete
-        batch = View(
-            tick,
-            departed,
-            arrived,
-            changes.delete,
-            changes.create,
-            changes.update,
-            answers,
-            complete,
-        )
-        if len(changes.records):
-            frame = poses.push_frame(self._epoch, tick, changes.records)
-            self._links.send_bytes(viewer.link, "poses", frame, now)
-        if batch != View(tick):
-            self._links.send(viewer.link, batch, now)
-
-    def _entity_asked_about(self, viewer: Viewer, answer: Answer) -> int | None:
-        card = self.world.cards.get(viewer.cards_asked_about.get(answer.id, ""))
-        return card.entity if card else None
-
-    def _roster_changes(self, viewer: Viewer) -> tuple[tuple[str, ...], tuple[Arrival, ...]]:
-        told, viewer.roster = viewer.roster, self.roster
-        if told is self.roster:
-            return (), ()
-        return (
-            tuple(visit for visit, user in told.items() if self.roster.get(visit) != user),
-            tuple(Arrival(*entry) for entry in self.roster.items() if entry not in told.items()),
-        )
-
-    def _describe(self, entity: int, whole: bool) -> EntityState:
-        pose = self._snapshot.pose(entity)
-        if not whole:
-            return EntityState(entity, pose)
-        if entity in self._visit_of:
-            return EntityState(entity, pose, person=self._visit_of[entity])
-        card = self.world.card_of[entity]
-        lease = self._grabs.by_entity.get(entity)
-        holder, number = (lease.holder.user_id, lease.number) if lease else (None, 0)
-        state = CardState(card.id, card.spec, card.owner, holder, number, card.temporary)
-        return EntityState(entity, pose, card=state)

@@ -10,7 +10,7 @@ from worldroom.replication.errors import ProtocolError
 from worldroom.replication.poses import Pose
 from worldroom.worlds.cards import CardId, Spec
 from worldroom.worlds.ledger import BUCKETS, Version
-from worldroom.worlds.space import Vec3
+from worldroom.worlds.space import Stance, Vec3
 
 PROTOCOL_VERSION = 1
 MAX_CONTROL_BYTES = 128 * 1024
@@ -20,6 +20,7 @@ Count: TypeAlias = Annotated[int, Meta(ge=0, lt=2**53)]
 Term: TypeAlias = Annotated[int, Meta(ge=0, le=MAX_TERM)]
 Entity: TypeAlias = Annotated[int, Meta(ge=0, lt=2**24)]
 Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=255)]
+Size: TypeAlias = Annotated[float, Meta(gt=0)]
 Sentence: TypeAlias = Annotated[str, Meta(max_length=1000)]
 VisitId: TypeAlias = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]
 
@@ -86,6 +87,10 @@ class Wait(Message, frozen=True):
     hears: bool = False
 
 
+class StanceChanged(Message, frozen=True, tag="stance"):
+    stance: Stance
+
+
 class Differs(Message, frozen=True):
     buckets: Annotated[list[Annotated[int, Meta(ge=0, lt=BUCKETS)]], Meta(max_length=BUCKETS)]
 
@@ -131,8 +136,17 @@ class Undo(Message, frozen=True):
     """Milliseconds since 1970."""
 
 
-Command: TypeAlias = Spawn | Edit | Delete | Grab | Release | Undo
-FromFollower: TypeAlias = Hello | Wait | Beat | Bye | Command | Differs | Versions | Stored
+class Ray(Message, frozen=True):
+    id: Count
+    origin: Vec3
+    direction: Vec3
+    reach: float
+
+
+Command: TypeAlias = Spawn | Edit | Delete | Grab | Release | Undo | Ray
+FromFollower: TypeAlias = (
+    Hello | Wait | Beat | Bye | StanceChanged | Command | Differs | Versions | Stored
+)
 
 # From the host
 
@@ -166,13 +180,27 @@ class Arrival(msgspec.Struct, frozen=True):
     user_id: Name
 
 
-class CardState(msgspec.Struct, frozen=True):
+class Carrier(msgspec.Struct, frozen=True):
+    card: CardId
+    pose: Pose
+    """In that card's frame, in unscaled metres."""
+
+
+class CardState(msgspec.Struct, frozen=True, omit_defaults=True):
     id: CardId
     spec: Spec
     owner: Name
     holder: Name | None = None
     lease: Count = 0
     temporary: bool = False
+    solid: bool = False
+    """People cannot pass through it."""
+    scale: tuple[Size, Size, Size] | None = None
+    """In the world, for a card with a parent."""
+    carrier: Carrier | None = None
+    node: Count | None = None
+    """Of the scene, if it is one of the scene's bodies."""
+    look: Sentence = ""
 
 
 class EntityState(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -180,6 +208,23 @@ class EntityState(msgspec.Struct, frozen=True, omit_defaults=True):
     pose: Pose
     person: VisitId | None = None
     card: CardState | None = None
+    stance: Name | None = None
+    """One that a peer does not know means standing."""
+
+
+class Inside(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A person or a card in a trigger."""
+
+    trigger: CardId
+    name: Sentence = ""
+    person: VisitId | None = None
+    card: CardId | None = None
+
+
+class Hit(msgspec.Struct, frozen=True, omit_defaults=True):
+    distance: float
+    normal: Vec3
+    card: CardId | None = None
 
 
 class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -187,6 +232,7 @@ class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
     error: Sentence | None = None
     lease: Count = 0
     count: Count = 0
+    hit: Hit | None = None
 
 
 class View(Message, frozen=True):
@@ -200,6 +246,9 @@ class View(Message, frozen=True):
     update: tuple[EntityState, ...] = ()
     answers: tuple[Answer, ...] = ()
     complete: bool = False
+    fly: bool | None = None
+    exited: tuple[Inside, ...] = ()
+    entered: tuple[Inside, ...] = ()
 
 
 FromHost: TypeAlias = Welcome | Place | View | Standbys | Beat | Bye | Compare | Versions

@@ -4,15 +4,17 @@ from collections.abc import Callable
 from random import Random
 
 from worldroom.replication import messages
-from worldroom.replication.effects import Channel, Effect, ReadHistory, SendStatus
+from worldroom.replication.effects import Channel, Effect, LoadModel, ReadHistory, SendStatus
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.links import Link
 from worldroom.replication.messages import PROTOCOL_VERSION, Address, Bye
 from worldroom.replication.roles import NOT_HOSTING, Roles, Wishes, no_view_advice
 from worldroom.replication.room import Room
 from worldroom.replication.signals import MAX_PEOPLE_LISTED, Probe, Status
+from worldroom.worlds.colliders import Collider
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.ledger import Version
+from worldroom.worlds.models import ModelKey
 from worldroom.worlds.space import TICK_S
 
 MAX_LINKS = 256
@@ -62,6 +64,7 @@ class Peer(Roles):
         follower.step(ground, link is not None and is_backed_up(link.id), now)
         if self.host:
             self.host.step(self.room, is_backed_up, now)
+        self._out += [LoadModel(*wanted) for wanted in self.models.take_wanted()]
 
     def leave(self, now: float) -> None:
         self.hand_over(now)
@@ -80,6 +83,13 @@ class Peer(Roles):
     def scene_loaded(self, url: str, ground: Ground, now: float) -> None:
         if self.scene.loaded(url, ground) and self.host:
             self.host.change_scene(url, ground, now)
+
+    def model_loaded(self, key: ModelKey, collider: Collider | None) -> None:
+        """None if it failed, or holds nothing solid."""
+        self.models.loaded(key, collider)
+        self.follower.obstacles.model_arrived(key)
+        if self.host:
+            self.host.world.model_arrived(key)
 
     def journal_written(self, serial: int) -> None:
         self.store.journalled, self.store.disk_problem = serial, None

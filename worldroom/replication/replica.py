@@ -1,18 +1,26 @@
 """A follower's copy of what is in its view, for one epoch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import get_args
+
+import msgspec
 
 from worldroom.replication import events, poses
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.events import Event
-from worldroom.replication.messages import CardState, EntityState, View
+from worldroom.replication.messages import CardState, EntityState, Inside, View
 from worldroom.replication.poses import Pose, PoseFrame
+from worldroom.worlds import space
 from worldroom.worlds.cards import Form, read_form
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.simulation import MAX_CARDS
-from worldroom.worlds.space import Stance
+from worldroom.worlds.space import Placement, Stance
+from worldroom.worlds.triggers import MAX_OCCUPANTS
 
 MAX_PEOPLE = 1000
+_CARD_EVENTS = (events.CardAdded, events.CardChanged, events.CardRemoved)
+_STANCES: dict[str, Stance] = {stance: stance for stance in get_args(Stance)}
 
 
 @dataclass(slots=True)
@@ -38,12 +46,23 @@ class Replica:
         self.people: dict[str, SeenPerson] = {}
         self.cards: dict[str, SeenCard] = {}
         self.may_fly = False
+        self.inside: dict[Inside, None] = {}
+        self.changed: dict[str, bool] | None = None
+        """Once its reader sets it: the cards that moved, and as True those that came, changed or
+        went."""
         self._entities: dict[int, SeenPerson | SeenCard] = {}
+
+    def placement(self, card: SeenCard) -> Placement:
+        """In the world."""
+        fixed = card.state.carrier
+        if fixed is not None and (carrier := self.cards.get(fixed.card)) is not None:
+            return space.within(_placement(carrier.pose), _placement(fixed.pose))
+        return _placement(card.pose)
 
     def apply_frame(self, frame: PoseFrame) -> None:
         for entity, pose in frame.records:
             if (seen := self._entities.get(entity)) and frame.tick > seen.tick:
-                seen.pose, seen.tick = pose, frame.tick
+                self._move(seen, pose, frame.tick)
 
     def apply_view(self, view: View) -> list[Event]:
         happened: list[Event] = []
@@ -59,8 +78,19 @@ class Replica:
             happened += self._create(state, view.tick)
         for state in view.update:
             happened += self._update(state, view.tick)
-        if len(self.roster) > MAX_PEOPLE or len(self._entities) > MAX_CARDS + MAX_PEOPLE:
+        for inside in view.exited:
+            self.inside.pop(inside, None)
+        self.inside.update(dict.fromkeys(view.entered))
+        happened += _trigger_events(view.exited, view.entered)
+        self.may_fly = self.may_fly if view.fly is None else view.fly
+        if (
+            len(self.roster) > MAX_PEOPLE
+            or len(self._entities) > MAX_CARDS + MAX_PEOPLE
+            or len(self.inside) > 2 * MAX_OCCUPANTS
+        ):
             raise ProtocolError("the view is larger than any world")
+        if self.changed is not None:
+            self.changed.update((e.card_id, True) for e in happened if isinstance(e, _CARD_EVENTS))
         return happened
 
     def changes_since(self, old: "Replica") -> list[Event]:
@@ -74,7 +104,14 @@ class Replica:
                 happened.append(events.CardAdded(card_id))
             elif card.state != old.cards[card_id].state:
                 happened.append(events.CardChanged(card_id))
-        return happened
+        exited = [inside for inside in old.inside if inside not in self.inside]
+        entered = [inside for inside in self.inside if inside not in old.inside]
+        return happened + _trigger_events(exited, entered)
+
+    def _move(self, seen: SeenPerson | SeenCard, pose: Pose, tick: int) -> None:
+        seen.pose, seen.tick = pose, tick
+        if self.changed is not None and isinstance(seen, SeenCard):
+            self.changed.setdefault(seen.state.id, False)
 
     def _delete(self, entity: int) -> list[Event]:
         # A person or card can come back as a new entity before its old one is deleted.
@@ -96,7 +133,7 @@ class Replica:
             return [events.CardAdded(state.card.id)]
         if state.person is None:
             raise ProtocolError("an entity is neither person nor card")
-        person = SeenPerson(state.person, state.pose, tick)
+        person = SeenPerson(state.person, state.pose, tick, _stance(state))
         self._entities[state.entity] = self.people[state.person] = person
         return []
 
@@ -106,7 +143,9 @@ class Replica:
         if seen is None:
             raise ProtocolError("an unknown entity was updated")
         if tick >= seen.tick:
-            seen.pose, seen.tick = state.pose, tick
+            self._move(seen, state.pose, tick)
+        if state.stance is not None and isinstance(seen, SeenPerson):
+            seen.stance = _stance(state)
         if state.card is None:
             return []
         if not isinstance(seen, SeenCard) or seen.state.id != state.card.id:
@@ -115,7 +154,22 @@ class Replica:
         return [events.CardChanged(state.card.id)]
 
 
+def _placement(pose: Pose) -> Placement:
+    return poses.position_of(pose), poses.rotation_of(pose)
+
+
+def _stance(state: EntityState) -> Stance:
+    return _STANCES.get(state.stance or "", "stand")
+
+
+def _trigger_events(exited: Iterable[Inside], entered: Iterable[Inside]) -> list[Event]:
+    kinds = (events.TriggerExited, exited), (events.TriggerEntered, entered)
+    return [kind(*msgspec.structs.astuple(each)) for kind, group in kinds for each in group]
+
+
 def _form(card: CardState) -> Form:
+    if card.carrier is not None:
+        poses.check_pose(card.carrier.pose)
     try:
         return read_form(card.spec)
     except Refused as refusal:

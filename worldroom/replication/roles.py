@@ -16,6 +16,7 @@ from worldroom.replication.room import Room
 from worldroom.replication.scenes import SceneSlot
 from worldroom.replication.signals import Probe
 from worldroom.replication.store import Store
+from worldroom.worlds.models import Models
 
 REFUSED_PAUSE_S = 2.0
 CARETAKER_CALL_S = 8.0
@@ -49,7 +50,8 @@ class Roles:
         self.store = Store(me.visit, out)
         self.scene = SceneSlot(out)
         self.election = Election(me, room, out, now)
-        self.follower = Follower(wishes.avatar, self.store, self.links, out, now)
+        self.models = Models()
+        self.follower = Follower(wishes.avatar, self.models, self.store, self.links, out, now)
         self.lobby = Lobby(self.links)
         self.spare = Spare(self.links)
         self.to_rival: Link | None = None
@@ -266,8 +268,11 @@ class Roles:
         self.election.start_over(now)
         saving = self.room.trusts(self.me.user_id)
         scene = (self.scene.url, self.scene.ground)
-        self.host = Host(self.me, saving, scene, self.store, self.links, self._rng, self._out)
+        self.host = Host(
+            self.me, saving, scene, self.models, self.store, self.links, self._rng, self._out
+        )
         self.host.saves.inherit(self.follower.replica.cards.values(), self.follower.view_is_saved)
+        self.host.saves.furnish()
         self.follower.link, hosts_end = self.links.add_loop(self.me, now)
         self.lobby.add(hosts_end)
         self.greet(now)

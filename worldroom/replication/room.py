@@ -12,7 +12,7 @@ CLAIMS_PROBED = 4
 
 @dataclass(frozen=True, slots=True)
 class Rules:
-    """From the room's config event. The last three are power levels."""
+    """From the room's config event. The last four are power levels."""
 
     hosts: tuple[str, ...] = ()
     commands_per_second: int = 50
@@ -20,6 +20,7 @@ class Rules:
     spawn: int = 0
     grab: int = 0
     edit_all: int = 50
+    fly: int = 50
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,12 +14,17 @@ from worldroom.replication.replica import SeenCard
 from worldroom.replication.standbys import Standbys
 from worldroom.replication.store import Store
 from worldroom.replication.viewer import Viewer
+from worldroom.worlds import scene_cards
 from worldroom.worlds.cards import Spec
 from worldroom.worlds.errors import Refused
-from worldroom.worlds.ledger import TAKEN_BACK, Version
-from worldroom.worlds.simulation import MAX_CARDS, LiveCard, Simulation
+from worldroom.worlds.groups import LiveCard
+from worldroom.worlds.ledger import TAKEN_BACK, Version, mark
+from worldroom.worlds.scene import SceneBody
+from worldroom.worlds.simulation import MAX_CARDS, Simulation
 
 _SHOWN_PER_TICK = 500
+_FROM_THE_FILE = mark(0, "0" * 16, 0)
+"""Every host stamps a scene's bodies alike, and below whatever has been done to them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,20 +64,45 @@ class Saves:
 
     def inherit(self, in_view: Iterable[SeenCard], from_saving_host: bool) -> None:
         """Keeps what this peer saw under the last host, where the ledger knows no better."""
+        resumed = []
         for seen in in_view:
             state = seen.state
+            if scene_cards.is_scenes(state.id) and state.id not in self._scene_bodies:
+                continue
             held = self.store.ledger.get(state.id)
             unsaved = state.temporary and (held is None or held.spec is None)
             if not self.saving or (unsaved and from_saving_host):
                 self._unshown.pop(state.id, None)
                 card = self._world.spawn(state.id, state.owner, state.spec)
                 card.temporary = state.temporary
-                self._resume(card, seen)
+                resumed.append((card, seen))
             elif from_saving_host:
                 self._last_seen[state.id] = seen
                 if held is None:
                     guess = Version(state.id, self.store.lowest_mark(), state.owner, state.spec)
                     self.store.merge([guess])
+        for card, seen in resumed:  # only now, as a parent that appears puts its parts in place
+            self._resume(card, seen)
+
+    def furnish(self) -> None:
+        """Makes cards of the scene's bodies. Those of other scenes stay saved, and unseen."""
+        for card in [
+            each for each in self._world.cards.values() if each.owner == scene_cards.OWNER
+        ]:
+            if scene_cards.is_scenes(card.id) and card.id not in self._scene_bodies:
+                self._grabs.end(card)
+                self._world.delete(card)
+        for card_id, body in self._scene_bodies.items():
+            spec = scene_cards.first_spec(body)
+            if card_id in self._world.cards:
+                continue
+            if self.store.ledger.get(card_id) is not None:
+                self._unshown[card_id] = None
+            elif self.saving:
+                self.store.merge([Version(card_id, _FROM_THE_FILE, scene_cards.OWNER, spec)])
+            else:
+                self._world.spawn(card_id, scene_cards.OWNER, spec)
+        self.loading |= bool(self._unshown)
 
     def step(self, now: float) -> None:
         for _ in range(min(_SHOWN_PER_TICK, len(self._unshown))):
@@ -153,6 +183,10 @@ class Saves:
                 return
             _deliver(self._unanswered.popleft().viewer, first.answer)
 
+    @property
+    def _scene_bodies(self) -> dict[str, SceneBody]:
+        return self._world.substance.scene_bodies
+
     def _note(self, version: Version) -> None:
         if self.store.ledger.get(version.card) is version:
             self._unshown[version.card] = None
@@ -167,7 +201,7 @@ class Saves:
             card = None
         if version.spec is None or (card is None and len(self._world.cards) >= MAX_CARDS):
             return
-        with contextlib.suppress(Refused):  # it stays saved, for a release that can read it
+        with contextlib.suppress(Refused):  # it stays saved, for its scene or a later release
             if card is None:
                 card = self._world.spawn(card_id, version.owner, version.spec)
             else:
@@ -178,7 +212,7 @@ class Saves:
                 self._resume(card, seen)
 
     def _resume(self, card: LiveCard, seen: SeenCard) -> None:
-        if card.form.body == "dynamic":
+        if card.motion == "dynamic":
             self._world.put(card, poses.position_of(seen.pose), poses.rotation_of(seen.pose))
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from worldroom.replication.allowance import Allowance
 from worldroom.replication.links import Link
-from worldroom.replication.messages import Address, Answer
+from worldroom.replication.messages import Address, Answer, Inside
 from worldroom.replication.views import ViewerState
 from worldroom.worlds import space
-from worldroom.worlds.space import Vec3
+from worldroom.worlds.space import Stance, Vec3
 
 MAX_SPEED_MPS = 12.0
 MAX_FALL_MPS = 60.0
@@ -55,6 +55,12 @@ class Viewer:
     keeps: bool
     can_host: bool
     feet: Vec3 = space.ORIGIN
+    moved_at: float = 0.0
+    stance: Stance = "stand"
+    may_fly: bool = False
+    """As last told."""
+    inside: frozenset[Inside] = frozenset()
+    """As last told."""
     warp: int = 0
     """Counts the times that the host placed it. Poses from before the last are void."""
     newest_tick: int = -1

@@ -22,6 +22,7 @@ FIRST_VIEW_BATCH_BYTES = 48 * 1024
 _MAX_DELETES = 2000
 _MIN_ITEM_BYTES = 32
 _FARTHER_THAN_ANYTHING_M = 100_000
+_LEVEL_M = 0.01
 _NEAR_M = 5.0
 """Within this distance all things are equally urgent."""
 
@@ -36,9 +37,21 @@ class Snapshot:
         self.changed_at = np.zeros(0, np.int64)
         """The last tick on which the wire form changed. Motion under a millimetre is none."""
         self._poses = np.zeros((0, 4), np.int64)
+        self._groups: tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]] | None
+        self._groups = None
+
+    def groups(self) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
+        """By entity, its group's position and radius, and whether that is in view everywhere."""
+        if self._groups is None:
+            entities, root = self.entities, self.entities.root
+            everywhere = np.zeros(len(entities), np.bool_)
+            everywhere[root[entities.everywhere]] = True
+            position = entities.position.take(root, axis=0)
+            self._groups = position, entities.radius[root], everywhere[root]
+        return self._groups
 
     def refresh(self, tick: int) -> None:
-        self.tick = tick
+        self.tick, self._groups = tick, None
         entities = self.entities
         if (size := len(entities)) > len(self.records):
             self.records = grown(self.records, size)
@@ -94,11 +107,12 @@ class ViewerState:
         """The caller must send the result: it counts as told. `urgent` entities go first."""
         snapshot, entities = self._snapshot, self._snapshot.entities
         self._fit(len(entities))
-        offsets = entities.position - eye
-        distance = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+        position, radius, everywhere = snapshot.groups()
+        offsets = position - eye
+        distance = np.maximum(np.sqrt(np.einsum("ij,ij->i", offsets, offsets)) - radius, 0)
         alive = entities.serial != 0
         known = alive & (self._serial == entities.serial)
-        visible = alive & (entities.everywhere | (distance <= np.where(known, LEAVE_M, ENTER_M)))
+        visible = alive & (everywhere | (distance <= np.where(known, LEAVE_M, ENTER_M)))
         if own_entity is not None:
             visible[own_entity] = False
         kept = known & visible
@@ -134,13 +148,21 @@ class ViewerState:
         urgent: Sequence[int],
         batch_bytes: int,
     ) -> NDArray[np.intp]:
-        """Oldest first and then nearest, so that no stream of changes can starve another."""
+        """Oldest first and then nearest, so that no stream of changes can starve another. A
+        group is all at one distance, and its parents come first."""
         self._round += 1
         if not len(due):
             return due
         self._due_since[due[self._due_since[due] == 0]] = self._round
         order = self._due_since * _FARTHER_THAN_ANYTHING_M + distance
         order[list(urgent)] = -1
+        entities = self._snapshot.entities
+        if len(parts := due[entities.depth[due] > 0]):
+            groups = np.concatenate((parts, entities.root[parts]))
+            first = np.full(len(order), np.inf)
+            waiting = groups[self._due_since[groups] != 0]
+            np.minimum.at(first, entities.root[waiting], order[waiting])
+            order[groups] = first[entities.root[groups]] + entities.depth[groups] * _LEVEL_M
         return _lowest(due, order, batch_bytes // _MIN_ITEM_BYTES)
 
     def _tell(

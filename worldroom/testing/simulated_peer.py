@@ -73,8 +73,8 @@ class SimulatedPeer:
     @property
     def cards(self) -> dict[str, Vec3]:
         """Positions by card ID, for those in view."""
-        cards = self._core.follower.replica.cards
-        return {card_id: poses.position_of(card.pose) for card_id, card in cards.items()}
+        replica = self._core.follower.replica
+        return {card_id: replica.placement(card)[0] for card_id, card in replica.cards.items()}
 
     @property
     def position(self) -> Vec3:

@@ -18,10 +18,11 @@ from worldroom.replication.room import Room
 from worldroom.replication.signals import Probe, Status
 from worldroom.testing.network import Network
 from worldroom.testing.simulated_peer import Disk, SimulatedPeer
-from worldroom.worlds.gltf import read_scene
+from worldroom.worlds import models
+from worldroom.worlds.gltf import read_model, read_scene
 from worldroom.worlds.ground import Ground, prepare_ground
 from worldroom.worlds.ledger import Version
-from worldroom.worlds.scene import floor_scene
+from worldroom.worlds.scene import Piece, floor_scene
 from worldroom.worlds.space import TICK_S
 
 _DISK_DELAY_S = (0.001, 0.04)
@@ -49,6 +50,7 @@ class Simulator:
         self._checkpoints: Mapping[str, list[Version]] = {}
         self._past: list[tuple[Room, Mapping[str, list[Version]]]] = []
         self._scenes = {"mxc://sim/0": _floor()}
+        self._models: dict[str, Piece | None] = {}
         self._peers: list[SimulatedPeer] = []
         self._claim_order = itertools.count()
         self._tick_s = TICK_S
@@ -110,6 +112,12 @@ class Simulator:
         self._scenes[url] = prepare_ground(read_scene(gltf))
         self._change_room(scene_url=url)
 
+    def upload_model(self, gltf: bytes) -> dict[str, Any]:
+        """Returns the keys that make a card that model."""
+        url = f"mxc://sim/model{len(self._models)}"
+        self._models[url] = read_model(gltf)
+        return {"type": "3d", "dataLocation": url}
+
     def _start(self, user_id: str, wishes: Wishes, disk: Disk) -> SimulatedPeer:
         me = Address(user_id, "SIM", new_visit(user_id, f"{self._rng.getrandbits(32):08x}"))
         core = Peer(me, self._room, wishes, Random(self._rng.getrandbits(64)), self.now)
@@ -159,6 +167,8 @@ class Simulator:
                 )
             case effects.LoadScene():
                 self._after(self._rng.uniform(*_LOAD_DELAY_S), peer, self._load_scene, effect.url)
+            case effects.LoadModel():
+                self._after(self._rng.uniform(*_LOAD_DELAY_S), peer, self._load_model, effect)
             case effects.LoadSaved():
                 self._after(self._rng.uniform(*_LOAD_DELAY_S), peer, self._load_saved)
             case effects.WriteJournal():
@@ -174,6 +184,11 @@ class Simulator:
 
     def _load_scene(self, peer: SimulatedPeer, url: str) -> None:
         peer._core.scene_loaded(url, self._scenes[url], self.now)
+
+    def _load_model(self, peer: SimulatedPeer, load: effects.LoadModel) -> None:
+        piece = self._models.get(load.key.model.url)
+        collider = None if piece is None else models.build(load.key, piece, load.as_box)
+        peer._core.model_loaded(load.key, collider)
 
     # The disk
 

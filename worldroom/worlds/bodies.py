@@ -9,21 +9,23 @@ that a moving body covers. Three rules bound those, by counting and with no cloc
 - A dynamic body longer than MAX_MOVING_M is always fixed.
 """
 
+import math
 from collections import OrderedDict
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from worldroom.worlds import space
-from worldroom.worlds.cards import Form
+from worldroom.worlds.colliders import Body
 from worldroom.worlds.crowds import Arrivals, Box, box_around
 from worldroom.worlds.entities import Entities
-from worldroom.worlds.physics import Physics, half_extents
+from worldroom.worlds.physics import Physics
 from worldroom.worlds.space import Quat, Vec3
 
 MAX_OVERLAPS = 32
 """By bounding boxes. A cube inside a neat stack touches 26 others."""
 _COUNTED_LENGTH = 0.9
 """Bodies shorter than this part of its length do not crowd one, as cups do not crowd a table."""
+_PIECES_PER_BODY = 4
 MAX_MOVING_M = 10.0
 LARGE_M = 2.0
 LARGE_BUDGET_M2 = 200.0
@@ -37,8 +39,7 @@ assert MAX_MOVING_M**2 <= LARGE_BUDGET_M2
 
 @dataclass(slots=True)
 class _Dynamic:
-    form: Form
-    halves: Vec3
+    body: Body
     length_m: float
     velocity: Vec3 = space.ORIGIN
     """With which it goes on, while it waits or is between turns."""
@@ -57,15 +58,14 @@ class Bodies:
         self._turn_ticks_left: dict[int, int] = {}
         self._uninspected: list[int] = []
 
-    def add(self, entity: int, form: Form, position: Vec3, rotation: Quat) -> None:
-        if form.body == "dynamic":
-            halves = half_extents(form)
-            if (length_m := 2 * max(halves)) <= MAX_MOVING_M:
-                self._dynamic[entity] = _Dynamic(form, halves, length_m)
+    def add(self, entity: int, body: Body, position: Vec3, rotation: Quat) -> None:
+        if body.kind == "dynamic":
+            if (length_m := 2 * max(body.colliders[0].halves)) <= MAX_MOVING_M:
+                self._dynamic[entity] = _Dynamic(body, length_m)
                 self._new[entity] = None
                 return
-            form = replace(form, body="static")
-        self._physics.add(entity, form, position, rotation)
+            body = replace(body, kind="static")
+        self._physics.add(entity, body, position, rotation)
 
     def remove(self, entity: int) -> None:
         self._physics.remove(entity)
@@ -98,10 +98,11 @@ class Bodies:
         elif entity in self._between_turns:
             self._between_turns.move_to_end(entity, last=False)
 
-    def prepare_tick(self, awake: set[int]) -> None:
-        """`awake` are those that moved in the last tick."""
+    def prepare_tick(self, awake: set[int], admitting: bool) -> None:
+        """`awake` are those that moved in the last tick. Unless `admitting`, new bodies hang."""
         self._inspect(awake)
-        self._admit()
+        if admitting:
+            self._admit()
         if self._large:
             self._take_turns(awake)
 
@@ -111,8 +112,16 @@ class Bodies:
         )
 
     def _box(self, entity: int, position: Vec3, rotation: Quat) -> Box:
-        body = self._dynamic[entity]
-        return box_around(body.halves, body.form.shape in ("sphere", "capsule"), position, rotation)
+        collider = self._dynamic[entity].body.colliders[0]
+        placement = position, rotation
+        if collider.placement != space.UNMOVED:
+            placement = space.within(placement, collider.placement)
+        return box_around(collider.halves, collider.is_round, *placement)
+
+    def _tolerance(self, entity: int) -> int:
+        """Two compounds that overlap cost the product of their pieces."""
+        pieces = self._dynamic[entity].body.colliders[0].pieces
+        return MAX_OVERLAPS // math.ceil(pieces / _PIECES_PER_BODY)
 
     def _overlaps(self, entity: int, box: Box) -> int:
         """Counts the body itself, if Rapier has it."""
@@ -129,7 +138,7 @@ class Bodies:
             if entity not in awake or not self._is_free(entity):
                 continue
             box = self._box(entity, *self._entities.pose(entity))
-            if self._overlaps(entity, box) > MAX_OVERLAPS + 1:
+            if self._overlaps(entity, box) > self._tolerance(entity) + 1:
                 crowded.append(entity)
             else:
                 left -= 1
@@ -149,7 +158,7 @@ class Bodies:
             self.waiting.pop(entity, None)
             pose = self._entities.pose(entity)
             box = self._box(entity, *pose)
-            room = MAX_OVERLAPS - self._overlaps(entity, box)
+            room = self._tolerance(entity) - self._overlaps(entity, box)
             if room >= 0 and arrivals.admit(box, self._dynamic[entity].length_m, room):
                 admitted.append((entity, pose))
             else:
@@ -157,7 +166,7 @@ class Bodies:
         # Only now, since the first query after any addition has Rapier look at every collider.
         for entity, pose in admitted:
             body = self._dynamic[entity]
-            self._physics.add(entity, body.form, *pose)
+            self._physics.add(entity, body.body, *pose)
             if body.length_m > LARGE_M:
                 self._large.add(entity)
                 self._physics.set_fixed(entity, True)

@@ -1,6 +1,7 @@
 """Card specs: what makes one valid, and what it means. See docs/cards.md."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
@@ -19,9 +20,39 @@ MAX_SPEC_VALUES = 4096
 """At any depth, lists and objects included. Parsed, `{}` takes 25 times its bytes."""
 MAX_SPEC_DEPTH = 32
 POSE_KEYS = ("translation", "rotation")
+BUILD_KEYS = (
+    *("shape", "scale", "body", "layers", "parent", "mass", "motion", "type"),
+    *("dataLocation", "dataSha256", "dataTranslation", "dataRotation", "dataScale"),
+)
+"""With the pose, these decide a card's colliders and where its parts are."""
 SHAPES = ("box", "sphere", "cylinder", "capsule")
-BODIES = ("static", "kinematic", "dynamic")
+BODIES = ("static", "kinematic", "dynamic", "trigger")
+MASS_KG = (0.001, 1e6)
+MAX_MOTION_MPS = 10.0
+MAX_SPIN_PER_S = 15.0
+MXC = re.compile(r"mxc://([A-Za-z0-9\[][A-Za-z0-9.\[\]:-]{0,254})/([A-Za-z0-9_-]{1,255})")
+_SHA256 = re.compile(r"[0-9a-fA-F]{64}")
 _CONTAINERS = (dict, list, tuple)
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """A `3d` card's file, and its place in the card."""
+
+    url: str
+    sha256: str | None
+    position: Vec3
+    rotation: Quat
+    scale: Vec3
+
+
+@dataclass(frozen=True, slots=True)
+class Motion:
+    by: Vec3
+    """There and back, in the parent's frame."""
+    seconds: float
+    spin: Vec3
+    """Radians a second about the card's own axes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +62,15 @@ class Form:
     position: Vec3
     rotation: Quat
     scale: Vec3
-    shape: str
+    shape: str | None
+    """As given. With a body and no model, none means a box."""
     body: str | None
     everywhere: bool
     saved: bool
+    parent: str | None
+    model: Model | None
+    mass_kg: float | None
+    motion: Motion | None
 
 
 def read_form(spec: Spec) -> Form:
@@ -45,14 +81,20 @@ def read_form(spec: Spec) -> Form:
             raise Refused(f"A card's {key} must be true or false.")
     if not isinstance(spec.get("name"), str | None):
         raise Refused("A card's name must be text.")
+    shape, model = _choice(spec, "shape", SHAPES), _model(spec)
+    walkable = "walk" in _layers(spec.get("layers")) and (shape or model)
     return Form(
-        position=_position(spec.get("translation")),
-        rotation=_rotation(spec.get("rotation")),
-        scale=_scale(spec.get("scale")),
-        shape=_choice(spec, "shape", SHAPES) or "box",
-        body=_choice(spec, "body", BODIES),
+        position=_position(spec, "translation"),
+        rotation=_rotation(spec, "rotation"),
+        scale=_scale(spec, "scale"),
+        shape=shape,
+        body=_choice(spec, "body", BODIES) or ("static" if walkable else None),
         everywhere=bool(spec.get("global")),
         saved=not spec.get("noSave"),
+        parent=_parent(spec.get("parent")),
+        model=model,
+        mass_kg=_mass(spec.get("mass")),
+        motion=_motion(spec.get("motion")),
     )
 
 
@@ -104,31 +146,31 @@ def _numbers(value: object, count: int) -> list[float] | None:
     return None
 
 
-def _position(value: object) -> Vec3:
-    if value is None:
+def _position(spec: Spec, key: str) -> Vec3:
+    if (value := spec.get(key)) is None:
         return space.ORIGIN
     if (found := _numbers(value, 3)) and space.in_bounds(point := (found[0], found[1], found[2])):
         return point
-    raise Refused(f"A card's translation must be three numbers within ±{space.BOUND_M:.0f} m.")
+    raise Refused(f"A card's {key} must be three numbers within ±{space.BOUND_M:.0f} m.")
 
 
-def _rotation(value: object) -> Quat:
-    if value is None:
+def _rotation(spec: Spec, key: str) -> Quat:
+    if (value := spec.get(key)) is None:
         return space.UPRIGHT
     if angles := _numbers(value, 3):
         return space.from_euler(*angles)
     if (parts := _numbers(value, 4)) and 1e-9 < (length := math.hypot(*parts)) < math.inf:
         return (parts[0] / length, parts[1] / length, parts[2] / length, parts[3] / length)
-    raise Refused("A card's rotation must be a quaternion [x, y, z, w] or three Euler angles.")
+    raise Refused(f"A card's {key} must be a quaternion [x, y, z, w] or three Euler angles.")
 
 
-def _scale(value: object) -> Vec3:
-    if value is None:
+def _scale(spec: Spec, key: str) -> Vec3:
+    if (value := spec.get(key)) is None:
         return (1.0, 1.0, 1.0)
     found = _numbers([value] * 3 if space.is_number(value) else value, 3)
     if found and min(found) > 0:
         return (found[0], found[1], found[2])
-    raise Refused("A card's scale must be three positive numbers, or one.")
+    raise Refused(f"A card's {key} must be three positive numbers, or one.")
 
 
 def _choice(spec: Spec, key: str, choices: tuple[str, ...]) -> str | None:
@@ -136,3 +178,63 @@ def _choice(spec: Spec, key: str, choices: tuple[str, ...]) -> str | None:
     if value is None or (isinstance(value, str) and value in choices):
         return value
     raise Refused(f"A card's {key} must be one of: {', '.join(choices)}.")
+
+
+def _layers(value: object) -> list[str]:
+    if value is None:
+        return []
+    if isinstance(value, list | tuple) and all(isinstance(layer, str) for layer in value):
+        return list(value)
+    raise Refused("A card's layers must be a list of names, such as ['walk'].")
+
+
+def _parent(value: object) -> str | None:
+    if value is None or (isinstance(value, str) and re.match(CARD_ID_PATTERN, value)):
+        return value
+    raise Refused("A card's parent must be the id of another card.")
+
+
+def _model(spec: Spec) -> Model | None:
+    url, sha256 = spec.get("dataLocation"), spec.get("dataSha256")
+    if spec.get("type") != "3d" or url is None:
+        return None
+    if not (isinstance(url, str) and MXC.fullmatch(url)):
+        raise Refused(
+            "A 3d card's dataLocation must be an mxc:// URL, and nothing else is fetched. "
+            "Upload the file with client.upload_model."
+        )
+    if sha256 is not None and not (isinstance(sha256, str) and _SHA256.fullmatch(sha256)):
+        raise Refused("A card's dataSha256 must be 64 hex digits, or left out.")
+    return Model(
+        url,
+        sha256 and sha256.lower(),
+        _position(spec, "dataTranslation"),
+        _rotation(spec, "dataRotation"),
+        _scale(spec, "dataScale"),
+    )
+
+
+def _mass(value: object) -> float | None:
+    if value is None or (space.is_number(value) and MASS_KG[0] <= value <= MASS_KG[1]):
+        return value
+    raise Refused(f"A card's mass must be a number of kg from {MASS_KG[0]} to {MASS_KG[1]:,.0f}.")
+
+
+def _motion(value: object) -> Motion | None:
+    if value is None:
+        return None
+    fields = value if isinstance(value, dict) else {"by": None}
+    by, spin = (_numbers(fields.get(key, space.ORIGIN), 3) for key in ("by", "spin"))
+    seconds = fields.get("seconds", 10)
+    known = fields.keys() <= {"by", "seconds", "spin"}
+    if not (known and by and spin and space.is_number(seconds) and 0.1 <= seconds <= 86_400):
+        raise Refused(
+            "A card's motion takes by and spin, each three numbers, and seconds from 0.1 to "
+            "86,400, as in {'by': [0, 3, 0], 'seconds': 8}."
+        )
+    if math.hypot(*by) * math.pi / seconds > MAX_MOTION_MPS or math.hypot(*spin) > MAX_SPIN_PER_S:
+        raise Refused(
+            f"A card's motion may reach {MAX_MOTION_MPS:.0f} m/s and {MAX_SPIN_PER_S:.0f} radians "
+            "a second. Give it more seconds, or less spin."
+        )
+    return Motion((by[0], by[1], by[2]), seconds, (spin[0], spin[1], spin[2]))

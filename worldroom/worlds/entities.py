@@ -33,6 +33,12 @@ class Entities:
         """Rises when anything but the pose changes."""
         self.everywhere = np.zeros(0, np.bool_)
         """In view at any distance."""
+        self.root = np.zeros(0, np.intp)
+        """Of its group, which comes into view as one. Itself, if it has no parent."""
+        self.depth = np.zeros(0, np.int64)
+        """How many ancestors it has."""
+        self.radius = np.zeros(0)
+        """Of a large root's group. It counts as that much nearer."""
         self._used = 0
         self._created = 0
         self._freed: deque[tuple[int, int]] = deque()
@@ -51,17 +57,25 @@ class Entities:
         self._created += 1
         self.serial[entity] = self._created
         self.everywhere[entity] = False
+        self.root[entity], self.depth[entity], self.radius[entity] = entity, 0, 0
         self.move(entity, position, rotation)
         return entity
 
     def destroy(self, entity: int, tick: int) -> None:
         self.serial[entity] = 0
+        self.everywhere[entity] = False
         self._freed.append((entity, tick))
 
     def move(self, entity: int, position: Vec3, rotation: Quat) -> None:
         self.position[entity] = position
         self.rotation[entity] = rotation
         self.moved[entity] = True
+
+    def move_all(self, entities: NDArray[np.intp], poses: NDArray[np.float64]) -> None:
+        """Each row of `poses` is a position and a rotation."""
+        self.position[entities] = poses[:, :3]
+        self.rotation[entities] = poses[:, 3:]
+        self.moved[entities] = True
 
     def pose(self, entity: int) -> tuple[Vec3, Quat]:
         return tuple(self.position[entity].tolist()), tuple(self.rotation[entity].tolist())
@@ -73,3 +87,6 @@ class Entities:
         self.moved = grown(self.moved, rows)
         self.revision = grown(self.revision, rows)
         self.everywhere = grown(self.everywhere, rows)
+        self.root = grown(self.root, rows)
+        self.depth = grown(self.depth, rows)
+        self.radius = grown(self.radius, rows)

@@ -1,12 +1,13 @@
 """A scene made ready to stand on."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from worldroom.worlds import physics, space
+from worldroom.worlds.colliders import Collider, of_pieces
 from worldroom.worlds.physics import Mesh, Physics
 from worldroom.worlds.scene import Link, Scene, SceneBody, Seat, Spawn, Trigger
 from worldroom.worlds.space import Vec3
@@ -30,6 +31,9 @@ class Ground:
     links: tuple[Link, ...]
     flying: bool
     sha256: str
+    body_colliders: Mapping[int, tuple[Collider, ...]]
+    """By node."""
+    trigger_colliders: Mapping[int, tuple[Collider, ...]]
 
 
 def prepare_ground(scene: Scene) -> Ground:
@@ -49,6 +53,8 @@ def prepare_ground(scene: Scene) -> Ground:
         scene.links,
         scene.flying,
         scene.sha256,
+        {body.node: of_pieces(body.pieces, body.kind == "dynamic") for body in scene.bodies},
+        {trigger.node: of_pieces(trigger.pieces, True) for trigger in scene.triggers},
     )
 
 

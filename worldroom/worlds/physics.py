@@ -1,7 +1,5 @@
 """Rapier behind a thin interface. It accepts NaN and panics on bad indices: validate first."""
 
-from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,16 +7,14 @@ import rapier3d as rapier
 from numpy.typing import NDArray
 
 from worldroom.worlds import space
-from worldroom.worlds.cards import Form
+from worldroom.worlds.colliders import PERSON, Body, Collider, triangle_mesh
 from worldroom.worlds.scene import Scene
-from worldroom.worlds.space import Quat, Vec3
+from worldroom.worlds.space import Placement, Quat, Vec3
 
 Mesh: TypeAlias = rapier.SharedShape
 
-_MAX_EDGE_M = 100.0
-_MAX_TRIANGLES_ADDED = 150_000
-_COLLIDER_SIZE_M = (0.01, space.BOUND_M)
-"""Beyond these, single-precision masses overflow or vanish."""
+_NOT_FIXED = rapier.QueryFilter.exclude_fixed()
+_NOT_PEOPLE = rapier.QueryFilter().exclude_sensors()
 
 
 class Hit(NamedTuple):
@@ -31,33 +27,7 @@ class Hit(NamedTuple):
 
 def build_mesh(scene: Scene) -> Mesh:
     """The slow part of loading a scene. Any number of `Physics` can share the result."""
-    # With one-sided internal edges, boxes fall through faces that are wound backwards.
-    flags = rapier.TriMeshFlags.FIX_INTERNAL_EDGES_TWO_SIDED
-    return rapier.SharedShape.trimesh(*_with_short_edges(scene), flags)
-
-
-def _with_short_edges(scene: Scene) -> tuple[NDArray[np.float32], NDArray[np.uint32]]:
-    """Halves long triangles. In single precision, a capsule sinks 15 cm into one that is 1 km
-    long, and falls through one of 8 km."""
-    vertices, waiting, added = scene.vertices, scene.triangles, 0
-    done: list[NDArray[np.uint32]] = []
-    while True:
-        lengths = np.column_stack(
-            [
-                np.linalg.norm(vertices[waiting[:, (n + 1) % 3]] - vertices[waiting[:, n]], axis=1)
-                for n in range(3)
-            ]
-        )
-        long = lengths.max(axis=1) > _MAX_EDGE_M
-        added += (count := int(long.sum()))
-        if count == 0 or added > _MAX_TRIANGLES_ADDED:
-            return vertices, np.concatenate([*done, waiting])
-        done.append(waiting[~long])
-        first, rows = lengths[long].argmax(axis=1), np.flatnonzero(long)
-        a, b, c = (waiting[rows, (first + n) % 3] for n in range(3))
-        middle = np.arange(len(vertices), len(vertices) + count, dtype=np.uint32)
-        vertices = np.concatenate((vertices, (vertices[a] + vertices[b]) / 2))
-        waiting = np.concatenate((np.column_stack((a, middle, c)), np.column_stack((middle, b, c))))
+    return triangle_mesh(scene.vertices, scene.triangles)
 
 
 class Physics:
@@ -67,7 +37,9 @@ class Physics:
         self._world = rapier.PhysicsWorld(gravity=(0.0, -9.81, 0.0))
         self._world.set_num_threads(1)
         self._world.integration_parameters.dt = space.TICK_S
-        self._bodies: dict[int, rapier.RigidBodyHandle] = {}
+        self._handles: dict[int, rapier.RigidBodyHandle] = {}
+        self._dynamic: dict[rapier.RigidBodyHandle, tuple[int, rapier.RigidBody]] = {}
+        """Rapier's bodies are live views, and keeping them saves a third of reading the poses."""
         self._ground = self._world.add_collider(rapier.Collider.new(mesh).friction(0.8))
         self._queries_stale = True
 
@@ -77,31 +49,60 @@ class Physics:
         self._world.wake_up_all()
         self._queries_stale = True
 
-    def add(self, entity: int, form: Form, position: Vec3, rotation: Quat) -> None:
-        if form.body == "dynamic":
+    def add(self, entity: int, body: Body, position: Vec3, rotation: Quat) -> None:
+        if body.kind == "dynamic":
             # Damping stands in for rolling resistance, without which a ball never rests.
-            damping = 0.2 if form.shape == "box" else 1.5
-            body = rapier.RigidBody.dynamic().angular_damping(damping).ccd_enabled(True)
+            damping = 1.5 if body.colliders[0].rolls else 0.2
+            builder = rapier.RigidBody.dynamic().angular_damping(damping).ccd_enabled(True)
+        elif body.kind == "kinematic":
+            builder = rapier.RigidBody.kinematic_position_based()
         else:
-            body = rapier.RigidBody.fixed()
-        body = body.position((position, rotation)).user_data(entity)
-        halves = half_extents(form)
-        collider = _collider(form.shape, halves).friction(0.8).restitution(0.2)
-        collider = collider.user_data(round(2000 * max(halves)))  # its length in millimetres
-        self._bodies[entity] = self._world.add_body(body, [collider])
-        self._queries_stale = True
+            builder = rapier.RigidBody.fixed()
+        colliders = [
+            rapier.Collider.new(each.shape)
+            .position(each.placement)
+            .mass(body.mass_kg)  # a dynamic body has one collider, and the others need no mass
+            .friction(0.8)
+            .restitution(0.2)
+            .user_data(round(2000 * max(each.halves)))  # its length in millimetres
+            for each in body.colliders
+        ]
+        handle = self._insert(entity, builder.position((position, rotation)), colliders)
+        if body.kind == "dynamic":
+            self._dynamic[handle] = entity, self._world.rigid_bodies[handle]
+
+    def add_person(self, entity: int, feet: Vec3) -> None:
+        """Nothing collides with a person, and only `movers_in` finds one."""
+        capsule = rapier.Collider.new(PERSON.shape).position(PERSON.placement).sensor(True)
+        builder = rapier.RigidBody.kinematic_position_based().translation(feet)
+        self._insert(entity, builder, [capsule.collision_groups(rapier.InteractionGroups.none())])
 
     def remove(self, entity: int) -> None:
-        if (handle := self._bodies.pop(entity, None)) is not None:
+        if (handle := self._handles.pop(entity, None)) is not None:
+            self._dynamic.pop(handle, None)
             self._world.remove_body(handle)
 
     def set_fixed(self, entity: int, fixed: bool) -> None:
-        kinds = rapier.RigidBodyType
-        self._body(entity).body_type = kinds.FIXED if fixed else kinds.DYNAMIC
+        body, kinds = self._body(entity), rapier.RigidBodyType
+        body.body_type = kinds.FIXED if fixed else kinds.DYNAMIC
+        if fixed:
+            self._dynamic.pop(self._handles[entity], None)
+        else:
+            self._dynamic[self._handles[entity]] = entity, body
+
+    def teleport(self, entity: int, placement: Placement) -> None:
+        if entity in self._handles:
+            self._body(entity).position = rapier.Isometry3(*placement)
+            self._queries_stale = True
+
+    def glide(self, entity: int, placement: Placement) -> None:
+        """Moves a kinematic body during the next step, with whatever is on it or in its way."""
+        if entity in self._handles:
+            self._body(entity).set_next_kinematic_position(placement)
 
     def count_in(self, box: tuple[Vec3, Vec3], min_length_m: float, enough: int) -> int:
         """How many bodies of some length have bounds that reach into a box, up to `enough`."""
-        if not self._bodies:
+        if not self._handles:
             return 0
         colliders, min_length_mm, count = self._world.colliders, 1000 * min_length_m, 0
 
@@ -112,6 +113,20 @@ class Physics:
 
         self.queries().intersect_aabb_conservative(rapier.Aabb(*box), note)
         return count
+
+    def movers_in(self, collider: Collider, placement: Placement, enough: int) -> list[int]:
+        """The people and the dynamic and kinematic bodies that it touches, up to `enough`."""
+        found: list[int] = []
+
+        def note(handle: rapier.ColliderHandle) -> bool:
+            if (entity := self._entity_with(handle)) is not None:
+                found.append(entity)
+            return len(found) < enough
+
+        if enough > 0:
+            pose = space.within(placement, collider.placement)
+            self.queries().intersect_shape(pose, collider.shape, note, _NOT_FIXED)
+        return found
 
     def velocity(self, entity: int) -> Vec3:
         return self._body(entity).linvel.to_tuple()
@@ -130,36 +145,32 @@ class Physics:
         body.angvel = body.angvel * 0.8
         body.wake_up()
 
-    def step(self) -> Iterator[tuple[int, Vec3, Quat]]:
-        """Advance one tick, and give the pose of every body that is awake."""
+    def step(self) -> tuple[list[int], NDArray[np.float64]]:
+        """Advances one tick. Gives the bodies that are awake, and a row of seven for each pose."""
         self._world.step()
         self._queries_stale = False
-        bodies = self._world.rigid_bodies
-        awake = (bodies[handle] for handle in self._world.active_bodies())
-        return (
-            (body.user_data, body.translation.to_tuple(), body.rotation.to_tuple())
-            for body in awake
-            if body.is_dynamic
-        )
+        entities: list[int] = []
+        numbers: list[float] = []
+        for entity, body in filter(None, map(self._dynamic.get, self._world.active_bodies())):
+            entities.append(entity)
+            numbers += body.translation.to_tuple()
+            numbers += body.rotation.to_tuple()
+        return entities, np.fromiter(numbers, np.float64, len(numbers)).reshape(-1, 7)
 
     def cast_ray(self, origin: Vec3, direction: Vec3, reach_m: float) -> Hit | None:
         """`direction` is of unit length. From inside a card's shape, the distance is 0."""
-        found = self.queries().cast_ray_and_get_normal(rapier.Ray(origin, direction), reach_m, True)
+        ray = rapier.Ray(origin, direction)
+        found = self.queries().cast_ray_and_get_normal(ray, reach_m, True, _NOT_PEOPLE)
         if found is None:
             return None
-        body = self._world.colliders[found[0]].parent
-        entity = None if body is None else self._world.rigid_bodies[body].user_data
-        return Hit(found[1].toi, found[1].normal.to_tuple(), entity)
+        return Hit(found[1].toi, found[1].normal.to_tuple(), self._entity_with(found[0]))
 
-    def pose_of(self, entity: int) -> tuple[Vec3, Quat] | None:
+    def pose_of(self, entity: int) -> Placement | None:
         """None if it is not here."""
-        if entity not in self._bodies:
+        if entity not in self._handles:
             return None
         body = self._body(entity)
         return body.translation.to_tuple(), body.rotation.to_tuple()
-
-    def _body(self, entity: int) -> rapier.RigidBody:
-        return self._world.rigid_bodies[self._bodies[entity]]
 
     def queries(self) -> rapier.QueryPipeline:
         if self._queries_stale:
@@ -167,39 +178,18 @@ class Physics:
             self._queries_stale = False
         return self._world.query_pipeline
 
+    def _insert(
+        self, entity: int, builder: rapier.RigidBodyBuilder, colliders: list[rapier.ColliderBuilder]
+    ) -> rapier.RigidBodyHandle:
+        handle = self._handles[entity] = self._world.add_body(
+            builder.user_data(entity), [*colliders]
+        )
+        self._queries_stale = True
+        return handle
 
-def half_extents(form: Form) -> Vec3:
-    """Of the collider, before it is turned."""
-    (low, high), (x, y, z) = _COLLIDER_SIZE_M, form.scale
-    x, y, z = min(max(x, low), high), min(max(y, low), high), min(max(z, low), high)
-    return x / 2, y if form.shape == "capsule" else y / 2, z / 2
+    def _body(self, entity: int) -> rapier.RigidBody:
+        return self._world.rigid_bodies[self._handles[entity]]
 
-
-def _collider(shape: str, halves: Vec3) -> rapier.ColliderBuilder:
-    x, y, z = halves
-    if shape == "capsule":
-        y /= 2
-    if shape == "box":
-        return rapier.Collider.cuboid(x, y, z)
-    if shape == "cylinder" and x == z:
-        return rapier.Collider.cylinder(y, x)
-    if x == y == z:
-        return rapier.Collider.ball(x) if shape == "sphere" else rapier.Collider.capsule(y, x)
-    # Rapier's round shapes cannot be stretched.
-    try:
-        return rapier.Collider.convex_hull((_outline(shape) * (x, y, z)).astype(np.float32))
-    except rapier.MeshConversionError:  # so thin that a box is as good
-        return rapier.Collider.cuboid(x, y, z)
-
-
-@cache
-def _outline(shape: str) -> np.ndarray:
-    """Points on the shape, at a radius of 1."""
-    if shape == "cylinder":
-        rings = [(1.0, -1.0), (1.0, 1.0)]
-    else:
-        stretch = 1.0 if shape == "capsule" else 0.0
-        latitudes = np.linspace(0, 1.4, 4)
-        rings = [(np.cos(a), side * (np.sin(a) + stretch)) for a in latitudes for side in (-1, 1)]
-    around = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-    return np.unique([(r * np.cos(a), y, r * np.sin(a)) for r, y in rings for a in around], axis=0)
+    def _entity_with(self, collider: rapier.ColliderHandle) -> int | None:
+        body = self._world.colliders[collider].parent
+        return None if body is None else self._world.rigid_bodies[body].user_data

@@ -3,15 +3,24 @@
 import math
 from collections import Counter
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from worldroom.worlds import space
+import numpy as np
+
+from worldroom.worlds import scene_cards, space
 from worldroom.worlds.bodies import Bodies
 from worldroom.worlds.cards import POSE_KEYS, Form, Spec, read_form
 from worldroom.worlds.entities import Entities
+from worldroom.worlds.errors import Refused
 from worldroom.worlds.ground import Ground
+from worldroom.worlds.groups import Groups, LiveCard
+from worldroom.worlds.models import ModelKey, Models
+from worldroom.worlds.movers import Movers
+from worldroom.worlds.people import People
 from worldroom.worlds.physics import Physics
-from worldroom.worlds.space import Quat, Vec3
+from worldroom.worlds.space import Placement, Quat, Vec3
+from worldroom.worlds.substance import Substance
+from worldroom.worlds.triggers import Triggers
 
 MAX_CARDS = 100_000
 MAX_THROW_MPS = 40.0
@@ -20,34 +29,35 @@ _MAX_CARRY_MPS = 20.0
 _NOTICEABLE = 0.003
 """Metres, or the distance between two quaternions: about a third of a degree."""
 _DROP_HEIGHT = (0.0, 2.0, 0.0)
-
-
-@dataclass(slots=True)
-class LiveCard:
-    id: str
-    owner: str
-    spec: Spec
-    form: Form
-    entity: int
-    temporary: bool = False
-    """It is in no ledger."""
+_LARGE_RADIUS_M = 2.0
+"""A smaller card comes into view by its position alone."""
 
 
 class Simulation:
-    def __init__(self, ground: Ground) -> None:
+    def __init__(self, ground: Ground, models: Models | None = None) -> None:
         self.ground = ground
         self.tick = 0
         self.entities = Entities()
         self.cards: dict[str, LiveCard] = {}
         self.card_of: dict[int, LiveCard] = {}
         self.cards_owned: Counter[str] = Counter()
-        self._physics = Physics(ground.mesh)
-        self._bodies = Bodies(self._physics, self.entities)
+        self.physics = Physics(ground.mesh)
+        self.triggers = Triggers(self.physics)
+        self._bodies = Bodies(self.physics, self.entities)
+        self.people = People(self.physics, self._bodies, self.entities)
+        self.substance = Substance(
+            ground, self.entities, self._bodies, self.triggers, models or Models()
+        )
+        self._groups = Groups(self.cards)
+        self._movers = Movers(self.physics, self.entities)
         self._awake: set[int] = set()
+        self._sent_home: set[int] = set()
+        """Bodies of the scene that fell out, were put back, and have not rested since."""
+        self._stirred = True
 
     @property
     def moving(self) -> int:
-        """How many bodies the last tick simulated."""
+        """How many dynamic bodies the last tick simulated."""
         return len(self._awake)
 
     @property
@@ -56,17 +66,30 @@ class Simulation:
         return len(self._bodies.waiting)
 
     def replace_ground(self, ground: Ground) -> None:
-        self.ground = ground
-        self._physics.replace_mesh(ground.mesh)
+        """The caller deletes the old scene's cards, and spawns the new one's."""
+        self.ground, self._stirred = ground, True
+        self.physics.replace_mesh(ground.mesh)
+        self.substance.replace_ground(ground)
+
+    def model_arrived(self, key: ModelKey) -> None:
+        for card_id in self.substance.needs.cards_with(key):
+            self._rebuild(self.cards[card_id])
+
+    # Changing cards
 
     def spawn(self, card_id: str, owner: str, spec: Spec) -> LiveCard:
-        form = read_form(spec)
+        form = self._read(card_id, spec)
         entity = self.entities.create(form.position, form.rotation, self.tick)
         card = LiveCard(card_id, owner, spec, form, entity)
         self.cards[card_id] = self.card_of[entity] = card
         self.cards_owned[owner] += 1
         self.entities.everywhere[entity] = form.everywhere
-        self.put(card, form.position, form.rotation)
+        self._groups.join(card)
+        self._lay_out(card)
+        self._note_change(card)
+        if (body := self.substance.scene_bodies.get(card_id)) is not None:
+            as_in_file = math.dist(body.position, form.position) < _NOTICEABLE
+            self.throw(card, body.velocity if as_in_file else space.ORIGIN)
         return card
 
     def edit(self, card: LiveCard, changes: Spec) -> None:
@@ -76,37 +99,136 @@ class Simulation:
     def replace(self, card: LiveCard, spec: Spec) -> None:
         self._rewrite(card, spec, [key for key in POSE_KEYS if spec.get(key) != card.spec.get(key)])
 
-    def _rewrite(self, card: LiveCard, spec: Spec, changes: Container[str]) -> None:
-        old, new = card.form, read_form(spec)
-        card.spec, card.form = spec, new
-        self.entities.revision[card.entity] += 1
-        self.entities.everywhere[card.entity] = new.everywhere
-        placed = any(key in changes for key in POSE_KEYS)
-        if not placed and (old.shape, old.scale, old.body) == (new.shape, new.scale, new.body):
-            return
-        position, rotation = self.entities.pose(card.entity)
-        flying = old.body == new.body == "dynamic" and not placed
-        velocity = self._bodies.velocity(card.entity) if flying else None
-        self.put(
-            card,
-            new.position if "translation" in changes else position,
-            new.rotation if "rotation" in changes else rotation,
-        )
-        if velocity is not None:
-            self.throw(card, velocity)
-        elif old.body == "dynamic" != new.body:
-            pose = self.current_spec(card)
-            card.spec = spec | {key: pose[key] for key in POSE_KEYS if key not in changes}
-
     def delete(self, card: LiveCard) -> None:
+        """Its parts stay, as orphans."""
+        self._note_change(card)
+        self._groups.leave(card)
         del self.cards[card.id], self.card_of[card.entity]
         self.cards_owned[card.owner] -= 1
-        self._bodies.remove(card.entity)
+        for part in self._groups.orphan_parts(card):
+            self._lay_out(part)
+        self.substance.remove(card)
+        self._movers.remove(card.entity)
         self._awake.discard(card.entity)
+        self._sent_home.discard(card.entity)
         self.entities.destroy(card.entity, self.tick)
 
-    def throw(self, card: LiveCard, velocity: Vec3) -> None:
-        if card.form.body == "dynamic":
+    def _read(self, card_id: str, spec: Spec) -> Form:
+        form = read_form(spec)
+        if not scene_cards.is_scenes(card_id):
+            return form
+        if (body := self.substance.scene_bodies.get(card_id)) is None:
+            raise Refused("That card belongs to another scene.")
+        return scene_cards.as_in_file(form, body)
+
+    def _rewrite(self, card: LiveCard, spec: Spec, changes: Container[str]) -> None:
+        old, new = card.form, self._read(card.id, spec)
+        was_loose = card.motion == "dynamic" and old.parent == new.parent
+        kept = self._pose_keys(card) if was_loose else {}
+        kept = {key: value for key, value in kept.items() if key not in changes}
+        self._note_change(card)
+        if old.parent != new.parent:
+            self._groups.leave(card)
+        card.spec, card.form = spec, new
+        if old.parent != new.parent:
+            self._groups.join(card)
+            self._note_change(card)
+        self.entities.everywhere[card.entity] = new.everywhere
+        placed = any(key in changes for key in POSE_KEYS)
+        reshaped = _build_of(old) != _build_of(new) or new.body == "trigger"
+        if not (placed or reshaped) or (not reshaped and self._redirect(card)):
+            return
+        if not kept:
+            self._lay_out(card)
+        elif new.body == "dynamic":
+            position, rotation = self.entities.pose(card.entity)
+            velocity = space.ORIGIN if placed else self._bodies.velocity(card.entity)
+            card.find_frame()
+            position = position if "translation" in kept else card.frame.position
+            self._lay_out(card, (position, rotation if "rotation" in kept else card.frame.rotation))
+            self.throw(card, velocity)
+        else:  # it stays where it was when it ceased to be dynamic
+            card.spec = spec | kept
+            card.form = self._read(card.id, card.spec)
+            self._lay_out(card)
+
+    def _redirect(self, card: LiveCard) -> bool:
+        """A kinematic card keeps its colliders and its parts when only its pose changes."""
+        if card.motion != "kinematic":
+            return False
+        before = card.frame.position
+        card.find_frame()
+        body = self.substance.scene_bodies.get(card.id)
+        self._movers.redirect(card, body, math.dist(before, card.frame.position))
+        return True
+
+    def _lay_out(self, top: LiveCard, placement: Placement | None = None) -> None:
+        """Puts it and all under it where their specs say, or it at `placement`."""
+        entities = self.entities
+        entities.radius[top.entity] = 0
+        family = list(top.family())
+        for card in family:
+            if card.carrier is not None:
+                self.substance.parts_changed(card.carrier)
+            card.find_frame()
+            parent = card.parent
+            entities.root[card.entity] = entities.root[parent.entity] if parent else card.entity
+            entities.depth[card.entity] = entities.depth[parent.entity] + 1 if parent else 0
+            entities.revision[card.entity] += 1
+            own = placement if card is top and placement else card.frame.placement
+            entities.move(card.entity, *(self.substance.pose_of(card) if card.carrier else own))
+        for card in reversed(family):  # a carrier is built once, after its parts
+            self._embody(card)
+
+    def _embody(self, card: LiveCard) -> None:
+        self._stirred = True
+        self._awake.discard(card.entity)
+        self._movers.remove(card.entity)
+        was_heavy = card.entity in self.substance.heavy
+        self._widen_view(card, self.substance.put(card))
+        if was_heavy != (card.entity in self.substance.heavy):
+            self.note_solidity(card)
+        if card.motion == "kinematic":
+            self._movers.add(card, self.substance.scene_bodies.get(card.id))
+
+    def _rebuild(self, card: LiveCard) -> None:
+        """It goes on as it was, with new colliders."""
+        velocity = self._bodies.velocity(card.entity)
+        if card.motion == "kinematic":  # which may be on its way somewhere
+            self._widen_view(card, self.substance.put(card))
+        else:
+            self._embody(card)
+            self.throw(card, velocity)
+
+    def _widen_view(self, card: LiveCard, radius_m: float) -> None:
+        entities = self.entities
+        if (root := int(entities.root[card.entity])) != card.entity:
+            radius_m += math.dist(self.substance.pose_of(card)[0], entities.pose(root)[0])
+        if radius_m > _LARGE_RADIUS_M:
+            entities.radius[root] = max(entities.radius[root], radius_m)
+
+    def _note_change(self, card: LiveCard) -> None:
+        self._stirred = True
+        for each in card.lineage():
+            each.look = None
+            self.entities.revision[each.entity] += 1
+
+    def note_solidity(self, card: LiveCard) -> None:
+        """It may have begun or ceased to stop people, and so may its parts."""
+        for each in card.family():
+            self.entities.revision[each.entity] += 1
+
+    # Moving bodies
+
+    def put(self, card: LiveCard, position: Vec3, rotation: Quat) -> None:
+        """For a dynamic body with no carrier. Its spec follows when it rests."""
+        self.entities.move(card.entity, position, rotation)
+        self._embody(card)
+
+    def throw(self, card: LiveCard, velocity: Vec3 | None) -> None:
+        """With no velocity, it keeps its own."""
+        if card.motion == "dynamic":
+            velocity = velocity or self._bodies.velocity(card.entity)
             self._bodies.launch(card.entity, space.capped(velocity, MAX_THROW_MPS))
 
     def carry(self, card: LiveCard, hand: Vec3) -> None:
@@ -114,49 +236,72 @@ class Simulation:
         velocity = space.capped(space.scaled(gap, _CARRY_RATE_PER_S), _MAX_CARRY_MPS)
         self._bodies.carry(card.entity, velocity)
 
-    def current_spec(self, card: LiveCard) -> Spec:
-        position, rotation = self.entities.pose(card.entity)
-        return card.spec | {
-            "translation": [round(coordinate, 4) for coordinate in position],
-            "rotation": [round(part, 5) for part in rotation],
-        }
-
-    def step(self) -> list[LiveCard]:
+    def step(self, wall_s: float | None = None) -> list[LiveCard]:
         """Returns the cards that came to rest in a new place, which their specs now say."""
         self.tick += 1
-        self._bodies.prepare_tick(self._awake)
-        was_awake, self._awake = self._awake, set()
-        lost = []
-        for entity, position, rotation in self._physics.step():
-            self._awake.add(entity)
-            if space.in_bounds(position) and position[1] >= self.ground.abyss_y:
-                self.entities.move(entity, position, rotation)
-            else:
-                lost.append(self.card_of[entity])
-        for card in lost:
-            self.put(card, space.add(self.ground.spawns[0].position, _DROP_HEIGHT), space.UPRIGHT)
-        return self._write_poses(was_awake - self._awake)
+        for carrier in self.substance.take_carriers_due():
+            self._rebuild(carrier)
+        self._movers.step(wall_s)
+        self._bodies.prepare_tick(self._awake, self.substance.lets_bodies_in())
+        awake, poses = self.physics.step()
+        was_awake, self._awake = self._awake, set(awake)
+        if awake:
+            self._record(np.array(awake), poses)
+        stirred = self._stirred or self.people.stirred or bool(awake or self._movers)
+        self._stirred = self.people.stirred = False
+        self.triggers.step(self.tick, stirred)
+        resting = was_awake - set(awake) if was_awake != self._awake else set()
+        self._sent_home -= resting
+        return self._write_poses(resting)
 
     def settle_all(self) -> list[LiveCard]:
         """As if every moving body came to rest where it is."""
         return self._write_poses(self._awake)
 
+    def _record(self, awake: np.ndarray, poses: np.ndarray) -> None:
+        inside = (np.abs(poses) <= space.BOUND_M).all(axis=1) & (poses[:, 1] >= self.ground.abyss_y)
+        if inside.all():
+            self.entities.move_all(awake, poses)
+            return
+        self.entities.move_all(awake[inside], poses[inside])
+        for entity in awake[~inside].tolist():
+            card = self.card_of[entity]
+            body = self.substance.scene_bodies.get(card.id)
+            if body is not None and entity not in self._sent_home:
+                self._sent_home.add(entity)
+                self.put(card, body.position, body.rotation)
+            else:
+                above_spawn = space.add(self.ground.spawns[0].position, _DROP_HEIGHT)
+                self.put(card, above_spawn, space.UPRIGHT)
+
+    def _pose_keys(self, card: LiveCard) -> Spec:
+        """What its spec would say of where it is now."""
+        position, rotation = self.entities.pose(card.entity)
+        if card.parent is not None:
+            position, rotation = card.parent.frame.locate(position, rotation)
+        return {
+            "translation": [round(coordinate, 4) for coordinate in position],
+            "rotation": [round(part, 5) for part in rotation],
+        }
+
     def _write_poses(self, entities: set[int]) -> list[LiveCard]:
         moved = []
         for entity in sorted(entities):
             card, (position, rotation) = self.card_of[entity], self.entities.pose(entity)
-            turn = min(math.dist(card.form.rotation, [s * q for q in rotation]) for s in (1, -1))
+            turn = min(math.dist(card.frame.rotation, [s * q for q in rotation]) for s in (1, -1))
             # A body that was only woken, as by loading, is no change worth saving.
-            if max(turn, math.dist(card.form.position, position)) > _NOTICEABLE:
-                card.spec = self.current_spec(card)
+            if max(turn, math.dist(card.frame.position, position)) > _NOTICEABLE:
+                card.spec = card.spec | self._pose_keys(card)
+                if card.parent is not None:
+                    position, rotation = card.parent.frame.locate(position, rotation)
                 card.form = replace(card.form, position=position, rotation=rotation)
-                self.entities.revision[entity] += 1
+                card.find_frame()
+                self._widen_view(card, 0.0)
+                self._note_change(card)
                 moved.append(card)
         return moved
 
-    def put(self, card: LiveCard, position: Vec3, rotation: Quat) -> None:
-        self.entities.move(card.entity, position, rotation)
-        self._bodies.remove(card.entity)
-        self._awake.discard(card.entity)
-        if card.form.body is not None:
-            self._bodies.add(card.entity, card.form, position, rotation)
+
+def _build_of(form: Form) -> tuple[object, ...]:
+    """All that its colliders and its parts depend on, but for its pose."""
+    return form.shape, form.scale, form.body, form.parent, form.model, form.mass_kg, form.motion

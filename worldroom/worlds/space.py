@@ -8,8 +8,12 @@ Quat: TypeAlias = tuple[float, float, float, float]
 """x, y, z, w."""
 Stance: TypeAlias = Literal["stand", "crouch", "sit", "fly"]
 
+Placement: TypeAlias = tuple[Vec3, Quat]
+
 ORIGIN: Vec3 = (0.0, 0.0, 0.0)
 UPRIGHT: Quat = (0.0, 0.0, 0.0, 1.0)
+AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
+UNMOVED: Placement = (ORIGIN, UPRIGHT)
 BOUND_M = 8000.0
 """No coordinate is larger: millimetres must fit 24 bits on the wire."""
 PERSON_RADIUS_M = 0.3
@@ -33,6 +37,15 @@ def subtract(a: Vec3, b: Vec3) -> Vec3:
 
 def scaled(vector: Vec3, factor: float) -> Vec3:
     return (vector[0] * factor, vector[1] * factor, vector[2] * factor)
+
+
+def stretched(vector: Vec3, factors: Vec3) -> Vec3:
+    return (vector[0] * factors[0], vector[1] * factors[1], vector[2] * factors[2])
+
+
+def clamped(vector: Vec3, low: float, high: float) -> Vec3:
+    x, y, z = vector
+    return (min(max(x, low), high), min(max(y, low), high), min(max(z, low), high))
 
 
 def capped(vector: Vec3, length: float) -> Vec3:
@@ -84,3 +97,18 @@ def after(second: Quat, first: Quat) -> Quat:
         aw * bz + ax * by - ay * bx + az * bw,
         aw * bw - ax * bx - ay * by - az * bz,
     )
+
+
+def within(outer: Placement, inner: Placement) -> Placement:
+    """Where `inner`, given in the frame of `outer`, is. It stays in bounds."""
+    position = add(outer[0], rotated(inner[0], outer[1]))
+    return clamped(position, -BOUND_M, BOUND_M), after(outer[1], inner[1])
+
+
+def between(start: Placement, end: Placement, part: float) -> Placement:
+    """For rotations that differ little."""
+    position = add(start[0], scaled(subtract(end[0], start[0]), part))
+    side = math.copysign(part, sum(a * b for a, b in zip(start[1], end[1], strict=True)))
+    x, y, z, w = (a * (1 - part) + b * side for a, b in zip(start[1], end[1], strict=True))
+    length = math.hypot(x, y, z, w)
+    return position, (x / length, y / length, z / length, w / length)

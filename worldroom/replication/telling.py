@@ -1,0 +1,177 @@
+"""What the host tells each viewer: the roster, its view, its answers, and who is in triggers."""
+
+import msgspec
+
+from worldroom.replication import messages, poses
+from worldroom.replication.grabs import Grabs
+from worldroom.replication.links import Links
+from worldroom.replication.messages import (
+    Address,
+    Answer,
+    Arrival,
+    CardState,
+    Carrier,
+    EntityState,
+    Inside,
+    View,
+)
+from worldroom.replication.room import Room
+from worldroom.replication.viewer import Viewer
+from worldroom.replication.views import BATCH_BYTES, FIRST_VIEW_BATCH_BYTES, Snapshot, ViewerState
+from worldroom.worlds.groups import LiveCard
+from worldroom.worlds.looks import look_of
+from worldroom.worlds.simulation import Simulation
+
+_ANSWERS_PER_BATCH = 100
+_TRIGGER_NEWS_BYTES = 8 * 1024
+
+
+class Telling:
+    def __init__(self, world: Simulation, grabs: Grabs, links: Links, epoch: int) -> None:
+        self.roster: dict[str, str] = {}
+        """Visit to user ID, for everyone with an avatar. Replaced, never changed in place."""
+        self._world = world
+        self._grabs = grabs
+        self._links = links
+        self._epoch = epoch
+        self._snapshot = Snapshot(world.entities)
+        self._people: dict[int, Viewer] = {}
+        self._inside: frozenset[Inside] = frozenset()
+        self._triggers_revision = 0
+
+    def new_view(self) -> ViewerState:
+        return ViewerState(self._snapshot, self._describe)
+
+    def arrive(self, entity: int, viewer: Viewer) -> None:
+        self._people[entity] = viewer
+        self.roster = self.roster | {viewer.link.far_end.visit: viewer.user_id}
+
+    def depart(self, entity: int) -> None:
+        gone = self._people.pop(entity).link.far_end.visit
+        self.roster = {visit: user for visit, user in self.roster.items() if visit != gone}
+
+    def refresh(self) -> None:
+        """After each step of the world."""
+        world = self._world
+        self._snapshot.refresh(world.tick)
+        if world.triggers.revision != self._triggers_revision:
+            self._triggers_revision = world.triggers.revision
+            self._inside = frozenset(
+                Inside(zone.id, zone.name, card=world.card_of[entity].id)
+                if entity in world.card_of
+                else Inside(zone.id, zone.name, self._people[entity].link.far_end.visit)
+                for zone in world.triggers.zones.values()
+                for entity in zone.seen_at
+                if entity in world.card_of or entity in self._people
+            )
+
+    def send_view(
+        self, viewer: Viewer, standbys: tuple[Address, ...], room: Room, now: float
+    ) -> None:
+        tick = self._world.tick
+        if viewer.standbys != standbys:
+            viewer.standbys = standbys
+            self._links.send(viewer.link, messages.Standbys(standbys), now)
+        pace = BATCH_BYTES if viewer.has_first_view else FIRST_VIEW_BATCH_BYTES
+        ready = [
+            (answer, self._entity_asked_about(viewer, answer))
+            for answer in viewer.answers[:_ANSWERS_PER_BATCH]
+        ]
+        urgent = [entity for _, entity in ready if entity is not None]
+        changes = viewer.view.advance(viewer.feet, viewer.entity, pace, urgent)
+        departed, arrived = self._roster_changes(viewer)
+        complete = changes.first_view_told and not viewer.has_first_view
+        # An answer waits for its card, so that whoever awaits it finds the effect in their view.
+        answers = tuple(
+            answer
+            for answer, entity in ready
+            if changes.first_view_told and (entity is None or not changes.untold[entity])
+        )
+        for answer in answers:
+            viewer.answers.remove(answer)
+            viewer.cards_asked_about.pop(answer.id, None)
+        viewer.has_first_view |= complete
+        batch = View(
+            tick,
+            departed,
+            arrived,
+            changes.delete,
+            changes.create,
+            changes.update,
+            answers,
+            complete,
+            self._flight_news(viewer, room),
+            *self._trigger_news(viewer),
+        )
+        if len(changes.records):
+            frame = poses.push_frame(self._epoch, tick, changes.records)
+            self._links.send_bytes(viewer.link, "poses", frame, now)
+        if batch != View(tick):
+            self._links.send(viewer.link, batch, now)
+
+    def _entity_asked_about(self, viewer: Viewer, answer: Answer) -> int | None:
+        card = self._world.cards.get(viewer.cards_asked_about.get(answer.id, ""))
+        return card.entity if card else None
+
+    def _roster_changes(self, viewer: Viewer) -> tuple[tuple[str, ...], tuple[Arrival, ...]]:
+        told, viewer.roster = viewer.roster, self.roster
+        if told is self.roster:
+            return (), ()
+        return (
+            tuple(visit for visit, user in told.items() if self.roster.get(visit) != user),
+            tuple(Arrival(*entry) for entry in self.roster.items() if entry not in told.items()),
+        )
+
+    def _flight_news(self, viewer: Viewer, room: Room) -> bool | None:
+        told = viewer.may_fly
+        viewer.may_fly = self._world.ground.flying or room.power(viewer.user_id) >= room.rules.fly
+        return None if viewer.may_fly == told else viewer.may_fly
+
+    def _trigger_news(self, viewer: Viewer) -> tuple[tuple[Inside, ...], tuple[Inside, ...]]:
+        """Those that exited, and those that entered."""
+        told, inside = viewer.inside, self._inside
+        if told is inside:
+            return (), ()
+        exited, entered = _batch_of(told - inside), _batch_of(inside - told)
+        told = told.difference(exited).union(entered)
+        viewer.inside = inside if told == inside else told
+        return exited, entered
+
+    def _describe(self, entity: int, whole: bool) -> EntityState:
+        pose = self._snapshot.pose(entity)
+        if (viewer := self._people.get(entity)) is not None:
+            person, stance = (viewer.link.far_end.visit, viewer.stance) if whole else (None, None)
+            return EntityState(entity, pose, person=person, stance=stance)
+        card = self._world.card_of[entity]
+        if card.carrier is not None:
+            pose = poses.to_pose(*self._world.substance.pose_of(card))
+        return EntityState(entity, pose, card=self._state_of(card) if whole else None)
+
+    def _state_of(self, card: LiveCard) -> CardState:
+        lease = self._grabs.by_entity.get(card.entity)
+        body = self._world.substance.scene_bodies.get(card.id)
+        fixed_to = card.carrier
+        return CardState(
+            card.id,
+            card.spec,
+            card.owner,
+            holder=lease.holder.user_id if lease else None,
+            lease=lease.number if lease else 0,
+            temporary=card.temporary,
+            solid=self._grabs.is_solid(card),
+            scale=card.frame.scale if card.parent else None,
+            carrier=Carrier(fixed_to.id, poses.to_pose(*card.frame.placement))
+            if fixed_to
+            else None,
+            node=body.node if body else None,
+            look=look_of(card),
+        )
+
+
+def _batch_of(news: frozenset[Inside]) -> tuple[Inside, ...]:
+    """In an order that does not depend on the set's."""
+    ordered = sorted(news, key=lambda each: (each.trigger, each.person or "", each.card or ""))
+    size = count = 0
+    while count < len(ordered) and size < _TRIGGER_NEWS_BYTES:
+        size, count = size + len(msgspec.json.encode(ordered[count])), count + 1
+    return tuple(ordered[:count])

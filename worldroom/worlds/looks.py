@@ -1,0 +1,45 @@
+"""Visual hashes. A card's covers how it looks and not where it is; a group's, its parts too."""
+
+import hashlib
+from dataclasses import astuple
+
+from worldroom.worlds.groups import LiveCard
+from worldroom.worlds.scene_cards import is_scenes
+from worldroom.worlds.space import Quat
+
+_VISUAL_KEYS = ("color", "text", "textureLocation")
+
+
+def look_of(card: LiveCard) -> str:
+    """Whoever changes a card clears `look` in it and its ancestors."""
+    if card.look is None:
+        parts = sorted(
+            (look_of(part), _plain(part.form.position), _turn(part.form.rotation))
+            for part in card.parts.values()
+        )
+        described = repr((_own_look(card), _plain(card.form.scale), parts))
+        card.look = hashlib.sha256(described.encode()).hexdigest()[:32]
+    return card.look
+
+
+def _own_look(card: LiveCard) -> object:
+    spec, form, model = card.spec, card.form, card.form.model
+    if spec.get("hidden"):
+        return None
+    if is_scenes(card.id):
+        return card.id
+    if model is not None:
+        # Two uploads of one file look the same.
+        position, rotation, scale = astuple(model)[2:]
+        return model.sha256 or model.url, _plain(position), _turn(rotation), _plain(scale)
+    shape = form.shape or ("box" if form.body not in (None, "trigger") else None)
+    return shape, spec.get("type") or "object", [spec.get(key) for key in _VISUAL_KEYS]
+
+
+def _turn(rotation: Quat) -> list[float]:
+    """A quaternion and its negative are one rotation."""
+    return max(_plain(rotation), _plain(tuple(-part for part in rotation)))
+
+
+def _plain(numbers: tuple[float, ...]) -> list[float]:
+    return [round(number, 6) + 0.0 for number in numbers]  # adding turns -0.0 into 0.0

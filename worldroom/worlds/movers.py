@@ -1,0 +1,121 @@
+"""Kinematic bodies: they go where they are told, and take along what is on them."""
+
+import math
+from dataclasses import dataclass
+
+from worldroom.worlds import space
+from worldroom.worlds.entities import Entities
+from worldroom.worlds.groups import LiveCard
+from worldroom.worlds.physics import Physics
+from worldroom.worlds.scene import Route, SceneBody
+from worldroom.worlds.space import TICK_S, Placement, Vec3
+
+MAX_MOVERS = 256
+"""Further ones stand still until there is room."""
+MAX_GLIDE_M = 4.0
+"""An edit that moves a body farther puts it there at once."""
+_GLIDE_MPS = 4.0
+_MIN_GLIDE_TICKS = 6
+_JUMP_M = 1.0
+"""A longer move in one tick, as where an animation starts over, would fling what it meets."""
+_CLOCK_JUMP_S = 1.0
+_CLOCK_PULL = 0.02
+
+
+@dataclass(slots=True)
+class _Mover:
+    card: LiveCard
+    body: SceneBody | None
+    glide_ticks: int
+    started: bool
+    """It is on its course already."""
+
+    @property
+    def endless(self) -> bool:
+        body = self.body
+        return bool(self.card.form.motion or (body and (body.route or any(body.spin))))
+
+
+class Movers:
+    """Endless motions follow the time of day, so a new host goes on where the last one was."""
+
+    def __init__(self, physics: Physics, entities: Entities) -> None:
+        self._physics = physics
+        self._entities = entities
+        self._movers: dict[int, _Mover] = {}
+        self._time_s = 0.0
+
+    def __bool__(self) -> bool:
+        return bool(self._movers)
+
+    def add(self, card: LiveCard, body: SceneBody | None) -> None:
+        """For a card that stands where its spec says."""
+        if (mover := _Mover(card, body, 0, False)).endless:
+            self._movers[card.entity] = mover
+
+    def redirect(self, card: LiveCard, body: SceneBody | None, distance_m: float) -> None:
+        """Sends it to where its spec now says."""
+        mover = self._movers.pop(card.entity, None)
+        if distance_m > MAX_GLIDE_M or len(self._movers) >= MAX_MOVERS:
+            self._physics.teleport(card.entity, card.frame.placement)
+            self._entities.move(card.entity, *card.frame.placement)
+            self.add(card, body)
+            return
+        ticks = max(_MIN_GLIDE_TICKS, math.ceil(distance_m / _GLIDE_MPS / TICK_S))
+        ticks = max(ticks, mover.glide_ticks if mover else 0)
+        self._movers[card.entity] = _Mover(card, body, ticks, True)
+
+    def remove(self, entity: int) -> None:
+        self._movers.pop(entity, None)
+
+    def step(self, wall_s: float | None) -> None:
+        # Ticks come unevenly, and following the clock exactly would shake what is carried.
+        self._time_s += TICK_S
+        if wall_s is not None:
+            behind_s = wall_s - self._time_s
+            self._time_s += behind_s if abs(behind_s) > _CLOCK_JUMP_S else behind_s * _CLOCK_PULL
+        for entity, mover in list(self._movers.items())[:MAX_MOVERS]:
+            here, there = self._entities.pose(entity), self._course(mover)
+            if mover.glide_ticks:
+                there = space.between(here, there, 1 / mover.glide_ticks)
+                mover.glide_ticks -= 1
+            if mover.started and math.dist(here[0], there[0]) <= _JUMP_M:
+                self._physics.glide(entity, there)
+            else:
+                self._physics.teleport(entity, there)
+            mover.started = True
+            self._entities.move(entity, *there)
+            if not (mover.glide_ticks or mover.endless):
+                del self._movers[entity]
+
+    def _course(self, mover: _Mover) -> Placement:
+        card, body, time_s = mover.card, mover.body, self._time_s
+        position, rotation = card.frame.placement
+        if body is not None and body.route is not None:
+            return _along(body.route, time_s)
+        if body is not None:
+            return position, space.after(_spun(body.spin, time_s), rotation)
+        if (motion := card.form.motion) is not None:
+            by = motion.by
+            if (parent := card.parent) is not None:
+                by = space.rotated(space.stretched(by, parent.frame.scale), parent.frame.rotation)
+            way = (1 - math.cos(time_s % motion.seconds / motion.seconds * math.tau)) / 2
+            position = space.add(position, space.scaled(by, way))
+            rotation = space.after(rotation, _spun(motion.spin, time_s))
+        return space.clamped(position, -space.BOUND_M, space.BOUND_M), rotation
+
+
+def _spun(spin: Vec3, time_s: float) -> space.Quat:
+    return space.from_turn(space.scaled(spin, time_s))
+
+
+def _along(route: Route, time_s: float) -> Placement:
+    last = len(route.positions) - 1
+    place = time_s % route.seconds / route.seconds * last
+    index = min(int(place), last - 1)
+    start, end = (
+        (tuple(route.positions[n].tolist()), tuple(route.rotations[n].tolist()))
+        for n in (index, index + 1)
+    )
+    position, rotation = space.between(start, end, place - index)
+    return space.clamped(position, -space.BOUND_M, space.BOUND_M), rotation
