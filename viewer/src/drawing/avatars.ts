@@ -1,13 +1,6 @@
 /** Loading avatars. Any member can choose any file, so none may spoil the view for others. */
 
-import {
-  CapsuleGeometry,
-  Mesh,
-  MeshStandardMaterial,
-  type Object3D,
-  ShaderMaterial,
-  Texture,
-} from "three";
+import { CapsuleGeometry, Mesh, MeshStandardMaterial, type Object3D } from "three";
 import type { GLTF, GLTFParser } from "three/addons/loaders/GLTFLoader.js";
 import { HEIGHT_M, WALK_M_S } from "../world/walker";
 import { type Avatar, Body } from "./avatar/body";
@@ -70,9 +63,9 @@ export async function readAvatar(bytes: ArrayBuffer): Promise<LoadedAvatar> {
     const trim = vrm?.trimOf(gltf);
     const avatar = vrm ? await vrmAvatar(gltf) : avatarOf(root);
     const memoryBytes = 5.4 * weight.pixels + 8 * weight.numbers;
-    return { ...avatar, trim, memoryBytes, free: () => freeAll(root) };
+    return { ...avatar, trim, memoryBytes, free: () => free(root) };
   } catch (error) {
-    freeAll(root);
+    free(root);
     throw error;
   }
 }
@@ -90,11 +83,11 @@ export async function posedAvatar(bytes: ArrayBuffer, motion: Partial<Motion> = 
   const avatar = await readAvatar(bytes);
   const body = new Body(avatar);
   body.pose({ ...STILL, speed: WALK_M_S, ...motion });
-  const free = () => {
+  const freeBoth = () => {
     body.free();
     avatar.free();
   };
-  return { root: body.root, humanoid: avatar.humanoid, heightM: avatar.heightM, free };
+  return { root: body.root, humanoid: avatar.humanoid, heightM: avatar.heightM, free: freeBoth };
 }
 
 async function check(parser: GLTFParser) {
@@ -121,19 +114,4 @@ async function vrmAvatar({ scene, parser }: GLTF): Promise<Avatar> {
   // Only VRM 0.x faces -Z.
   const fitted = fit(scene, bones ?? findBones(byName(scene)), VRMC_vrm ? 0 : Math.PI);
   return { ...fitted, humanoid: VRMC_vrm ? "vrm1" : "vrm0" };
-}
-
-/** A toon material keeps its textures among its uniforms. */
-function freeAll(model: Object3D): void {
-  model.traverse((node) => {
-    for (const material of node instanceof Mesh ? [node.material].flat() : []) {
-      if (!(material instanceof ShaderMaterial)) continue;
-      for (const { value } of Object.values(material.uniforms)) {
-        if (!(value instanceof Texture) || !(value.image instanceof ImageBitmap)) continue;
-        value.dispose();
-        value.image.close();
-      }
-    }
-  });
-  free(model);
 }

@@ -1,10 +1,11 @@
 /** A figure for everyone who has been in view, kept until they leave the world. */
 
-import type { Object3D, Quaternion, Vector3 } from "three";
+import type { Object3D } from "three";
 import { clone } from "three/addons/utils/SkeletonUtils.js";
 import type { Media } from "../matrix/connection";
 import type { Stance } from "../wire/messages";
 import { type Avatar, Body } from "./avatar/body";
+import type { Placing } from "./avatar/gait";
 import { STILL } from "./avatar/motions";
 import { Wardrobe } from "./avatar/wardrobe";
 import { avatarOf, type LoadedAvatar, readAvatar } from "./avatars";
@@ -21,10 +22,12 @@ export interface Appearance {
   userId: string;
   avatarUrl: string | null;
   /** Null for someone who is not to be drawn. */
-  pose: { position: Vector3; rotation: Quaternion } | null;
+  pose: Placing | null;
   stance: Stance;
   /** There is no ground underfoot. */
   airborne: boolean;
+  /** The card underfoot, whose moves are no steps of theirs. */
+  platform?: Placing | null;
 }
 
 export class Crowd {
@@ -51,14 +54,16 @@ export class Crowd {
     }
     const left = { ...CROWD_BUDGET };
     for (const { person, figure, distanceM } of this.nearestFirst(people)) {
-      const { avatarUrl, pose, stance, airborne } = person;
+      const { avatarUrl, pose, stance, airborne, platform } = person;
       figure.wear(avatarUrl === null ? null : this.wardrobe.outfit(avatarUrl));
       if (pose) {
         left.triangles -= figure.cost?.triangles ?? 0;
         left.meshes -= figure.cost?.meshes ?? 0;
         figure.plain = left.triangles < 0 || left.meshes < 0;
+        const { position, rotation } = pose;
+        const sighting = { position, rotation, stance, airborne, platform };
         // Someone who has just come into view did not run here.
-        figure.move({ ...pose, stance, airborne }, figure.root.visible ? elapsedS : 0, distanceM);
+        figure.move(sighting, figure.root.visible ? elapsedS : 0, distanceM);
       }
       figure.root.visible = pose !== null;
     }

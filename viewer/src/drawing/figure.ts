@@ -3,8 +3,8 @@
 import { Group, Mesh, type MeshStandardMaterial, type Vector3 } from "three";
 import { tintOf } from "../tint";
 import { type Avatar, Body } from "./avatar/body";
-import { placeOf } from "./avatar/fit";
 import { Gait, type Sighting } from "./avatar/gait";
+import { placeOf } from "./avatar/joint";
 import type { Outfit } from "./avatar/wardrobe";
 
 export type AvatarState = "default" | "loading" | "custom" | "failed";
@@ -28,6 +28,7 @@ export class Figure {
   private outfit: Outfit | null = null;
   private tint: MeshStandardMaterial | null = null;
   private unposedS = 0;
+  private reported: Outfit | null = null;
 
   constructor(standard: Avatar, userId: string) {
     this.standard = new Body(standard);
@@ -78,6 +79,14 @@ export class Figure {
       gaze: { pitch: gazePitch, turn: gazeTurn },
       joints: Object.fromEntries(joints.map(([key, at]) => [key, at ? within(placeOf(at)) : null])),
     };
+  }
+
+  /** Why their avatar is not shown, once for each avatar. */
+  takeProblem(): string | null {
+    const { outfit } = this;
+    if (!outfit?.problem || outfit === this.reported) return null;
+    this.reported = outfit;
+    return outfit.problem;
   }
 
   /** May be called again and again. */

@@ -61,19 +61,22 @@ export class Picture {
     // People pass through each other, and all start on the same spot.
     const unlessInTheWay = (track: Track | null) =>
       track && this.rig.isInside(track.position) ? null : track;
-    return [...replica.people.values()].map(({ visit, userId, track, stance }) => ({
-      visit,
-      userId,
-      avatarUrl: room.avatarUrl(userId),
-      pose: visit === myVisit ? mine : unlessInTheWay(track),
-      stance: visit === myVisit ? player.stance : stance,
-      airborne: visit === myVisit ? !player.walker.grounded : this.isAirborne(track),
-    }));
+    return [...replica.people.values()].map(({ visit, userId, track, stance }) => {
+      const pose = visit === myVisit ? mine : unlessInTheWay(track);
+      const ground = pose && this.groundUnder(pose.position);
+      return {
+        visit,
+        userId,
+        avatarUrl: room.avatarUrl(userId),
+        pose,
+        stance: visit === myVisit ? player.stance : stance,
+        airborne: visit === myVisit ? !player.walker.grounded : !ground,
+        platform: ground?.thing?.track,
+      };
+    });
   }
 
-  private isAirborne(track: Track | null): boolean {
-    if (!track) return false;
-    const knee = track.position.clone().setY(track.position.y + KNEE_M);
-    return !this.world.solids.cast(knee, DOWN, 2 * KNEE_M);
+  private groundUnder(feet: Vector3) {
+    return this.world.solids.cast(feet.clone().setY(feet.y + KNEE_M), DOWN, 2 * KNEE_M);
   }
 }

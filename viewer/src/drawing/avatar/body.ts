@@ -2,11 +2,12 @@
 
 import { Mesh, type Object3D, Skeleton, SkinnedMesh } from "three";
 import { copyBones, type Humanoid } from "./bones";
-import { type Fitted, placeOf } from "./fit";
-import type { Legs, Motion } from "./motions";
+import type { Fitted } from "./fit";
+import { placeOf } from "./joint";
+import { type Legs, type Motion, USUAL_LEG_M } from "./motions";
 import { Rig } from "./rig";
 
-const NO_LEGS: Legs = { legM: 0.85, ankleM: 0 };
+const NO_LEGS: Legs = { legM: USUAL_LEG_M, ankleM: 0 };
 
 export type Twin = (node: Object3D) => Object3D;
 /** Moves what follows the skeleton by itself. With no time elapsed, hair and cloth keep still. */
@@ -36,15 +37,15 @@ export class Body {
     for (const node of copies) {
       if (node instanceof SkinnedMesh) node.skeleton = this.skeletonLike(node.skeleton, twin);
       if (node instanceof Mesh) this.count(node);
-      // Most bones never move, and a joint updates its own matrix.
+      // Most bones never move, and a joint updates its own matrix. Trimmings do not.
       node.updateMatrix();
-      node.matrixAutoUpdate = node === this.root;
+      node.matrixAutoUpdate = node === this.root || avatar.trim !== undefined;
     }
     this.root.updateMatrixWorld(true);
     this.bones = avatar.bones && copyBones(avatar.bones, twin);
     this.crownM = avatar.heightM - (this.bones ? placeOf(this.bones.head).y : 0);
     this.trimmings = avatar.trim?.(twin, this.root) ?? null;
-    this.rig = this.bones && new Rig(this.bones);
+    this.rig = this.bones && new Rig(this.bones, avatar.girthM);
   }
 
   get legs(): Legs {

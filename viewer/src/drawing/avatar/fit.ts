@@ -3,6 +3,7 @@
 import { Box3, Group, Matrix4, Mesh, type Object3D, SkinnedMesh, Sphere, Vector3 } from "three";
 import { HEIGHT_M } from "../../world/walker";
 import type { Bones, Limb } from "./bones";
+import { placeOf } from "./joint";
 
 /** A skeleton of such a height is taken to be in metres. Any other is scaled to `HEIGHT_M`. */
 const BELIEVED_M = [1.2, 2.1] as const;
@@ -25,9 +26,9 @@ export interface Fitted {
   bones: Bones | null;
   /** Of the top of the head. */
   heightM: number;
+  /** How far it reaches sideways at the hips, or 0 if that cannot be told. */
+  girthM: number;
 }
-
-export const placeOf = (node: Object3D) => new Vector3().setFromMatrixPosition(node.matrixWorld);
 
 /** `turn` is for a model whose bones do not show which way it faces. */
 export function fit(model: Object3D, found: Bones | null, turn = 0): Fitted {
@@ -40,7 +41,8 @@ export function fit(model: Object3D, found: Bones | null, turn = 0): Fitted {
   else frame.rotation.y = turn;
   root.updateMatrixWorld(true);
 
-  const bounds = boundsOf(root);
+  const { bounds, corners } = extentOf(root);
+  const girth = bones ? girthOf(corners, bones) : 0;
   const { scale, origin } = sizeUp(bounds, bones);
   const size = bounds.getSize(new Vector3()).multiplyScalar(scale);
   if (!(size.y > 0 && Math.max(size.x, size.y, size.z) < MAX_WIDTH_M)) {
@@ -51,7 +53,7 @@ export function fit(model: Object3D, found: Bones | null, turn = 0): Fitted {
   root.updateMatrixWorld(true);
   const top = Math.max(bounds.max.y * scale + frame.position.y, bones ? placeOf(bones.head).y : 0);
   allowForPoses(root, new Sphere(new Vector3(0, top / 2, 0), top + size.length() / 2));
-  return { root, bones, heightM: top };
+  return { root, bones, heightM: top, girthM: girth * scale };
 }
 
 /** Exporters of animated models often leave the nodes in some frame of the animation. */
@@ -148,7 +150,7 @@ function scaleOf(height: number, [least, most]: readonly [number, number], usual
 }
 
 /** As skinned. Goes by the indices, since a mesh's parts may share one list of vertices. */
-function boundsOf(root: Object3D): Box3 {
+function extentOf(root: Object3D): { bounds: Box3; corners: Vector3[] } {
   const meshes: Mesh[] = [];
   root.traverseVisible((node) => {
     if (node instanceof Mesh && node.geometry.hasAttribute("position")) meshes.push(node);
@@ -156,18 +158,30 @@ function boundsOf(root: Object3D): Box3 {
   const cornersOf = ({ geometry }: Mesh) =>
     (geometry.index ?? geometry.getAttribute("position")).count;
   const step = Math.ceil(meshes.reduce((sum, mesh) => sum + cornersOf(mesh), 0) / SAMPLES);
-  const [bounds, corner] = [new Box3(), new Vector3()];
+  const bounds = new Box3();
+  const corners: Vector3[] = [];
   for (const mesh of meshes) {
     if (!(mesh instanceof SkinnedMesh)) {
       bounds.expandByObject(mesh, true);
       continue;
     }
     for (let at = 0, count = cornersOf(mesh); at < count; at += step) {
-      mesh.getVertexPosition(mesh.geometry.index?.getX(at) ?? at, corner);
+      const corner = mesh.getVertexPosition(mesh.geometry.index?.getX(at) ?? at, new Vector3());
+      corners.push(corner);
       bounds.expandByPoint(corner.applyMatrix4(mesh.matrixWorld));
     }
   }
-  return bounds;
+  return { bounds, corners };
+}
+
+function girthOf(corners: Vector3[], { legs, arms }: Bones): number {
+  if (!legs || !arms) return 0;
+  const seat = middleOf(legs, 0);
+  const band = (middleOf(arms, 0).y - seat.y) / 4;
+  // Hands that hang low would be taken for part of the hips.
+  if (middleOf(arms, 2).y < seat.y + 3 * band) return 0;
+  const level = corners.filter(({ y }) => Math.abs(y - seat.y) < band);
+  return level.reduce((most, { x }) => Math.max(most, Math.abs(x - seat.x)), 0);
 }
 
 /** Otherwise each skinned mesh is culled by where its first pose put it. */

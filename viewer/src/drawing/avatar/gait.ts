@@ -1,6 +1,6 @@
 /** Works out what a person is doing from where they are, frame by frame. */
 
-import { Euler, MathUtils, type Quaternion, Vector3 } from "three";
+import { Euler, MathUtils, Matrix4, type Quaternion, Vector3 } from "three";
 import type { Stance } from "../../wire/messages";
 import { cadence, type Legs, type Motion, runShare, STILL } from "./motions";
 
@@ -11,14 +11,23 @@ const STILL_M_S = 0.1;
 const MAX_LEG_TURN = 1;
 /** Past this course the legs walk backwards. */
 const BACKWARDS = 1.9;
+/** Nobody hangs in the air for longer. They stand on something that the page does not see. */
+const MAX_HANG_S = 0.3;
+const RISING_M_S = 0.5;
+const UNSCALED = new Vector3(1, 1, 1);
 const UP = new Vector3(0, 1, 0);
 
-export interface Sighting {
+export interface Placing {
   position: Vector3;
-  /** Euler angles YXZ of the body's heading, the gaze's pitch and its turn. */
   rotation: Quaternion;
+}
+
+/** Its rotation is Euler angles YXZ of the body's heading, the gaze's pitch and its turn. */
+export interface Sighting extends Placing {
   stance: Stance;
   airborne: boolean;
+  /** The card underfoot. The same object for as long as it is the same card. */
+  platform?: Placing | null;
 }
 
 export class Gait {
@@ -26,6 +35,8 @@ export class Gait {
   heading = 0;
   private readonly position = new Vector3();
   private readonly velocity = new Vector3();
+  private platform: { card: Placing; toCard: Matrix4 } | null = null;
+  private levelS = MAX_HANG_S;
 
   get name(): "idle" | "walk" | "run" | "jump" | Exclude<Stance, "stand"> {
     const { speed, air } = this.motion;
@@ -36,12 +47,12 @@ export class Gait {
   }
 
   /** With no time elapsed, takes up the stance and the gaze at once, at a standstill. */
-  follow({ position, rotation, stance, airborne }: Sighting, elapsedS: number, legs: Legs): void {
+  follow(sighting: Sighting, elapsedS: number, legs: Legs): void {
+    const { rotation, stance, airborne } = sighting;
     const { motion, velocity } = this;
     const angles = new Euler().setFromQuaternion(rotation, "YXZ");
     this.heading = angles.y;
-    const moved = position.clone().sub(this.position);
-    this.position.copy(position);
+    const moved = this.ownMove(sighting);
     if (elapsedS <= 0) velocity.set(0, 0, 0);
     else if (Math.hypot(moved.x, moved.z) < MAX_M_S * elapsedS) {
       velocity.lerp(moved.divideScalar(elapsedS), 1 - Math.exp(-12 * elapsedS));
@@ -61,11 +72,24 @@ export class Gait {
     const aside = Math.abs(course) > BACKWARDS ? course - Math.sign(course) * Math.PI : course;
     const steps = going && stance !== "sit" && stance !== "fly";
     ease("legTurn", steps ? clamp(0.7 * aside, -MAX_LEG_TURN, MAX_LEG_TURN) : 0, 8);
-    ease("air", +airborne, 14);
+    this.levelS = Math.abs(own.y) > RISING_M_S ? 0 : this.levelS + elapsedS;
+    ease("air", +(airborne && this.levelS < MAX_HANG_S), 14);
     for (const key of ["crouch", "sit", "fly"] as const) ease(key, +(stance === key), 10);
     ease("gazePitch", angles.x, 14);
     ease("gazeTurn", angles.z, 10);
     motion.timeS += elapsedS;
     motion.phase = (motion.phase + cadence(motion.speed, legs) * elapsedS) % 1;
+  }
+
+  /** Since the last sighting, less what a platform carried them. */
+  private ownMove({ position, platform: card }: Sighting): Vector3 {
+    const toWorld = card && new Matrix4().compose(card.position, card.rotation, UNSCALED);
+    if (toWorld && card === this.platform?.card) {
+      this.position.applyMatrix4(this.platform.toCard).applyMatrix4(toWorld);
+    }
+    this.platform = card && toWorld ? { card, toCard: toWorld.invert() } : null;
+    const moved = position.clone().sub(this.position);
+    this.position.copy(position);
+    return moved;
   }
 }

@@ -1,6 +1,16 @@
 /** Turns a bone in the body's frame, whatever its own axes, scale and rest pose. */
 
 import { Matrix4, type Object3D, Quaternion, Vector3 } from "three";
+import { type Limb, lineage } from "./bones";
+
+export const X = new Vector3(1, 0, 0);
+export const Y = new Vector3(0, 1, 0);
+export const Z = new Vector3(0, 0, 1);
+
+export const about = (axis: Vector3, angle: number) =>
+  new Quaternion().setFromAxisAngle(axis, angle);
+export const placeOf = (node: Object3D) => new Vector3().setFromMatrixPosition(node.matrixWorld);
+export const towards = (from: Object3D, to: Object3D) => placeOf(to).sub(placeOf(from)).normalize();
 
 const scratch = new Quaternion();
 
@@ -42,5 +52,24 @@ export class Joint {
   /** To where it would be if everything above it were at rest. Call `turn` afterwards. */
   move(place: Vector3): void {
     this.node.position.copy(place).applyMatrix4(this.toParent);
+  }
+}
+
+/** The joints of one body, added from the hips outwards. */
+export class Joints extends Map<Object3D, Joint> {
+  add(node: Object3D): Joint {
+    const above = lineage(node.parent).find((ancestor) => this.has(ancestor));
+    const joint = new Joint(node, (above && this.get(above)) ?? null);
+    this.set(node, joint);
+    return joint;
+  }
+
+  /** A limb's upper and lower joints, which at neutral both point along `direction`. */
+  addStraightened([upper, lower, end]: Limb, direction: Vector3): [Joint, Joint] {
+    const joints: [Joint, Joint] = [this.add(upper), this.add(lower)];
+    const first = joints[0].toNeutral.setFromUnitVectors(towards(upper, lower), direction);
+    const bent = towards(lower, end).applyQuaternion(first);
+    joints[1].toNeutral.setFromUnitVectors(bent, direction).multiply(first);
+    return joints;
   }
 }

@@ -9,11 +9,11 @@ import { MathUtils } from "three";
 
 const { clamp, lerp, smoothstep } = MathUtils;
 const TAU = 2 * Math.PI;
-const USUAL_LEG_M = 0.85;
+export const USUAL_LEG_M = 0.85;
 /** How far a planted foot travels under the body at most, and the share of that in front. */
 const REACH = 1.05;
 const CROUCHED_REACH = 0.75;
-const AHEAD = 0.42;
+const AHEAD = 0.4;
 /** The share of a cycle that a foot is planted for, in a slow walk. */
 const MAX_PLANTED = 0.6;
 
@@ -96,8 +96,8 @@ function onFoot(motion: Motion, legs: Legs): Pose {
 
   // The hips sink until the front foot reaches the ground. A walk then vaults over that foot,
   // and a run sinks onto it.
-  const sink = 1 - Math.sqrt(1 - (AHEAD * stride) ** 2);
-  const bounce = lerp(-0.035, 0.36 * sink, smoothstep(planted, 0.25, 0.45));
+  const sink = 0.85 * (1 - Math.sqrt(1 - (AHEAD * stride) ** 2));
+  const bounce = lerp(-0.035, 0.46 * sink, smoothstep(planted, 0.22, 0.42));
   const wave = (at: number) => Math.cos(2 * TAU * (at - planted / 2));
   const sway = Math.cos(TAU * (phase + 0.25 - planted / 2)) * effort * forwards;
   const upright = -0.004 - sink + bounce * (wave(phase) - wave(0));
@@ -128,19 +128,19 @@ function onFoot(motion: Motion, legs: Legs): Pose {
 
 /** One foot's cycle. `along` is in strides, and falls evenly while the foot is planted. */
 function footfall(at: number, planted: number, run: number) {
-  const [landing, leaving] = [lerp(-0.25, 0, run), 0.75];
+  const [landing, leaving] = [lerp(-0.3, -0.15, run), 0.8];
   if (at < planted) {
     const share = at / planted;
-    const toes = landing * (1 - smoothstep(share, 0, 0.25)) + leaving * smoothstep(share, 0.5, 1);
+    const toes = landing * (1 - smoothstep(share, 0, 0.25)) + leaving * smoothstep(share, 0.45, 1);
     return { along: AHEAD - share, up: 0, toes };
   }
   const share = (at - planted) / (1 - planted);
   // The foot trails a little after it leaves, and is drawn back before it lands.
-  const overshoot = lerp(0.06, 0.16, run) * Math.sin(TAU * share);
+  const overshoot = lerp(0.03, 0.16, run) * Math.sin(TAU * share);
   const heelKick = Math.sin(Math.PI * share ** lerp(0.9, 0.7, run));
   return {
     along: AHEAD - 1 + smoothstep(share, 0, 1) - overshoot,
-    up: lerp(0.11, 0.42, run) * heelKick,
+    up: lerp(0.09, 0.42, run) * heelKick,
     toes: lerp(leaving, landing, smoothstep(share, 0.25, 0.95)) + 0.5 * run * heelKick,
   };
 }

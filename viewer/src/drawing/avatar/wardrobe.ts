@@ -7,9 +7,10 @@ import { AVATAR_LIMITS, type LoadedAvatar } from "../avatars";
 /** For all avatars together, by `LoadedAvatar.memoryBytes`. */
 export const MAX_MEMORY_BYTES = 1536 * 2 ** 20;
 const MAX_LOADING = 3;
-/** After a download fails. It doubles each time. */
-const FIRST_RETRY_S = 5;
-const MAX_RETRY_S = 600;
+/** A load that takes longer goes on, but holds up no other. */
+const MAX_HOLD_UP_S = 20;
+/** The waits after each download that fails. */
+const RETRIES_S = [5, 15, 60, 300];
 
 export interface Outfit {
   readonly avatar: LoadedAvatar | null;
@@ -23,14 +24,15 @@ interface Entry {
   attempt: AbortController;
   /** Whether to load it now. */
   isDue(): boolean;
-  waitS: number;
+  failures: number;
 }
 
 const NEVER = () => false;
 
 export class Wardrobe {
   private readonly entries = new Map<string, Entry>();
-  private loading = 0;
+  /** When each load under way began. */
+  private readonly loading = new Map<Entry, number>();
   private nowS = 0;
 
   constructor(
@@ -42,16 +44,19 @@ export class Wardrobe {
   outfit(url: string): Outfit {
     const entry = this.entries.get(url) ?? {
       ...{ avatar: null, problem: null, attempt: new AbortController() },
-      ...{ isDue: () => true, waitS: FIRST_RETRY_S },
+      ...{ isDue: () => true, failures: 0 },
     };
     this.entries.set(url, entry);
-    if (this.loading < MAX_LOADING && entry.isDue()) this.load(url, entry);
+    if (this.loading.size < MAX_LOADING && entry.isDue()) this.load(url, entry);
     return entry;
   }
 
   /** Frees all other avatars, so nobody may still have one on. */
   keep(urls: Set<string | null>, elapsedS: number): void {
     this.nowS += elapsedS;
+    for (const [entry, sinceS] of this.loading) {
+      if (this.nowS - sinceS > MAX_HOLD_UP_S) this.loading.delete(entry);
+    }
     for (const [url, { avatar, attempt }] of this.entries) {
       if (urls.has(url)) continue;
       attempt.abort();
@@ -67,7 +72,7 @@ export class Wardrobe {
 
   private async load(url: string, entry: Entry): Promise<void> {
     entry.isDue = NEVER;
-    this.loading++;
+    this.loading.set(entry, this.nowS);
     try {
       const bytes = await this.download(url, entry);
       entry.attempt.signal.throwIfAborted();
@@ -75,7 +80,7 @@ export class Wardrobe {
     } catch (error) {
       entry.problem = reasonOf(error);
     } finally {
-      this.loading--;
+      this.loading.delete(entry);
     }
   }
 
@@ -84,9 +89,8 @@ export class Wardrobe {
       const abort = entry.attempt.signal;
       return await this.matrix.download(url, { maxBytes: AVATAR_LIMITS.bytes, abort });
     } catch (error) {
-      const dueS = this.nowS + entry.waitS;
+      const dueS = this.nowS + (RETRIES_S[entry.failures++] ?? Infinity);
       entry.isDue = () => this.nowS >= dueS;
-      entry.waitS = Math.min(2 * entry.waitS, MAX_RETRY_S);
       throw error;
     }
   }
