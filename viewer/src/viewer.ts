@@ -100,6 +100,8 @@ export class Viewer implements MatrixListener {
     const people = world.live ? world.replica.people.values() : [];
     this.tags.update(people, picture.crowd.figures, room, picture.stage.camera, world.solids);
     this.prompts.update(world, room);
+    const problem = picture.crowd.figures.get(this.visit ?? "")?.takeProblem();
+    if (problem) this.prompts.notify(`your avatar cannot be worn: ${problem}`);
   }
 
   get visit(): string | null {

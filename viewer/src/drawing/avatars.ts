@@ -2,6 +2,7 @@
 
 import { CapsuleGeometry, Mesh, MeshStandardMaterial, type Object3D } from "three";
 import type { GLTF, GLTFParser } from "three/addons/loaders/GLTFLoader.js";
+import { triangleCount } from "../world/triangles";
 import { HEIGHT_M, WALK_M_S } from "../world/walker";
 import { type Avatar, Body } from "./avatar/body";
 import { byName, byVrmMap, findBones } from "./avatar/bones";
@@ -60,6 +61,8 @@ export async function readAvatar(bytes: ArrayBuffer): Promise<LoadedAvatar> {
   });
   const { weight, vrm } = await checked;
   try {
+    // Draco decodes to whatever it holds, not to what the file declares.
+    checkLimits({ ...weight, triangles: triangleCount(root) });
     const trim = vrm?.trimOf(gltf);
     const avatar = vrm ? await vrmAvatar(gltf) : avatarOf(root);
     const memoryBytes = 5.4 * weight.pixels + 8 * weight.numbers;
@@ -90,14 +93,19 @@ export async function posedAvatar(bytes: ArrayBuffer, motion: Partial<Motion> = 
   return { root: body.root, humanoid: avatar.humanoid, heightM: avatar.heightM, free: freeBoth };
 }
 
-async function check(parser: GLTFParser) {
-  lighten(parser.json);
-  const weight = await weigh(parser);
+function checkLimits(weight: Weight): void {
   for (const [key, measure] of Object.entries(MEASURES) as [keyof Weight, string][]) {
     if (weight[key] <= AVATAR_LIMITS[key]) continue;
     const [has, most] = [weight, AVATAR_LIMITS].map((of) => of[key].toLocaleString("en"));
     throw new Error(`it has ${has} ${measure}, and an avatar may have ${most}`);
   }
+}
+
+/** Runs before the loader decodes anything, and fetches the VRM library if the file needs it. */
+async function check(parser: GLTFParser) {
+  lighten(parser.json);
+  const weight = await weigh(parser);
+  checkLimits(weight);
   const { VRM, VRMC_vrm } = parser.json.extensions ?? {};
   if (!VRM && !VRMC_vrm) return { weight, vrm: null };
   const vrm = await import("./avatar/vrm");

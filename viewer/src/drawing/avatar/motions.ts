@@ -102,11 +102,11 @@ function onFoot(motion: Motion, legs: Legs): Pose {
   const sway = Math.cos(TAU * (phase + 0.25 - planted / 2)) * effort * forwards;
   const upright = -0.004 - sink + bounce * (wave(phase) - wave(0));
   const trunk: Trunk = {
-    y: lerp(upright, -0.47, crouch) + 0.002 * breath,
-    z: -0.16 * crouch,
-    tilt: 0.1 * run * forwards + 0.45 * crouch,
+    y: lerp(upright, -0.5, crouch) + 0.002 * breath,
+    z: -0.2 * crouch,
+    tilt: 0.1 * run * forwards + 0.55 * crouch,
     swivel: -0.1 * sway,
-    lean: (0.05 * effort + 0.2 * run) * forwards + 0.72 * crouch - 0.012 * breath,
+    lean: (0.05 * effort + 0.2 * run) * forwards + 0.85 * crouch - 0.012 * breath,
     twist: (0.08 + 0.12 * run) * sway,
   };
   const limbs = (side: number): Limbs => {
@@ -118,7 +118,7 @@ function onFoot(motion: Motion, legs: Legs): Pose {
       y: up * going * (0.4 + 0.6 * effort) * (1 - 0.6 * crouch),
       z: along * stride * forwards,
       toes: toes * effort * Math.max(0.3, forwards),
-      swing: HANGING.swing + arm * lerp(0.5, 0.8, run) - 0.1 * run + 0.75 * crouch,
+      swing: HANGING.swing + arm * lerp(0.5, 0.8, run) - 0.1 * run + 0.85 * crouch,
       spread: HANGING.spread + 0.08 * run + 0.1 * crouch + 0.01 * breath,
       elbow: lerp(HANGING.elbow + 0.3 * effort, 1.45, run) + 0.25 * arm + 0.6 * crouch,
     };

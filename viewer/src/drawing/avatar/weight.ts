@@ -34,6 +34,7 @@ interface Document {
   meshes?: { primitives?: Primitive[]; weights?: number[]; extras?: unknown }[];
   skins?: { inverseBindMatrices?: number }[];
   accessors?: { count?: number; type?: string }[];
+  bufferViews?: { extensions?: Record<string, { count?: number; byteStride?: number }> }[];
   images?: { uri?: string; bufferView?: number }[];
   animations?: unknown;
 }
@@ -85,8 +86,15 @@ export async function weigh(parser: GLTFParser): Promise<Weight> {
   for (const index of used) {
     weight.numbers += countOf(index) * (WIDTHS[accessors[index ?? -1]?.type ?? ""] ?? 16);
   }
+  weight.numbers = Math.max(weight.numbers, unpackedBytes(json) / 4);
   for (const image of json.images ?? []) weight.pixels += await pixelsIn(image, parser);
   return weight;
+}
+
+/** Meshopt unpacks a whole view, however little of it the accessors use. */
+function unpackedBytes({ bufferViews = [] }: Document): number {
+  const packed = bufferViews.flatMap((view) => Object.values(view.extensions ?? {}));
+  return packed.reduce((sum, { count = 0, byteStride = 0 }) => sum + (count * byteStride || 0), 0);
 }
 
 function checkTree(nodes: NonNullable<Document["nodes"]>): void {
