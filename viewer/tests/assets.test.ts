@@ -23,7 +23,7 @@ const plainly = (more: Partial<Download> = {}) => ({
 
 test("the hash for plain HTTP agrees with Node's, around every boundary", async () => {
   const random = seeded(1);
-  for (const length of [...Array(200).keys(), 4 * 2 ** 20, 4 * 2 ** 20 + 119]) {
+  for (const length of [...Array(200).keys(), 2 * 2 ** 20, 2 * 2 ** 20 + 119]) {
     const data = new Uint8Array(length).map(() => random() * 256);
     assert.equal(Buffer.from(await plainSha256(data.buffer)).toString("hex"), hashOf(data));
   }

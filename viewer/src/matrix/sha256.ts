@@ -2,7 +2,7 @@
 
 const BLOCK_BYTES = 64;
 /** About 30 ms of work, after which the page gets a turn. */
-const SLICE_BYTES = 4 * 2 ** 20;
+const SLICE_BYTES = 2 * 2 ** 20;
 
 export async function sha256(bytes: ArrayBuffer): Promise<string> {
   const digest = await (crypto.subtle?.digest("SHA-256", bytes) ?? plainSha256(bytes));
