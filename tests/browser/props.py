@@ -15,7 +15,8 @@ SQUARE = [(-0.5, 0, 0), (0.5, 0, 0), (0.5, 1, 0), (-0.5, 1, 0)]
 
 
 def paint(model, color):
-    model.json["extensionsUsed"] = ["KHR_materials_unlit"]
+    used = model.json.get("extensionsUsed", [])
+    model.json["extensionsUsed"] = sorted({*used, "KHR_materials_unlit"})
     material = {
         "pbrMetallicRoughness": {"baseColorFactor": [*color, 1]},
         "extensions": {"KHR_materials_unlit": {}},
@@ -69,6 +70,21 @@ def troupe():
     }
     channel = {"sampler": 0, "target": {"node": moved, "path": "translation"}}
     model.add("animations", {"samplers": [sampler], "channels": [channel]})
+    return model.glb()
+
+
+def yard():
+    """A floor, and 3 m along -Z a red crate that is a dynamic body of the scene."""
+    model = Model()
+    model.json["extensionsUsed"] = ["OMI_physics_shape", "OMI_physics_body", "OMI_spawn_point"]
+    shapes = [{"type": "box", "box": {"size": size}} for size in ([60, 1, 60], [1, 1, 1])]
+    model.json["extensions"] = {"OMI_physics_shape": {"shapes": shapes}}
+    ground = {"collider": {"shape": 0}}
+    crate = {"collider": {"shape": 1}, "motion": {"type": "dynamic", "mass": 5}}
+    model.node(translation=[0, -0.5, 0], extensions={"OMI_physics_body": ground})
+    look = model.node(root=False, mesh=square(model, RED), translation=[0, -0.5, 0])
+    model.node(translation=[0, 0.5, -3], children=[look], extensions={"OMI_physics_body": crate})
+    model.node(extensions={"OMI_spawn_point": {}})
     return model.glb()
 
 

@@ -159,11 +159,16 @@ test("a solid model nearby is waited for, but not for ever", () => {
     cardOf(MODEL, { solid: true }),
     at([50, 0, 0]),
   ]);
-  assert.equal(solids.ready, true);
+  assert.equal(solids.ready, false, "on arrival, any may be the floor");
+  const after = (seconds: number, state: ModelState = { phase: "loading" }) => {
+    model.state = state;
+    for (let second = 0; second < seconds; second++) pass();
+    return solids.ready;
+  };
+  assert.deepEqual([after(1, ready(null)), after(1)], [true, true]);
   update(0, at([5, 0, 0]));
-  assert.equal(solids.ready, false);
-  pass(21_000);
-  assert.equal(solids.ready, true);
+  assert.deepEqual([after(27), after(3)], [false, true]);
+  assert.deepEqual([after(20, ready(null)), after(1), after(2)], [true, false, true]);
   model.state = ready(new MeshBVH(new BoxGeometry(1, 6, 1)));
   pass();
   assert.equal(top(5, 0), 3);
@@ -182,7 +187,7 @@ test("a shape beside a model is the collider, at once, and hidden cards stay sol
 
 const CART = cardOf({ body: "dynamic", scale: 0.2 }, { id: "cart" });
 const partOf = (card: string, id: string, place: Vec3) =>
-  cardOf({ shape: "box" }, { id, solid: true, carrier: { card, pose: at(place) } });
+  cardOf({ body: "dynamic" }, { id, solid: true, carrier: { card, pose: at(place) } });
 
 test("parts move with their carriers in every frame, and stay where they are set free", () => {
   const { thing, update, pass } = among(

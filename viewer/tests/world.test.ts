@@ -75,13 +75,14 @@ test("nobody moves until the host's scene is loaded", () => {
   assert.deepEqual([world.player.walker.feet.length(), seen.frames], [0, []]);
 });
 
-test("static and kinematic cards stop a walk, and dynamic ones do not", () => {
-  for (const [body, z] of [
-    ["static", -1.7],
-    ["kinematic", -1.7],
-    ["dynamic", -6],
+test("solid cards stop a walk, and others do not", () => {
+  for (const [body, solid, z] of [
+    ["static", true, -1.7],
+    ["kinematic", true, -1.7],
+    ["dynamic", true, -1.7],
+    ["dynamic", false, -6],
   ] as const) {
-    const wall = { entity: 2, pose: at([0, 1, -3]), card: card({ body, scale: 2 }) };
+    const wall = { entity: 2, pose: at([0, 1, -3]), card: { ...card({ body, scale: 2 }), solid } };
     const { world, keys, run } = entered([wall]);
     keys.forward = 1;
     run(2);
@@ -217,8 +218,8 @@ test("the pose carries the body's heading, and the gaze's pitch and turn", () =>
 });
 
 test("the eyes rise smoothly over a stair", () => {
-  const spec = { body: "static", scale: [9, 0.7, 9] };
-  const { world, keys, run } = entered([{ entity: 2, pose: at([0, 0, -6]), card: card(spec) }]);
+  const stair = { ...card({ body: "static", scale: [9, 0.7, 9] }), solid: true };
+  const { world, keys, run } = entered([{ entity: 2, pose: at([0, 0, -6]), card: stair }]);
   keys.forward = 1;
   const heights = Array.from({ length: 60 }, () => {
     run(1 / 60, 60);

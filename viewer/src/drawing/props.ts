@@ -1,11 +1,10 @@
-/** Draws the `3d` cards in view: their models, or a small cube while there is none to draw. */
+/** Draws the `3d` cards in view: their models, or a box while there is none to draw. */
 
-import { Color, InstancedMesh, Matrix4, MeshStandardMaterial, Vector3 } from "three";
+import { Color, InstancedMesh, Matrix4, MeshStandardMaterial } from "three";
 import type { Media } from "../matrix/connection";
-import { SHAPES } from "../world/form";
+import { placeholderSize, SHAPES } from "../world/form";
 import type { Hand } from "../world/hand";
 import type { Thing } from "../world/replica";
-import { PLACEHOLDER_M } from "../world/solids";
 import { loadProp, type Prop } from "./prop";
 import { Shelf } from "./shelf";
 import type { Stage } from "./stage";
@@ -13,7 +12,6 @@ import type { Stage } from "./stage";
 /** For all cards together, in one frame. */
 const BUDGET = { triangles: 5_000_000, meshes: 50_000, drawCalls: 4000 };
 const MAX_PLACEHOLDERS = 2048;
-const PLACEHOLDER_SIZE = new Vector3().setScalar(PLACEHOLDER_M);
 const WAITING = new Color("#dfe6ee");
 const FAILED = new Color("#e5383b");
 
@@ -90,7 +88,7 @@ export class Props {
     placeholders.count = 0;
     for (const [thing, problem] of this.missing) {
       if (placeholders.count === MAX_PLACEHOLDERS) break;
-      matrix.compose(hand.drawnPosition(thing), thing.track.rotation, PLACEHOLDER_SIZE);
+      matrix.compose(hand.drawnPosition(thing), thing.track.rotation, placeholderSize(thing.form));
       placeholders.setColorAt(placeholders.count, problem === null ? WAITING : FAILED);
       placeholders.setMatrixAt(placeholders.count++, matrix);
     }

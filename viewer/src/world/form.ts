@@ -27,6 +27,7 @@ export type Shape = keyof typeof SHAPES;
 /** Any positive scale is valid, but a GPU's floats are not up to all of them. */
 const MIN_SCALE = 1e-4;
 const MAX_SCALE = 8000;
+const PLACEHOLDER_SIZE = new Vector3(0.5, 0.5, 0.5);
 
 /** The file that a `3d` card shows. */
 export interface ModelFile {
@@ -49,6 +50,7 @@ export interface Form {
   radius: number;
   color: string | number | null;
   solid: boolean;
+  /** It falls, and can be grabbed. A part only moves with its carrier. */
   dynamic: boolean;
   hidden: boolean;
 }
@@ -57,11 +59,10 @@ export interface Form {
 export function formOf(card: Card): Form {
   const { spec } = card;
   const { body, color } = spec;
-  const solid = card.solid || body === "static" || body === "kinematic";
-  const dynamic = body === "dynamic";
+  const hasBody = body === "static" || body === "kinematic" || body === "dynamic";
   const model = card.node === null ? modelOf(spec) : null;
   const named = typeof spec.shape === "string" && Object.hasOwn(SHAPES, spec.shape);
-  const fallback = (solid || dynamic) && !model ? "box" : null;
+  const fallback = (hasBody || card.solid) && !model ? "box" : null;
   const shape = card.node !== null ? null : named ? (spec.shape as Shape) : fallback;
   const scale = scaleOf(card.scale ?? spec.scale);
   return {
@@ -70,10 +71,15 @@ export function formOf(card: Card): Form {
     scale,
     radius: Math.hypot(scale.x, scale.y * (shape === "capsule" ? 2 : 1), scale.z) / 2,
     color: typeof color === "string" || typeof color === "number" ? color : null,
-    solid,
-    dynamic,
+    solid: card.solid,
+    dynamic: body === "dynamic" && !card.carrier,
     hidden: spec.hidden === true,
   };
+}
+
+/** Of the box that stands in for a model. A dynamic card tumbles as that box on the host. */
+export function placeholderSize(form: Form): Vector3 {
+  return form.dynamic ? form.scale : PLACEHOLDER_SIZE;
 }
 
 function modelOf(spec: Json): ModelFile | null {

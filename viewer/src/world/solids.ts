@@ -1,8 +1,8 @@
 /** What cannot be walked through: the scene's triangles from both sides, and solid cards. */
 
-import { Box3, type Line3, Matrix4, Ray, Vector3 } from "three";
+import { Box3, type Line3, MathUtils, Matrix4, Ray, Vector3 } from "three";
 import { MeshBVH } from "three-mesh-bvh";
-import { type ModelFile, SHAPES, type Shape } from "./form";
+import { type ModelFile, placeholderSize, SHAPES, type Shape } from "./form";
 import type { Meaning } from "./meaning/meaning";
 import type { Thing } from "./replica";
 import { type Contact, Surface } from "./surface";
@@ -10,12 +10,12 @@ import { type Contact, Surface } from "./surface";
 /** Covers the camera, the hand, and a second of sprinting. */
 const NEAR_M = 12;
 /** How large a model is, only its file says. One this near may be what holds us up. */
-const MODEL_NEAR_M = 20;
-/** Models hold a person up for this long at a stretch, however many there are. */
-const MAX_WAIT_MS = 20_000;
+const MODEL_NEAR_M = 30;
+/** How long models hold a person up, however many there are. */
+const PATIENCE_MS = 30_000;
+/** The rate at which it comes back while none is loading. */
+const REGAIN = 0.1;
 const MIN_COLLIDER_M = 0.01;
-/** The side of the cube that stands in for a model. */
-export const PLACEHOLDER_M = 0.5;
 
 export interface Hit extends Contact {
   /** Null for the scene. */
@@ -42,12 +42,18 @@ export class Solids {
   ready = true;
   private ground: { surface: Surface; thing: null }[] = [];
   private all: { surface: Surface; thing: Thing | null }[] = [];
-  private waitingSinceMs: number | null = null;
+  /** Until nothing is loading in a new scene, any model may be the floor. */
+  private arriving = true;
+  private patienceMs = PATIENCE_MS;
+  private gatheredMs: number | null = null;
   private readonly centre = new Vector3();
   private readonly surfaces = new WeakMap<Thing, Surface>();
 
   setScene(scene: Meaning): void {
     this.scene = scene;
+    this.arriving = true;
+    this.patienceMs = PATIENCE_MS;
+    this.gatheredMs = null;
     this.all = this.ground = [{ surface: new Surface(scene.tree), thing: null }];
   }
 
@@ -61,7 +67,7 @@ export class Solids {
       if (!form.solid) continue;
       const state = form.shape ? null : this.modelOf(thing);
       if (state?.phase === "loading") {
-        waiting ||= track.position.distanceTo(centre) < form.radius + MODEL_NEAR_M;
+        waiting ||= this.arriving || track.position.distanceTo(centre) < MODEL_NEAR_M;
       }
       if (state && (state.phase !== "ready" || !state.model.tree)) continue;
       const surface = this.surfaceOf(thing);
@@ -69,8 +75,17 @@ export class Solids {
         this.all.push({ surface, thing });
       }
     }
-    this.waitingSinceMs = waiting ? (this.waitingSinceMs ?? nowMs) : null;
-    this.ready = this.waitingSinceMs === null || nowMs - this.waitingSinceMs > MAX_WAIT_MS;
+    this.wait(waiting, nowMs);
+  }
+
+  private wait(waiting: boolean, nowMs: number): void {
+    // A long gap is time out of the world, not time spent waiting.
+    const elapsedMs = Math.min(nowMs - (this.gatheredMs ?? nowMs), 1000);
+    const left = this.patienceMs + (waiting ? -elapsedMs : REGAIN * elapsedMs);
+    this.patienceMs = MathUtils.clamp(left, 0, PATIENCE_MS);
+    this.gatheredMs = nowMs;
+    this.arriving &&= waiting;
+    this.ready = !waiting || this.patienceMs === 0;
   }
 
   /** Null for a card with no model. */
@@ -167,7 +182,7 @@ function treeOf(shape: Shape): MeshBVH {
 /** Takes `matrix` from the card's pose to the frame of the tree that is returned. */
 function fitModel(state: ModelState | null, thing: Thing, file: ModelFile, matrix: Matrix4) {
   if (state?.phase !== "ready") {
-    matrix.scale(size.setScalar(PLACEHOLDER_M));
+    matrix.scale(placeholderSize(thing.form));
     return treeOf("box");
   }
   const { tree, bounds } = state.model;
