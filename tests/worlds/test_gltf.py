@@ -222,7 +222,13 @@ def with_json(**fields):
     return lambda model: pack_glb(model.json | fields, model.binary)
 
 
+def long_normals(model):
+    model.json["meshes"][0]["primitives"][0]["attributes"]["NORMAL"] = model.accessor(np.eye(3) * 9)
+    return model.glb()
+
+
 FORGIVEN = {
+    "non-unit normals": long_normals,
     "gltf": as_gltf,
     "gltf with BOM and CRLF": lambda m: (
         codecs.BOM_UTF8 + as_gltf(m, indent=1).replace(b"\n", b"\r\n")
@@ -238,6 +244,7 @@ FORGIVEN = {
     "Latin-1 in a name": lambda m: with_json(extras="cafe")(m).replace(b"cafe", b"caf\xe9"),
     "brackets in a name": with_json(extras=['\\"' + "[" * 200, "\\", "{" * 200]),
     "an index written as 0.0": with_json(scene=0.0),
+    "a code written as 5126.0": lambda m: as_gltf(m).replace(b" 5126,", b" 5126.0,"),
     "an embedded image": with_json(images=[{"uri": "data:image/png;base64,AAAA"}]),
     "optional extensions": with_json(extensionsUsed=["KHR_texture_basisu", "VRM", "ACME_x"]),
     "extensions that need no decoder": with_json(extensionsRequired=["EXT_texture_webp"]),

@@ -15,6 +15,7 @@ from models import Model, flat_scene
 from worldroom.cli.inspect import command
 from worldroom.worlds.errors import BadModel
 from worldroom.worlds.gltf import check_avatar
+from worldroom.worlds.gltf.avatars import AVATAR_LIMITS
 from worldroom.worlds.gltf.inspection import inspect_model
 from worldroom.worlds.gltf.media import image_size
 
@@ -223,6 +224,13 @@ def test_an_avatar_within_the_limits_passes():
     for model in (many_triangles(500), many_parts(512), morphing(0), compressed):
         check_avatar(model.glb())
     check_avatar(flat_scene())
+
+
+def test_the_limits_on_avatars_are_the_viewers():
+    source = (Path(__file__).parents[2] / "viewer/src/drawing/avatars.ts").read_text()
+    table = re.search(r"AVATAR_LIMITS = \{(.*?)\}", source, re.DOTALL)[1]
+    entries = re.findall(r"(\w+): ([\d_]+)( \* 2 \*\* 20)?,", table)
+    assert {key: int(n) * (2**20 if mega else 1) for key, n, mega in entries} == AVATAR_LIMITS
 
 
 def riff(chunk):

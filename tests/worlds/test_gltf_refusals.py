@@ -182,7 +182,8 @@ def chain(length):
 
 
 OVERSIZED = {
-    "8,000,000,001 triangles": lambda: edited(zeros(2, 4_000_000_002)),
+    "48,000,000,024 bytes once": lambda: edited(zeros(2, 4_000_000_002)),
+    "80,000,001 triangles": lambda: edited(zeros(2, 40_000_002)),
     "6,000,001 triangles, and the limit is 5,000,000": lambda: edited(
         zeros(2, 3002), zeros(3, 2000)
     ),
@@ -210,8 +211,8 @@ def test_a_file_over_a_limit_is_refused_before_it_costs_much_memory(read, cause)
     assert peak < 64e6
 
 
-def test_a_sparse_accessor_cannot_claim_gigabytes():
-    data = edited(("accessors/0/bufferView", ...), ("accessors/0/count", 4_000_000_000))
+def test_a_sparse_accessor_cannot_claim_any_length():
+    data = edited(("accessors/0/bufferView", ...), ("accessors/0/count", 40_000_000))
     assert "sparse accessors" in refusal(read_scene, data)
 
 

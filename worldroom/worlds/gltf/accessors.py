@@ -22,9 +22,17 @@ class Accessors:
         self._sparse_elements = 0
 
     def check_bounds(self) -> None:
-        """Refuses any accessor that overruns its buffer view. Reads no values."""
+        """Refuses accessors that overrun their buffer views, or that claim too much without one."""
+        unstored = 0
         for index, accessor in enumerate(self._document.root.accessors):
-            self._dense(index, accessor)
+            if accessor.buffer_view is None:
+                size = DTYPES[accessor.component_type].itemsize * WIDTHS[accessor.type]
+                unstored += accessor.count * size
+            else:
+                self._dense(index, accessor)
+        if unstored > limits.MAX_EXPANDED_BYTES:
+            what = "bytes once its sparse and Draco accessors are expanded"
+            raise too_many(what, unstored, limits.MAX_EXPANDED_BYTES)
 
     def vectors(
         self, index: int, kind: str, rows: NDArray[np.uint32] | None = None

@@ -5,7 +5,7 @@ MIB = 1024 * 1024
 MAX_MODEL_BYTES = 200 * MIB
 MAX_SIDE_FILES = 10_000
 MAX_EXPANDED_BYTES = 512 * MIB
-"""Of all meshopt streams together."""
+"""Of all meshopt streams together, and again of all accessors that have no buffer view."""
 
 MAX_JSON_BYTES = 16 * MIB
 """Long data URIs aside: they cost only their size, while other JSON swells when parsed."""

@@ -1,5 +1,6 @@
 """The parts of glTF's JSON that we read, with their types. All other keys are ignored."""
 
+import contextlib
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -207,7 +208,9 @@ def typed(value: object, kind: type[T]) -> T:
     """Checks parsed JSON against one of the types above."""
     try:
         # Not strict, because some exporters write an index as 3.0.
-        return msgspec.convert(value, kind, strict=False)
+        with contextlib.suppress(msgspec.ValidationError):
+            return msgspec.convert(value, kind, strict=False)
+        return msgspec.convert(_whole(value), kind, strict=False)
     except msgspec.ValidationError as error:
         # msgspec's account of the value may quote any amount of the file; its path never does.
         _, found, path = str(error).rpartition(" - at `$.")
@@ -215,3 +218,14 @@ def typed(value: object, kind: type[T]) -> T:
         raise damaged(f"{place} has a missing or invalid value") from None
     except (OverflowError, UnicodeError):
         raise damaged("its JSON holds a number or a name that cannot be read") from None
+
+
+def _whole(value: object) -> object:
+    """With 5126 for 5126.0, which msgspec takes as an index, but not as one of a few codes."""
+    if isinstance(value, dict):
+        return {key: _whole(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_whole(each) for each in value]
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**32:
+        return int(value)
+    return value
