@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from worldroom.client.me import Me
     from worldroom.client.world import Card, Person, RayHit, World
     from worldroom.worlds.scene import Link, Seat
+    from worldroom.worlds.walking.pipeline import Move
 else:
 
     def __getattr__(name: str) -> object:
@@ -48,6 +49,7 @@ __all__ = [
     "HostChanged",
     "Link",
     "Me",
+    "Move",
     "Person",
     "RayHit",
     "Refused",

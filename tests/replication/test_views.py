@@ -149,11 +149,11 @@ def test_a_new_scene_puts_everyone_at_its_spawn_point_and_nobody_falls_through_m
         assert SceneChanged("mxc://sim/1") in peer.events
 
 
-def test_someone_who_walks_off_the_edge_is_put_back():
+def test_someone_who_falls_off_the_edge_is_put_back():
     sim, _, ada = world("ada")
     sim.set_scene(flat_scene(size=4))
     sim.run(2)
-    ada.walk_to((30, 0, 0))
+    ada._core.follower.avatar.walker.place((3, 0, 0), 0)
     sim.run(2)
     assert ada.position[1] < -5
     sim.run(4)
@@ -165,10 +165,12 @@ def test_a_static_card_blocks_the_way_until_it_is_deleted():
     wall = ada.spawn({"body": "static", "translation": [3, 1, 0], "scale": [1, 2, 9]})
     sim.run(1)
     ada.walk_to((6, 0, 0))
-    sim.run(4)
-    assert ada.position[0] == pytest.approx(2.2, abs=0.05)
+    sim.run(2)
+    assert abs(ada.position[2]) > 4
+    sim.run(3)
+    assert ada.position == pytest.approx((6, 0, 0), abs=0.06)
     ada.delete(wall)
     sim.run(1)
-    ada.walk_to((6, 0, 0))
-    sim.run(2)
-    assert ada.position[0] == pytest.approx(6, abs=0.06)
+    ada.walk_to((0, 0, 0))
+    sim.run(2.1)
+    assert ada.position == pytest.approx((0, 0, 0), abs=0.06)

@@ -14,6 +14,7 @@ from worldroom.client.watch import RoomWatch
 from worldroom.matrix import upgrades
 from worldroom.replication.roles import Wishes
 from worldroom.worlds.errors import WorldroomError
+from worldroom.worlds.walking.pipeline import Pipeline
 
 _LOOK_EVERY_S = 0.1
 _FIRST_RETRY_S = 1.0
@@ -44,6 +45,7 @@ class Stay:
     def __init__(self, account: Account, wishes: Wishes, in_person: bool) -> None:
         self.account = account
         self.events = Broadcast()
+        self.pipeline = Pipeline()
         self._wishes = wishes
         self._in_person = in_person
         self._settled = asyncio.Event()
@@ -83,6 +85,8 @@ class Stay:
 
     async def _visit_until_moved(self) -> str:
         async with visit.enter(self.account, self.watch, self._wishes, self.events) as self.visit:
+            if avatar := self.visit.peer.follower.avatar:
+                avatar.walker.pipeline = self.pipeline
             self._settled.set()
             retry_s = _FIRST_RETRY_S
             while True:

@@ -1,10 +1,11 @@
-"""Awaiting the end of a walk."""
+"""Awaiting the end of a walk or a flight."""
 
 import asyncio
+from collections.abc import Callable
 
 from worldroom.replication.peer import Peer
 from worldroom.worlds.errors import WorldroomError
-from worldroom.worlds.space import Vec3
+from worldroom.worlds.walking.walker import Walker
 
 
 class Walks:
@@ -12,14 +13,14 @@ class Walks:
         self._peer = peer
         self._walk: asyncio.Future[None] | None = None
 
-    async def walk_to(self, goal: Vec3) -> None:
+    async def go(self, set_out: Callable[[Walker], None]) -> None:
         follower, scene = self._peer.follower, self._peer.scene
         assert follower.avatar is not None
         if scene.problem and scene.url != follower.scene_url:
             raise WorldroomError(scene.problem)
-        self.end("A later walk_to replaced this one. Await one at a time.")
+        self.end("A later walk_to, fly_to or sit replaced this one. Await one at a time.")
         walk = self._walk = asyncio.get_running_loop().create_future()
-        follower.avatar.walker.head_for(goal)
+        set_out(follower.avatar.walker)
         try:
             await walk
         finally:

@@ -1,5 +1,7 @@
 """A Python peer's own body: it walks among the scene and the solid cards in view."""
 
+import math
+
 from worldroom.replication import poses
 from worldroom.replication.effects import Effect, WalkEnded
 from worldroom.replication.poses import Pose
@@ -7,13 +9,21 @@ from worldroom.worlds import space
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.physics import Physics
 from worldroom.worlds.space import Stance, Vec3
+from worldroom.worlds.walking import gaze
+from worldroom.worlds.walking.journey import Journey
 from worldroom.worlds.walking.walker import Walker
+
+_ABYSS_TICKS = 2 * space.TICK_HZ
+"""How long a host has to put back someone who fell out of the world, before they do it alone."""
 
 
 class Avatar:
     def __init__(self, out: list[Effect]) -> None:
         self.walker = Walker(space.ORIGIN, 0.0)
+        self.looking_at: Vec3 | None = None
         self._out = out
+        self._reported: Journey | None = None
+        self._ticks_in_abyss = 0
 
     @property
     def position(self) -> Vec3:
@@ -21,23 +31,30 @@ class Avatar:
 
     @property
     def stance(self) -> Stance:
-        return "stand"
+        return self.walker.stance
 
     @property
     def pose(self) -> Pose:
-        return poses.to_pose(self.walker.position, space.from_yaw(self.walker.yaw))
+        walker = self.walker
+        rotation = gaze.rotation(walker.position, walker.stance, walker.yaw, self.looking_at)
+        return poses.to_pose(walker.position, rotation)
 
     def place(self, pose: Pose) -> None:
         self.walker.place(poses.position_of(pose), space.yaw_of(poses.rotation_of(pose)))
 
     def step(self, ground: Ground, solid: Physics | None, may_fly: bool) -> None:
         """`solid` is None while the model of a solid card nearby is loading."""
-        if solid is None:
-            return
-        was_walking = self.walker.goal is not None
-        self.walker.step(solid)
-        if self.walker.stuck or (was_walking and self.walker.position[1] < ground.abyss_y):
-            self.walker.head_for(None)
-            self._out.append(WalkEnded("A wall or a drop is in the way of a straight line."))
-        elif was_walking and self.walker.goal is None:
-            self._out.append(WalkEnded(None))
+        walker = self.walker
+        walker.step(solid, may_fly)
+        if self.looking_at is not None and not walker.under_way and walker.stance != "sit":
+            walker.yaw = gaze.heading(walker.position, walker.yaw, self.looking_at)
+        self._ticks_in_abyss = self._ticks_in_abyss + 1 if self.position[1] < ground.abyss_y else 0
+        journey = walker.journey
+        if journey is not None and self._ticks_in_abyss:
+            journey.end("You fell out of the world, and go back to where people start.")
+        if self._ticks_in_abyss > _ABYSS_TICKS:
+            spawn = min(ground.spawns, key=lambda each: math.dist(each.position, self.position))
+            walker.place(spawn.position, spawn.yaw)
+        if journey is not None and journey.over and journey is not self._reported:
+            self._reported = journey
+            self._out.append(WalkEnded(journey.problem))

@@ -1,31 +1,222 @@
-"""A person's shape, slid along what is solid."""
+"""A person's shape, and where it fits.
+
+The body is a column of spheres that starts a step's height above the feet, so it passes over
+whatever can be stepped on, and rays find the ground below it. Walls push only sideways, which is
+why nothing can be climbed by pressing into it. Rapier's own controller is not used: it takes any
+slope for ground, and its sweeps sink into large triangles.
+"""
 
 import math
+from typing import TypeAlias
 
 import rapier3d as rapier
 
-from worldroom.worlds import space
 from worldroom.worlds.physics import Physics
 from worldroom.worlds.space import PERSON_HEIGHT_M, PERSON_RADIUS_M, Vec3
 
 MAX_STEP_M = 0.35
 MAX_SLOPE = math.radians(45)
-_SKIN_M = 0.01
-_CENTRE_ABOVE_FEET = (0.0, PERSON_HEIGHT_M / 2 + _SKIN_M, 0.0)
-_SHAPE = rapier.SharedShape.capsule_y(PERSON_HEIGHT_M / 2 - PERSON_RADIUS_M, PERSON_RADIUS_M)
-_metres = rapier.CharacterLength.absolute
-_CONTROLLER = rapier.KinematicCharacterController(
-    offset=_metres(_SKIN_M),
-    autostep=rapier.CharacterAutostep(_metres(MAX_STEP_M), _metres(0.1), False),
-    max_slope_climb_angle=MAX_SLOPE,
-    min_slope_slide_angle=MAX_SLOPE,
-    snap_to_ground=_metres(MAX_STEP_M),
-)
+CROUCHED_HEIGHT_M = 1.2
+STRIDE_M = 0.1
+"""The longest move that is checked at once: under the knees' radius, so no wall is skipped."""
+UP: Vec3 = (0.0, 1.0, 0.0)
+DOWN: Vec3 = (0.0, -1.0, 0.0)
+REACH_M = MAX_STEP_M + 0.01
+WALKABLE = math.cos(MAX_SLOPE) - 0.003
+"""The least upward part of the normal of ground."""
+
+_KNEES_RADIUS_M = 0.15
+"""Narrower than the chest, so that on steep stairs the next step but one is not a wall."""
+_KNEES_M = REACH_M + _KNEES_RADIUS_M
+_CHEST_M = CROUCHED_HEIGHT_M - PERSON_RADIUS_M
+_HEAD_M = PERSON_HEIGHT_M - PERSON_RADIUS_M
+_CROUCHED = ((_CHEST_M, PERSON_RADIUS_M), (_KNEES_M, _KNEES_RADIUS_M))
+_STANDING = ((_HEAD_M, PERSON_RADIUS_M), ((_HEAD_M + _CHEST_M) / 2, PERSON_RADIUS_M), *_CROUCHED)
+_TOES_M = PERSON_RADIUS_M - 0.03
+_TOES = tuple((math.cos(n * math.pi / 4), 0.0, math.sin(n * math.pi / 4)) for n in range(8))
+_TOLERANCE_M = 0.002
+_MAX_PUSHES = 6
+
+Push: TypeAlias = tuple[float, float]
+"""Along x and z."""
+_NO_WAY_OUT: Push = (math.inf, math.inf)
 
 
-def slide(solid: Physics, feet: Vec3, motion: Vec3) -> tuple[Vec3, bool]:
-    """How far a person gets, and whether they then touch anything below, however steep."""
-    centre = rapier.Isometry3(space.add(feet, _CENTRE_ABOVE_FEET))
-    queries = solid.queries()
-    result = _CONTROLLER.move_shape(space.TICK_S, None, None, queries, _SHAPE, centre, motion)
-    return result.translation.to_tuple(), result.grounded
+class Capsule:
+    """Call `enter` before anything else, each tick."""
+
+    solid: Physics
+
+    def __init__(self) -> None:
+        self.height = PERSON_HEIGHT_M
+        self.work = 0
+        """Counts queries, which is how a search keeps to its budget without a clock."""
+        self._support: Vec3 = (0.0, 0.0, 0.0)
+        self._filter: rapier.QueryFilter | None = None
+
+    def enter(self, solid: Physics, feet: Vec3) -> None:
+        """A card that has appeared around the knees is not solid until they have left it."""
+        self.solid, self._queries = solid, solid.queries()
+        knees = rapier.Ray((feet[0], feet[1] + _KNEES_M, feet[2]), DOWN)
+        around = self._queries.cast_ray(knees, 1e-6, True)
+        self._filter = rapier.QueryFilter(exclude_collider=around[0]) if around else None
+
+    def cast(self, origin: Vec3, direction: Vec3, reach_m: float) -> float | None:
+        self.work += 1
+        hit = self._queries.cast_ray(rapier.Ray(origin, direction), reach_m, False, self._filter)
+        return hit[1] if hit else None
+
+    def sees(self, eye: Vec3, point: Vec3) -> bool:
+        """Whether nothing is between them."""
+        direction = (point[0] - eye[0], point[1] - eye[1], point[2] - eye[2])
+        return eye == point or self.cast(eye, direction, 1.0) is None
+
+    def surface(self, x: float, y: float, z: float, depth_m: float) -> tuple[float, Vec3] | None:
+        """The height and upward normal of the first one from a step above y to a depth below."""
+        self.work += 1
+        ray = rapier.Ray((x, y + REACH_M, z), DOWN)
+        reach_m = REACH_M + depth_m + _TOLERANCE_M
+        hit = self._queries.cast_ray_and_get_normal(ray, reach_m, False, self._filter)
+        if hit is None:
+            return None
+        return y + REACH_M - hit[1].toi, hit[1].normal.to_tuple()
+
+    def underfoot(self, x: float, y: float, z: float, depth_m: float) -> float | None:
+        """The height of ground under the middle of the feet."""
+        found = self.surface(x, y, z, depth_m)
+        if found is None or found[1][1] < WALKABLE:
+            return None
+        self._support = (x, found[0], z)
+        return found[0]
+
+    def ground(self, x: float, y: float, z: float, depth_m: float) -> float | None:
+        """Failing the middle of the feet, the toes carry them over a crack or an edge."""
+        floor = self.underfoot(x, y, z, depth_m)
+        return self._toehold(x, y, z, depth_m) if floor is None else floor
+
+    def is_underside(self, feet: Vec3, step: Vec3) -> bool:
+        """Whether what a ray took for a step up is inside something too high to step on."""
+        top = feet[1] + REACH_M
+        rises = step[1] > feet[1] + 0.02
+        return rises and not self.sees((feet[0], top, feet[2]), (step[0], top, step[2]))
+
+    def carrier(self) -> int | None:
+        """The entity that the ground last found belongs to, or None for the scene."""
+        x, y, z = self._support
+        hit = self.solid.cast_ray((x, y + 0.01, z), DOWN, 0.02)
+        return hit.entity if hit else None
+
+    def is_clear(self, x: float, y: float, z: float, margin_m: float = 0.0) -> bool:
+        """Quick and cautious: whether a ball around the whole body touches nothing."""
+        self.work += 1
+        radius = (self.height - REACH_M) / 2
+        centre = (x, y + REACH_M + radius, z)
+        return not self._queries.project_point(centre, False, self._filter, radius + margin_m)
+
+    def box_is_clear(self, centre: Vec3, halves: Vec3) -> bool:
+        self.work += 2
+        touched: list[rapier.ColliderHandle] = []
+
+        def note(collider: rapier.ColliderHandle) -> bool:
+            touched.append(collider)
+            return False
+
+        box = rapier.SharedShape.cuboid(*halves)
+        self._queries.intersect_shape(rapier.Isometry3(centre), box, note, self._filter)
+        return not touched
+
+    def has_headroom(self, feet: Vec3) -> bool:
+        """Whether someone who crouches there can stand up."""
+        x, y, z = feet
+        above = _STANDING[:2]
+        return all(self._overlap((x, y + up, z), radius - 0.01) is None for up, radius in above)
+
+    def stride(
+        self, feet: Vec3, offset: Vec3, depth_m: float, *, toes: bool = True
+    ) -> tuple[Vec3, bool] | None:
+        """Where a short move ends, and whether on the ground. None if there is no room.
+
+        It slides along walls, steps up, and follows the ground down as far as `depth_m`.
+        """
+        x, y, z = feet[0] + offset[0], feet[1] + offset[1], feet[2] + offset[2]
+        pushed_m = 0.0
+        for _ in range(_MAX_PUSHES):
+            floor, push = self.underfoot(x, y, z, depth_m), None
+            if floor is None:
+                floor = self._toehold(x, y, z, depth_m) if toes else None
+                push = self._off_cliff(x, y if floor is None else floor, z)
+            elif self.is_underside((feet[0], y, feet[2]), (x, floor, z)):
+                floor = None
+            level = y if floor is None else floor
+            push = push or self._off_walls(x, level, z, rising=offset[1] > 0)
+            if push is None:
+                knees = feet[1] + _KNEES_M
+                if pushed_m and not self.sees((feet[0], knees, feet[2]), (x, level + _KNEES_M, z)):
+                    return None
+                return (x, level, z), floor is not None
+            pushed_m += math.hypot(*push)
+            if pushed_m > PERSON_RADIUS_M:
+                return None
+            x, z = x + push[0], z + push[1]
+        return None
+
+    def walk(
+        self, feet: Vec3, offset: Vec3, depth_m: float = REACH_M, *, toes: bool = True
+    ) -> tuple[Vec3, bool] | None:
+        """A level `stride`. Someone already squeezed may edge away, but not through anything."""
+        if found := self.stride(feet, offset, depth_m, toes=toes):
+            return found
+        x, y, z = feet
+        if self._off_walls(x, y, z, rising=False) is None:
+            return None
+        if length := math.hypot(*offset):
+            reach = 1 + _KNEES_RADIUS_M / length
+            heights = (REACH_M, _CHEST_M, self.height - PERSON_RADIUS_M)
+            if any(self.cast((x, y + up, z), offset, reach) is not None for up in heights):
+                return None
+        x, z = x + offset[0], z + offset[2]
+        floor = self.ground(x, y, z, depth_m)
+        return (x, y if floor is None else floor, z), floor is not None
+
+    def _toehold(self, x: float, y: float, z: float, depth_m: float) -> float | None:
+        best: Vec3 | None = None
+        for toe in _TOES:
+            east, south = x + toe[0] * _TOES_M, z + toe[2] * _TOES_M
+            found = self.surface(east, y, south, depth_m)
+            if found is None or found[1][1] < WALKABLE or (best and found[0] <= best[1]):
+                continue
+            if self.cast((x, y + REACH_M, z), toe, _TOES_M) is None:  # not inside a cliff
+                best = self._support = (east, found[0], south)
+        return best[1] if best else None
+
+    def _off_cliff(self, x: float, y: float, z: float) -> Push | None:
+        """Downhill, if the feet are in a slope that is too steep."""
+        found = self.surface(x, y, z, 0.0)
+        if found is None or found[1][1] >= WALKABLE or found[0] < y + _TOLERANCE_M:
+            return None
+        height, (east, up, south) = found
+        share = (height - y) * up / (1 - up * up)
+        return east * share, south * share
+
+    def _off_walls(self, x: float, y: float, z: float, *, rising: bool) -> Push | None:
+        if self.is_clear(x, y, z):
+            return None
+        for up, radius in _STANDING if self.height > CROUCHED_HEIGHT_M else _CROUCHED:
+            if (away := self._overlap((x, y + up, z), radius - _TOLERANCE_M)) is None:
+                continue
+            level = math.hypot(away[0], away[2])
+            if level < _TOLERANCE_M or (rising and -away[1] > 2 * level):
+                return _NO_WAY_OUT
+            share = math.sqrt(radius * radius - away[1] * away[1]) / level - 1
+            return away[0] * share, away[2] * share
+        return None
+
+    def _overlap(self, centre: Vec3, radius: float) -> Vec3 | None:
+        """From the nearest surface to the centre, if that is within the radius."""
+        self.work += 1
+        found = self._queries.project_point(centre, False, self._filter, radius)
+        if found is None:
+            return None
+        x, y, z = found[1].point.to_tuple()
+        away = (centre[0] - x, centre[1] - y, centre[2] - z)
+        return away if math.hypot(*away) < radius else None
