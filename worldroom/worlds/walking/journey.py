@@ -5,7 +5,7 @@ import math
 from worldroom.worlds import space
 from worldroom.worlds.scene import Seat
 from worldroom.worlds.space import ORIGIN, TICK_HZ, Vec3
-from worldroom.worlds.walking.capsule import REACH_M, STRIDE_M, Capsule
+from worldroom.worlds.walking.capsule import REACH_M, Capsule
 from worldroom.worlds.walking.routes import plan
 from worldroom.worlds.walking.search import Leg, NoWay
 from worldroom.worlds.walking.strolls import Task
@@ -14,7 +14,8 @@ WORK_PER_TICK = 1200
 """Queries that a search may make in one tick: about 3 ms."""
 MAX_PLANS = 20
 _MAX_PLANS_FROM_ONE_PLACE = 4
-_ARRIVED_WITHIN_M = 0.03
+_DRIFT_M = 0.15
+"""How far from its end a leg's last stride may leave one, as a platform or a step pushes."""
 _PATIENCE_TICKS = TICK_HZ // 2
 _PROGRESS_M = 0.02
 
@@ -34,6 +35,7 @@ class Journey:
 
     def _forget_progress(self) -> None:
         self._nearest_m, self._ticks_without_progress = math.inf, 0
+        self._closing = False
 
     def _is_stuck(self, left_m: float) -> bool:
         """Call once a tick."""
@@ -53,11 +55,12 @@ class Flight(Journey):
     def stride(self, feet: Vec3, length_m: float) -> Vec3:
         left = space.subtract(self._goal, feet)
         left_m = math.hypot(*left)
-        if left_m <= _ARRIVED_WITHIN_M:
+        if left_m <= (_DRIFT_M if self._closing else 1e-3):
             self.end(None)
         elif self._is_stuck(left_m):  # a goal a little inside the floor or a wall is reached
             blocked = "Something is in the way of a straight flight. Fly round it in stages."
             self.end(None if left_m < 0.5 else blocked)
+        self._closing = left_m <= length_m
         return ORIGIN if self.over else space.capped(left, length_m)
 
 
@@ -88,10 +91,8 @@ class Walk(Journey):
             (x, y, z), drops = self._legs[-1]
             left = (x - feet[0], 0.0, z - feet[2])
             left_m = math.hypot(*left)
-            if left_m > _ARRIVED_WITHIN_M:
-                # The way was tried in full strides, which can pass where short ones catch.
-                caught = self._ticks_without_progress % 8 == 7
-                offset = space.capped(left, STRIDE_M if caught else length_m)
+            if left_m > (_DRIFT_M if self._closing else 1e-3):
+                offset, self._closing = space.capped(left, length_m), left_m <= length_m
                 ahead = space.add(feet, offset)
                 at_edge = grounded and not drops and capsule.ground(*ahead, REACH_M) is None
                 if not at_edge and not self._is_stuck(left_m):

@@ -15,6 +15,8 @@ MAX_DROP_M = 4.0
 _OPEN_STRIDE_M = 0.25
 _STRIDES_OFF_AN_EDGE = 5
 _MAX_STRIDES = 16
+_SMOOTH_M = 0.11
+"""A stride that rises or falls by more has met a step."""
 _FALL_M = 0.25
 
 
@@ -35,14 +37,14 @@ def is_straight(capsule: Capsule, start: Vec3, end: Vec3) -> Task[bool]:
             feet = ahead
             continue
         length = min(left_m, STRIDE_M)
-        found = capsule.walk(feet, (east * length, 0.0, south * length))
+        found = _stride(capsule, feet, east * length, south * length)
         if found is None or not found[1]:
             return False
         x, _, z = found[0]
         if math.hypot(x - feet[0] - east * length, z - feet[2] - south * length) > 0.01:
             return False
         # What the toes reach depends on the length of a stride, so they are trusted on the level.
-        if on_toes_m and abs(found[0][1] - feet[1]) > 0.1:
+        if on_toes_m and abs(found[0][1] - feet[1]) > _SMOOTH_M:
             return False
         feet = found[0]
         on_toes_m = on_toes_m + length if capsule.underfoot(*feet, 0.0) is None else 0.0
@@ -64,7 +66,7 @@ def stroll(capsule: Capsule, feet: Vec3, x: float, z: float, *, may_drop: bool) 
         east, south = (x - feet[0]) / left_m, (z - feet[2]) / left_m
         length = min(left_m, STRIDE_M)
         ahead = _open_stride(capsule, feet, east, south, left_m)
-        found = (ahead, True) if ahead else capsule.walk(feet, (east * length, 0.0, south * length))
+        found = (ahead, True) if ahead else _stride(capsule, feet, east * length, south * length)
         if found is None or math.dist(feet, found[0]) < length / 8:
             break
         if not found[1]:
@@ -74,12 +76,24 @@ def stroll(capsule: Capsule, feet: Vec3, x: float, z: float, *, may_drop: bool) 
     for _ in range(_STRIDES_OFF_AN_EDGE):
         if capsule.underfoot(*feet, 0.0) is not None:
             return Stroll(trail, 0.0) if trail else None
-        if (found := capsule.walk(feet, (east * STRIDE_M, 0.0, south * STRIDE_M))) is None:
+        if (found := _stride(capsule, feet, east * STRIDE_M, south * STRIDE_M)) is None:
             break
         if not found[1]:
             return _drop(capsule, trail, found[0], east, south) if may_drop else None
         trail.append(feet := found[0])
     return None
+
+
+def _stride(capsule: Capsule, feet: Vec3, east: float, south: float) -> tuple[Vec3, bool] | None:
+    """At a step it goes in quarters: a full stride can skip a corner that a slow walker meets."""
+    found = capsule.walk(feet, (east, 0.0, south))
+    if found is None or abs(found[0][1] - feet[1]) <= _SMOOTH_M:
+        return found
+    for _ in range(4):
+        if (found := capsule.walk(feet, (east / 4, 0.0, south / 4))) is None or not found[1]:
+            break
+        feet = found[0]
+    return found
 
 
 def _open_stride(
@@ -88,8 +102,8 @@ def _open_stride(
     """A long stride for two queries, where nothing is near."""
     length = min(left_m, _OPEN_STRIDE_M)
     x, z = feet[0] + east * length, feet[2] + south * length
-    y = capsule.underfoot(x, feet[1], z, length)
-    if y is None or y - feet[1] > length or not capsule.is_clear(x, y, z, 0.1):
+    y = capsule.underfoot(x, feet[1], z, _SMOOTH_M)
+    if y is None or y - feet[1] > _SMOOTH_M or not capsule.is_clear(x, y, z, 0.1):
         return None
     return None if capsule.is_underside(feet, (x, y, z)) else (x, y, z)
 
