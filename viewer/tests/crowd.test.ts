@@ -6,6 +6,7 @@ import { MAX_MEMORY_BYTES, Wardrobe } from "../src/drawing/avatar/wardrobe";
 import { readAvatar } from "../src/drawing/avatars";
 import { type Appearance, CROWD_BUDGET, Crowd } from "../src/drawing/crowd";
 import type { Figure } from "../src/drawing/figure";
+import { Unfit } from "../src/matrix/connection";
 import { type Gltf, marksOf, person } from "./rigs";
 
 const FRAME_S = 1 / 60;
@@ -100,14 +101,19 @@ test("a download is tried again, a bad file is not, and stalled ones block nobod
   const { downloads, figure, until } = crowdOf(async (url) => {
     if (url.includes("stalled")) await new Promise(() => {});
     if (url.includes("flaky") && outages-- > 0) throw new Error("the homeserver is down");
+    if (url.includes("huge")) throw new Unfit("it is too large");
     return url.includes("bad") ? new ArrayBuffer(9) : person();
   });
   const [bad, flaky] = [standing(8, "mxc://a/bad"), standing(9, "mxc://a/flaky")];
+  const huge = standing(7, "mxc://a/huge");
   const stalled = [1, 2, 3, 4].map((metres) => standing(metres, `mxc://a/stalled${metres}`));
-  await until([...stalled, bad, flaky], [...Array(4).fill("loading"), "failed", "custom"]);
+  await until(
+    [...stalled, huge, bad, flaky],
+    [...Array(4).fill("loading"), "failed", "failed", "custom"],
+  );
   assert.deepEqual(
     downloads.slice(4),
-    [bad, flaky, flaky, flaky].map((one) => one.avatarUrl),
+    [huge, bad, flaky, flaky, flaky].map((one) => one.avatarUrl),
   );
   assert.match(figure(bad).takeProblem() ?? "", /not a glTF file/);
   assert.equal(figure(bad).takeProblem(), null);

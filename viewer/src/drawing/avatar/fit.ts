@@ -97,13 +97,14 @@ function unmirrored(bones: Bones): Bones {
 }
 
 /** The body's left, up and front. */
-function axesOf({ head, legs, hands }: Bones): Matrix4 | null {
+function axesOf({ hips, head, legs, hands }: Bones): Matrix4 | null {
   const across = legs ? { left: legs.left[0], right: legs.right[0] } : hands;
   if (!across) return null;
   const up = legs ? snapped(placeOf(head).sub(middleOf(legs, 2))) : new Vector3(0, 1, 0);
-  const left = snapped(placeOf(across.left).sub(placeOf(across.right)).projectOnPlane(up));
-  const front = left.cross(up).normalize();
-  if (!(front.lengthSq() > 0.5)) return null;
+  const left = placeOf(across.left).sub(placeOf(across.right)).projectOnPlane(up);
+  // Loose hands may be parked on one spot.
+  if (!(left.length() > (legs ? 0 : placeOf(head).distanceTo(placeOf(hips)) / 4))) return null;
+  const front = snapped(left).cross(up).normalize();
   return new Matrix4().makeBasis(up.clone().cross(front), up, front);
 }
 

@@ -1,7 +1,7 @@
 /** The avatars that people are wearing: one copy of each, however many wear it. */
 
 import { reasonOf } from "../../errors";
-import type { Media } from "../../matrix/connection";
+import { type Media, Unfit } from "../../matrix/connection";
 import { AVATAR_LIMITS, type LoadedAvatar } from "../avatars";
 
 /** For all avatars together, by `LoadedAvatar.memoryBytes`. */
@@ -89,6 +89,7 @@ export class Wardrobe {
       const abort = entry.attempt.signal;
       return await this.matrix.download(url, { maxBytes: AVATAR_LIMITS.bytes, abort });
     } catch (error) {
+      if (error instanceof Unfit) throw error;
       const dueS = this.nowS + (RETRIES_S[entry.failures++] ?? Infinity);
       entry.isDue = () => this.nowS >= dueS;
       throw error;
