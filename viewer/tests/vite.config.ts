@@ -15,7 +15,7 @@ export default defineConfig({
     sourcemap: true,
     outDir: "dist/tests",
     rolldownOptions: {
-      input: tests.map((name) => `tests/${name}`),
+      input: [...tests, "meanings.ts"].map((name) => `tests/${name}`),
       output: { entryFileNames: "[name].mjs", chunkFileNames: "shared/[name]-[hash].mjs" },
     },
   },

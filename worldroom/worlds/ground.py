@@ -1,21 +1,18 @@
 """A scene made ready to stand on."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-
-import numpy as np
+from itertools import chain
 
 from worldroom.worlds import physics, space
 from worldroom.worlds.colliders import Collider, of_pieces
+from worldroom.worlds.floors import DOWN, find_floor, has_room
 from worldroom.worlds.physics import Mesh, Physics
 from worldroom.worlds.scene import Link, Scene, SceneBody, Seat, Spawn, Trigger
-from worldroom.worlds.space import Vec3
+from worldroom.worlds.space import PERSON_RADIUS_M, Vec3
 
 ABYSS_BELOW_SCENE_M = 50.0
-_DOWN = (0.0, -1.0, 0.0)
-_MAX_STOREYS = 32
-_MAX_PLACES_TRIED = 200
+_NUDGES_M = ((0, 0, 0), (0.4, 0, 0), (-0.4, 0, 0), (0, 0, 0.4), (0, 0, -0.4))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,13 +36,11 @@ class Ground:
 def prepare_ground(scene: Scene) -> Ground:
     """Slow for a large scene, and safe to run on another thread."""
     mesh = physics.build_mesh(scene)
-    solid = Physics(mesh)
-    spawns = tuple(_on_floor(spawn, solid) for spawn in scene.spawns)
     lowest = float(scene.vertices[:, 1].min())
     abyss_y = max(lowest - ABYSS_BELOW_SCENE_M, 1 - space.BOUND_M)
     return Ground(
         mesh,
-        spawns or (Spawn(_find_floor(scene, solid), 0.0),),
+        _spawns(scene, Physics(mesh)),
         abyss_y,
         scene.bodies,
         scene.triggers,
@@ -58,44 +53,30 @@ def prepare_ground(scene: Scene) -> Ground:
     )
 
 
+def _spawns(scene: Scene, solid: Physics) -> tuple[Spawn, ...]:
+    """Without markers over nothing, unless one can fly there or something may move under them."""
+    marked = [_on_floor(spawn, solid) for spawn in scene.spawns]
+    if not (scene.flying or any(body.kind == "kinematic" for body in scene.bodies)):
+        marked = [spawn for spawn in marked if _is_over_something(spawn.position, solid)]
+    near = scene.spawns[0].position if scene.spawns else None
+    return tuple(marked) or (find_floor(scene, solid, near),)
+
+
+def _is_over_something(feet: Vec3, solid: Physics) -> bool:
+    return solid.cast_ray(space.add(feet, (0, 1, 0)), DOWN, 2 * space.BOUND_M) is not None
+
+
 def _on_floor(spawn: Spawn, solid: Physics) -> Spawn:
-    """Markers are placed by eye, a little above or below the floor that they mean."""
-    x, y, z = spawn.position
-    hit = solid.cast_ray((x, y + 1, z), _DOWN, 4.0)
-    return spawn if hit is None else Spawn((x, y + 1 - hit[0], z), spawn.yaw)
+    """Markers are placed by eye: a little above or below their floor, or half in a wall."""
+    places = (_floor_near(space.add(spawn.position, nudge), solid) for nudge in _NUDGES_M)
+    first = next(places)
+    if first is None:
+        return spawn
+    roomy = (at for at in chain([first], places) if at and has_room(at, solid, PERSON_RADIUS_M))
+    return Spawn(next(roomy, first), spawn.yaw)
 
 
-def _find_floor(scene: Scene, solid: Physics) -> Vec3:
-    top = float(scene.vertices[:, 1].max())
-    for x, z in _places(scene):
-        if floors := list(_floors_below((x, top + 1, z), solid)):
-            return (x, min(floors, key=abs), z)
-    x, y, z = scene.vertices[scene.vertices[:, 1].argmax()].tolist()
-    return (x, y, z)
-
-
-def _places(scene: Scene) -> Iterator[tuple[float, float]]:
-    """The origin, the middle, then the largest level triangles."""
-    yield 0.0, 0.0
-    middle = (scene.vertices.min(axis=0) + scene.vertices.max(axis=0)) / 2
-    yield float(middle[0]), float(middle[2])
-    a, b, c = (scene.vertices[scene.triangles[:, corner]] for corner in range(3))
-    footprint = np.abs(np.cross(b - a, c - a)[:, 1])
-    for index in np.argsort(-footprint)[:_MAX_PLACES_TRIED]:
-        centre = (a[index] + b[index] + c[index]) / 3
-        yield float(centre[0]), float(centre[2])
-
-
-def _floors_below(start: Vec3, solid: Physics) -> Iterator[float]:
-    """The heights of level surfaces that have room for a person above them."""
-    x, y, z = start
-    headroom = math.inf
-    for _ in range(_MAX_STOREYS):
-        hit = solid.cast_ray((x, y, z), _DOWN, 2 * space.BOUND_M)
-        if hit is None:
-            return
-        distance, normal, _ = hit
-        y -= distance
-        if headroom + distance > space.PERSON_HEIGHT_M and abs(normal[1]) > 0.8:
-            yield y
-        y, headroom = y - 0.01, 0.01
+def _floor_near(point: Vec3, solid: Physics) -> Vec3 | None:
+    x, y, z = point
+    hit = solid.cast_ray((x, y + 1, z), DOWN, 4.0)
+    return None if hit is None else (x, y + 1 - hit.distance, z)

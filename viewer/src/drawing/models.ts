@@ -19,6 +19,7 @@ import {
 } from "three/addons/loaders/GLTFLoader.js";
 import { reasonOf } from "../errors";
 import { isObject, objectOrEmpty } from "../wire/json";
+import { colliderMeshes } from "../world/meaning/source";
 import { allowances, repairPadding } from "./allowances";
 import { withDecoders } from "./decoders";
 import { applyLightmaps } from "./lightmaps";
@@ -48,7 +49,7 @@ export function withModel<T>(
   const loading = new LoadingManager().setURLModifier((url) =>
     /^(data|blob):/i.test(url) ? url : "data:,",
   );
-  const loader = new GLTFLoader(loading).register(allowances);
+  const loader = new GLTFLoader(loading).register(allowances).register(colliderMeshes);
   for (const plugin of plugins) loader.register(plugin);
   return withDecoders(loader, async () => use(await read(loader, bytes)));
 }

@@ -1,4 +1,4 @@
-/** The triangles of a tree of three.js objects. */
+/** Triangles to collide with: out of three.js objects, into place, and into a tree. */
 
 import {
   BufferAttribute,
@@ -7,34 +7,102 @@ import {
   Matrix4,
   Mesh,
   type Object3D,
+  Triangle,
   Vector3,
 } from "three";
 import { MeshBVH } from "three-mesh-bvh";
 
 const MAX_TRIANGLES = 5_000_000;
+const MIN_AREA_M2 = 1e-12;
 
-/** Every finite triangle under `root` and each instance of it. As for the host, skins do not count. */
-export function collisionTree(root: Object3D): MeshBVH {
-  const total = triangleCount(root);
-  if (total > MAX_TRIANGLES) throw new Error("it has over 5 million triangles");
+export interface Soup {
+  /** Three numbers each, and every one is used. */
+  points: Float32Array;
+  /** Three to a triangle. */
+  corners: ArrayLike<number>;
+}
 
-  root.updateMatrixWorld(true);
-  const positions = new Float32Array(total * 9);
-  let filled = 0;
-  for (const mesh of meshesOf(root)) {
-    for (let copy = 0; copy < copyCount(mesh); copy++) {
-      const matrix = new Matrix4();
-      if (mesh instanceof InstancedMesh) mesh.getMatrixAt(copy, matrix);
-      filled = writeTriangles(mesh, matrix.premultiply(mesh.matrixWorld), positions, filled);
+export interface Copies {
+  soup: Soup;
+  matrices: Matrix4[];
+}
+
+export function checkTriangleCount(count: number): void {
+  if (count > MAX_TRIANGLES) throw new Error("it has over 5 million triangles");
+}
+
+/** Copies only the points that are used, since many meshes may share one huge attribute. */
+export function soupOf(geometries: BufferGeometry[]): Soup {
+  const shaped = geometries.filter((geometry) => geometry.hasAttribute("position"));
+  const total = shaped.reduce((sum, geometry) => sum + cornerCount(geometry), 0);
+  checkTriangleCount(total / 3);
+  const [corners, points] = [new Uint32Array(total), new Float32Array(3 * total)];
+  const point = new Vector3();
+  let [filled, used] = [0, 0];
+  for (const geometry of shaped) {
+    const [positions, count] = [geometry.getAttribute("position"), cornerCount(geometry)];
+    // Each point's new number plus one, or 0 before it has one.
+    const numbers: Record<number, number> =
+      positions.count > count ? {} : new Uint32Array(positions.count);
+    for (let corner = 0; corner < count; corner++) {
+      const row = geometry.index?.getX(corner) ?? corner;
+      let number = numbers[row];
+      if (!number) {
+        point.fromBufferAttribute(positions, row).toArray(points, 3 * used);
+        number = numbers[row] = ++used;
+      }
+      corners[filled++] = number - 1;
     }
   }
-  if (filled === 0) throw new Error("it has nothing to stand on");
-  const corners = new BufferAttribute(positions.subarray(0, filled), 3);
-  return new MeshBVH(new BufferGeometry().setAttribute("position", corners));
+  return { points: points.slice(0, 3 * used), corners };
+}
+
+/** Nine numbers for each triangle that is finite and has an area. */
+export function stamp(all: Copies[]): Float32Array {
+  const total = all.reduce((sum, each) => sum + each.soup.corners.length * each.matrices.length, 0);
+  const output = new Float32Array(3 * total);
+  const [point, triangle] = [new Vector3(), new Triangle()];
+  let at = 0;
+  for (const { soup, matrices } of all) {
+    for (const matrix of matrices) {
+      for (let first = 0; first < soup.corners.length; first += 3) {
+        for (let side = 0; side < 3; side++) {
+          point.fromArray(soup.points, 3 * (soup.corners[first + side] ?? 0));
+          point.applyMatrix4(matrix).toArray(output, at + 3 * side);
+        }
+        // Read back, since rounding can itself flatten a small, distant triangle.
+        triangle.a.fromArray(output, at);
+        triangle.b.fromArray(output, at + 3);
+        triangle.c.fromArray(output, at + 6);
+        const area = triangle.getArea();
+        if (area > MIN_AREA_M2 && Number.isFinite(area)) at += 9;
+      }
+    }
+  }
+  return output.subarray(0, at);
+}
+
+export function treeOf(corners: Float32Array): MeshBVH {
+  const position = new BufferAttribute(corners, 3);
+  return new MeshBVH(new BufferGeometry().setAttribute("position", position));
+}
+
+/** Every mesh under `root`, and each instance of it. Skins do not count. */
+export function copiesIn(root: Object3D): Copies[] {
+  root.updateMatrixWorld(true);
+  return meshesOf(root).map((mesh) => ({
+    soup: soupOf([mesh.geometry]),
+    matrices: Array.from({ length: copyCount(mesh) }, (_, copy) => {
+      const matrix = new Matrix4();
+      if (mesh instanceof InstancedMesh) mesh.getMatrixAt(copy, matrix);
+      return matrix.premultiply(mesh.matrixWorld);
+    }),
+  }));
 }
 
 export function triangleCount(root: Object3D): number {
-  return meshesOf(root).reduce((sum, mesh) => sum + (cornerCount(mesh) / 3) * copyCount(mesh), 0);
+  const count = (mesh: Mesh) => (cornerCount(mesh.geometry) / 3) * copyCount(mesh);
+  return meshesOf(root).reduce((sum, mesh) => sum + count(mesh), 0);
 }
 
 function meshesOf(root: Object3D): Mesh[] {
@@ -45,29 +113,11 @@ function meshesOf(root: Object3D): Mesh[] {
   return meshes;
 }
 
-function cornerCount({ geometry }: Mesh): number {
+function cornerCount(geometry: BufferGeometry): number {
   const count = (geometry.index ?? geometry.getAttribute("position")).count;
   return count - (count % 3);
 }
 
 function copyCount(mesh: Mesh): number {
   return mesh instanceof InstancedMesh ? mesh.count : 1;
-}
-
-/** Returns where the next triangle goes. */
-function writeTriangles(mesh: Mesh, matrix: Matrix4, output: Float32Array, start: number): number {
-  const { index } = mesh.geometry;
-  const positions = mesh.geometry.getAttribute("position");
-  const corner = new Vector3();
-  let at = start;
-  for (let first = 0, count = cornerCount(mesh); first < count; first += 3) {
-    let size = 0;
-    for (let side = 0; side < 3; side++) {
-      corner.fromBufferAttribute(positions, index ? index.getX(first + side) : first + side);
-      size += corner.applyMatrix4(matrix).manhattanLength();
-      corner.toArray(output, at + side * 3);
-    }
-    if (Number.isFinite(Math.fround(size))) at += 9;
-  }
-  return at;
 }

@@ -1,24 +1,24 @@
-/** What a glTF file means for walking, by the same rules as in Python. See docs/scenes.md. */
+/** What a glTF file means for walking, by the same rules as in Python. See docs/meaning.md. */
 
-import type { Object3D, Quaternion, Vector3 } from "three";
+import { Box3, Matrix4, type Object3D, Quaternion, Vector3 } from "three";
 import type { GLTF } from "three/addons/loaders/GLTFLoader.js";
 import type { MeshBVH } from "three-mesh-bvh";
-import { collisionTree } from "../triangles";
+import { type Copies, checkTriangleCount, copiesIn, stamp, treeOf } from "../triangles";
+import { Colliders } from "./colliders";
+import { standingStill } from "./looks";
+import { findPlaces, type SceneLink, type Seat } from "./places";
+import { boxSoup, type Part } from "./shapes";
+import { Source } from "./source";
+import { frameOf, type Placed, placeNodes, under } from "./tree";
 
-export interface Seat {
-  name: string;
-  /** The point of its surface under the hips. */
-  position: Vector3;
-  /** The way that a sitter faces, in radians about +Y. 0 is -Z. */
-  yaw: number;
-}
+export type { SceneLink, Seat };
 
-export interface SceneLink {
-  name: string;
-  /** As the file has it, so a stranger's text. */
-  uri: string;
-  position: Vector3;
-}
+const MAX_BODIES = 2000;
+/** Of all bodies. */
+const MAX_PIECES = 10_000;
+/** A card's model with more is solid as its bounding box. */
+const MAX_MODEL_TRIANGLES = 200_000;
+const MIN_BOX_M = 0.01;
 
 /** A part of the scene that the host moves, as a card. Its frame is its node's, unscaled. */
 export interface SceneBody {
@@ -40,15 +40,111 @@ export interface Meaning {
 
 /** Rejects with a reason that reads on from "The scene cannot be used:". */
 export async function readScene(gltf: GLTF): Promise<Meaning> {
-  return plainMeaning(gltf.scene);
+  const file = await Interpreter.of(gltf);
+  const { bodies, stopped } = await file.bodies();
+  let corners = await file.fixed(file.colliders.fixed, stopped, bodies);
+  if (!corners.length && bodies.size) {
+    corners = await file.triangles(file.colliders.moving);
+    bodies.clear();
+  }
+  if (!corners.length) throw new Error("it has nothing to stand on");
+  return { tree: treeOf(corners), bodies, ...findPlaces(file.nodes) };
 }
 
 /** All that is solid in a card's model, as one rigid thing. */
 export async function readModel(gltf: GLTF): Promise<MeshBVH | null> {
-  return collisionTree(gltf.scene);
+  const file = await Interpreter.of(gltf);
+  const { fixed, moving } = file.colliders;
+  const corners = await file.fixed([...fixed, ...moving], [], new Map());
+  if (corners.length <= 9 * MAX_MODEL_TRIANGLES) return corners.length ? treeOf(corners) : null;
+  const bounds = new Box3().setFromArray(corners);
+  const matrix = new Matrix4()
+    .scale(bounds.getSize(new Vector3()).clampScalar(MIN_BOX_M, Infinity))
+    .setPosition(bounds.getCenter(new Vector3()));
+  return treeOf(stamp([{ soup: boxSoup(), matrices: [matrix] }]));
 }
 
 /** Solid as it looks, and nothing more. */
 export function plainMeaning(root: Object3D): Meaning {
-  return { tree: collisionTree(root), bodies: new Map(), seats: [], links: [] };
+  return { tree: treeOf(stamp(copiesIn(root))), bodies: new Map(), seats: [], links: [] };
+}
+
+class Interpreter {
+  readonly colliders: Colliders;
+  private copied = 0;
+
+  static async of({ parser }: GLTF): Promise<Interpreter> {
+    const source = new Source(parser);
+    const nodes = placeNodes(source.json);
+    return new Interpreter(source, nodes, await source.drawn(nodes));
+  }
+
+  private constructor(
+    private readonly source: Source,
+    readonly nodes: Placed[],
+    private readonly drawn: Part[],
+  ) {
+    this.colliders = new Colliders(source.json, nodes, drawn);
+  }
+
+  /** The bodies, and the colliders of those past the limits, which stay where they are. */
+  async bodies() {
+    const bodies = new Map<number, SceneBody>();
+    const stopped: Part[][] = [];
+    let count = 0;
+    for (const [placed, parts] of this.colliders.motions) {
+      if (bodies.size === MAX_BODIES || count + parts.length > MAX_PIECES) {
+        stopped.push(parts);
+        continue;
+      }
+      count += parts.length;
+      const frame = frameOf(placed.matrix);
+      const corners = await this.triangles(parts, frame.clone().invert());
+      if (!corners.length) continue;
+      const position = new Vector3().setFromMatrixPosition(frame);
+      const rotation = new Quaternion().setFromRotationMatrix(frame);
+      bodies.set(placed.index, { position, rotation, tree: treeOf(corners) });
+    }
+    return { bodies, stopped: stopped.flat() };
+  }
+
+  /** The first choice that has any triangles. */
+  async fixed(declared: Part[], stopped: Part[], bodies: Map<number, unknown>) {
+    const { nav, sensors, heightfield } = this.colliders;
+    const given = [...declared, ...stopped, ...nav];
+    // Spoke's heightfield is a coarse picture of the meshes, so those serve in its place.
+    if (!heightfield && (await this.hasTriangles(declared))) {
+      const corners = await this.triangles(given);
+      if (corners.length) return corners;
+    }
+    const held = new Set(stopped.map(({ placed }) => placed));
+    const taken = under(
+      this.nodes,
+      (at) => bodies.has(at.index) || sensors.has(at) || held.has(at),
+    );
+    const counted = new Set(given);
+    const meshes = this.drawn.filter((part) => !taken.has(part.placed) && !counted.has(part));
+    const still = await standingStill(meshes, this.nodes, this.source);
+    const corners = await this.triangles([...given, ...still]);
+    return corners.length ? corners : this.triangles(meshes);
+  }
+
+  async triangles(parts: Part[], into?: Matrix4): Promise<Float32Array> {
+    const copies: Copies[] = [];
+    for (const { shape, matrices } of parts) {
+      const soup = await this.source.soup(shape);
+      this.copied += (soup.corners.length / 3) * matrices.length;
+      checkTriangleCount(this.copied);
+      copies.push({
+        soup,
+        matrices: into ? matrices.map((m) => into.clone().multiply(m)) : matrices,
+      });
+    }
+    return stamp(copies);
+  }
+
+  private async hasTriangles(parts: Part[]): Promise<boolean> {
+    for (const { shape } of parts) if ((await this.source.soup(shape)).corners.length) return true;
+    return false;
+  }
 }

@@ -90,8 +90,10 @@ class Animations:
     def _moves(self, node: int, path: str, sampler: Sampler, values: NDArray[np.float32]) -> bool:
         rest = np.array(getattr(self._root.nodes[node], path))
         keys = values[1::3] if sampler.interpolation == "CUBICSPLINE" else values
-        signs = (1, -1) if path == "rotation" else (1,)
-        return all((np.abs(keys - sign * rest) > STILL).any() for sign in signs)
+        gaps = np.abs(keys - rest).max(axis=1)
+        if path == "rotation":
+            gaps = np.minimum(gaps, np.abs(keys + rest).max(axis=1))
+        return bool((gaps > STILL).any())
 
     def _length(self, clip: int) -> float:
         if clip not in self._seconds:
