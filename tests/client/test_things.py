@@ -59,7 +59,12 @@ async def test_downloads_counted_at_the_homeserver(homeserver, user, stack, floo
     async with bot.join(room_id) as world:
         await reaches(world, -9, 0, 6)
         await reaches(world, 23, 18, 1)
-    assert not proxy.take()
+        # A peer that can host always fetches the checkpoint, to see that it is still there.
+        [checkpoint] = world._stay.visit.watch.state.checkpoints()
+        assert proxy.take() == {checkpoint.content["url"]: 1}
+        async with bot.join(room_id, can_host=False) as second:
+            await second.me.walk_to((1, 0, 0))
+        assert not proxy.take()
 
 
 async def test_a_model_that_is_not_what_its_card_says_is_not_solid(hosted, enter, block, caplog):

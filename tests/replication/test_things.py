@@ -283,6 +283,7 @@ def test_a_scenes_body_is_a_card_that_keeps_its_id_and_its_place():
         1,
     )
     ada.grab(ball)
+    sim.run(0.5)
     ada.release(ball, velocity=(0, 0, 4))
     ada.delete(ball)
     bot.edit(ball, scale=3)

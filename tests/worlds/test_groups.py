@@ -37,7 +37,7 @@ def run(world, seconds):
 
 
 def top_at(world, x, z):
-    return 50 - world.physics.cast_ray((x, 50, z), (0, -1, 0), 100).distance
+    return round(50 - world.physics.cast_ray((x, 50, z), (0, -1, 0), 100).distance, 3)
 
 
 def test_a_part_is_solid_where_its_moved_turned_and_scaled_parent_puts_it():

@@ -15,7 +15,8 @@ MAX_MOVERS = 256
 MAX_GLIDE_M = 4.0
 """An edit that moves a body farther puts it there at once."""
 _GLIDE_MPS = 4.0
-_MIN_GLIDE_TICKS = 6
+_MIN_GLIDE_TICKS = 15
+"""Longer than the gaps in a stream of edits, which so make one smooth move."""
 _JUMP_M = 1.0
 """A longer move in one tick, as where an animation starts over, would fling what it meets."""
 _CLOCK_JUMP_S = 1.0

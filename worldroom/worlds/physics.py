@@ -13,6 +13,9 @@ from worldroom.worlds.space import Placement, Quat, Vec3
 
 Mesh: TypeAlias = rapier.SharedShape
 
+_PACKED_POSE_WORDS = 9
+_PACKED_POSE = [6, 7, 8, 2, 3, 4, 5]
+"""An isometry's bytes are two words of header, the rotation, and the position."""
 _NOT_FIXED = rapier.QueryFilter.exclude_fixed()
 _NOT_PEOPLE = rapier.QueryFilter().exclude_sensors()
 
@@ -149,13 +152,11 @@ class Physics:
         """Advances one tick. Gives the bodies that are awake, and a row of seven for each pose."""
         self._world.step()
         self._queries_stale = False
-        entities: list[int] = []
-        numbers: list[float] = []
-        for entity, body in filter(None, map(self._dynamic.get, self._world.active_bodies())):
-            entities.append(entity)
-            numbers += body.translation.to_tuple()
-            numbers += body.rotation.to_tuple()
-        return entities, np.fromiter(numbers, np.float64, len(numbers)).reshape(-1, 7)
+        awake = list(filter(None, map(self._dynamic.get, self._world.active_bodies())))
+        # Rapier has no bulk read, and this costs a third of asking for each vector as a tuple.
+        packed = b"".join([body.position.to_bytes() for _, body in awake])
+        rows = np.frombuffer(packed, "<f4").reshape(-1, _PACKED_POSE_WORDS)
+        return [entity for entity, _ in awake], rows[:, _PACKED_POSE].astype(np.float64)
 
     def cast_ray(self, origin: Vec3, direction: Vec3, reach_m: float) -> Hit | None:
         """`direction` is of unit length. From inside a card's shape, the distance is 0."""

@@ -244,13 +244,13 @@ class Simulation:
         self._movers.step(wall_s)
         self._bodies.prepare_tick(self._awake, self.substance.lets_bodies_in())
         awake, poses = self.physics.step()
-        was_awake, self._awake = self._awake, set(awake)
+        resting, self._awake = self._awake, set(awake)
+        resting -= self._awake
         if awake:
             self._record(np.array(awake), poses)
         stirred = self._stirred or self.people.stirred or bool(awake or self._movers)
         self._stirred = self.people.stirred = False
         self.triggers.step(self.tick, stirred)
-        resting = was_awake - set(awake) if was_awake != self._awake else set()
         self._sent_home -= resting
         return self._write_poses(resting)
 
@@ -259,10 +259,10 @@ class Simulation:
         return self._write_poses(self._awake)
 
     def _record(self, awake: np.ndarray, poses: np.ndarray) -> None:
-        inside = (np.abs(poses) <= space.BOUND_M).all(axis=1) & (poses[:, 1] >= self.ground.abyss_y)
-        if inside.all():
+        if np.abs(poses).max() <= space.BOUND_M and poses[:, 1].min() >= self.ground.abyss_y:
             self.entities.move_all(awake, poses)
             return
+        inside = (np.abs(poses) <= space.BOUND_M).all(axis=1) & (poses[:, 1] >= self.ground.abyss_y)
         self.entities.move_all(awake[inside], poses[inside])
         for entity in awake[~inside].tolist():
             card = self.card_of[entity]
