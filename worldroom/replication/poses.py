@@ -29,7 +29,7 @@ _BOUND_MM = int(space.BOUND_M * 1000)
 # An odd number of levels makes zero exact, so an upright thing stays upright.
 _HALF_RANGE = 511
 _STEPS_PER_UNIT = _HALF_RANGE * math.sqrt(2)
-_OTHERS = np.array([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]])
+_OTHERS = np.array([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]]).T.copy()
 _SHIFTS = (20, 10, 0)
 
 
@@ -49,13 +49,14 @@ def frame_bytes(records: int) -> int:
 
 def quantise(positions: NDArray[np.float64], rotations: NDArray[np.float64]) -> NDArray[np.int64]:
     """One `Pose` per row. Rotations must be of unit length."""
-    rows = np.arange(len(rotations))[:, None]
     largest = np.abs(rotations).argmax(axis=1)
-    others = rotations[rows, _OTHERS[largest]] * np.sign(rotations[rows, largest[:, None]])
-    fields = np.floor(others * _STEPS_PER_UNIT + 0.5).astype(np.int64) + _HALF_RANGE
+    starts = np.arange(0, rotations.size, 4)
+    others = rotations.take(_OTHERS.take(largest, axis=1) + starts)
+    others = others * np.copysign(_STEPS_PER_UNIT, rotations.take(starts + largest))
+    a, b, c = np.floor(others + 0.5).astype(np.int64) + _HALF_RANGE
     poses = np.empty((len(positions), 4), np.int64)
-    poses[:, :3] = np.clip(np.floor(positions * 1000 + 0.5), -_BOUND_MM, _BOUND_MM)
-    poses[:, 3] = (largest << 30) | (fields << _SHIFTS).sum(axis=1)
+    poses[:, :3] = np.floor(positions * 1000 + 0.5).clip(-_BOUND_MM, _BOUND_MM)
+    poses[:, 3] = largest << 30 | a << _SHIFTS[0] | b << _SHIFTS[1] | c
     return poses
 
 
@@ -85,8 +86,11 @@ def check_pose(pose: Pose) -> None:
 
 def push_records(entities: NDArray[np.intp], poses: NDArray[np.int64]) -> NDArray[np.uint8]:
     """One row of 16 bytes per entity."""
-    words = np.column_stack((entities, poses)).astype("<u4").view(np.uint8).reshape(-1, 5, 4)
-    return np.hstack((words[:, :4, :3].reshape(-1, 12), words[:, 4]))
+    x, y, z = poses[:, :3].T & 0xFFFFFF
+    words = np.empty((len(poses), 2), "<i8")
+    words[:, 0] = entities | x << 24 | y << 48
+    words[:, 1] = y >> 16 | z << 8 | poses[:, 3] << 32
+    return words.view(np.uint8)
 
 
 def push_frame(epoch: int, tick: int, records: NDArray[np.uint8], warp: int = 0) -> bytes:

@@ -61,8 +61,10 @@ class Snapshot:
         if not len(rows):
             return
         entities.moved[rows] = False
-        fresh = poses.quantise(entities.position[rows], entities.rotation[rows])
-        self.changed_at[rows[(fresh != self._poses[rows]).any(axis=1)]] = tick
+        fresh = poses.quantise(entities.position.take(rows, 0), entities.rotation.take(rows, 0))
+        # A row's four flags are read as one number, since numpy reduces short rows slowly.
+        differs = (fresh != self._poses.take(rows, 0)).view(np.uint32)[:, 0] != 0
+        self.changed_at[rows[differs]] = tick
         self._poses[rows] = fresh
         self.records[rows] = poses.push_records(rows, fresh)
 
