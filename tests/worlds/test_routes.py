@@ -102,9 +102,9 @@ def test_a_maze_is_solved():
         ([FLOOR], (25, 0, 0), "no floor"),
     ],
 )
-def test_with_no_way_the_walk_ends_within_two_seconds_and_nobody_moves(boxes, goal, words):
+def test_with_no_way_the_walk_ends_within_three_seconds_and_nobody_moves(boxes, goal, words):
     walker, solid = standing_in(boxes_scene(boxes))
-    assert walk(walker, solid, goal) < 120
+    assert walk(walker, solid, goal) < 180
     assert words in walker.journey.problem
     assert walker.position == pytest.approx((0, 0, 0), abs=0.01)
 

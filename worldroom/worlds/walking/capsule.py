@@ -7,6 +7,7 @@ slope for ground, and its sweeps sink into large triangles.
 """
 
 import math
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import rapier3d as rapier
@@ -51,15 +52,27 @@ class Capsule:
         self.height = PERSON_HEIGHT_M
         self.work = 0
         """Counts queries, which is how a search keeps to its budget without a clock."""
+        self.snags: Sequence[Vec3] = ()
+        """Places that a search must keep off: they passed its trial, yet stopped the walker."""
         self._support: Vec3 = (0.0, 0.0, 0.0)
         self._filter: rapier.QueryFilter | None = None
 
     def enter(self, solid: Physics, feet: Vec3) -> None:
-        """A card that has appeared around the knees is not solid until they have left it."""
-        self.solid, self._queries = solid, solid.queries()
-        knees = rapier.Ray((feet[0], feet[1] + _KNEES_M, feet[2]), DOWN)
-        around = self._queries.cast_ray(knees, 1e-6, True)
-        self._filter = rapier.QueryFilter(exclude_collider=around[0]) if around else None
+        """A shape that has appeared through the body's middle is not solid until it is left.
+
+        A mesh stays solid, since it may be the floor too.
+        """
+        self.solid, self._queries, self._filter = solid, solid.queries(), None
+        spine = rapier.Ray((feet[0], feet[1] + _KNEES_M, feet[2]), UP)
+        length_m = self.height - PERSON_RADIUS_M - _KNEES_M
+        if self._queries.cast_ray(spine, length_m, True) is None:
+            return
+        through: set[rapier.ColliderHandle] = set()
+        self._queries.intersect_ray(spine, length_m, True, lambda handle, _: through.add(handle))
+        self._filter = rapier.QueryFilter(
+            predicate=lambda handle, collider: handle not in through
+            or collider.shape.shape_type == rapier.ShapeType.TRIMESH
+        )
 
     def cast(self, origin: Vec3, direction: Vec3, reach_m: float) -> float | None:
         self.work += 1

@@ -5,10 +5,10 @@ import math
 from worldroom.worlds import space
 from worldroom.worlds.scene import Seat
 from worldroom.worlds.space import ORIGIN, TICK_HZ, Vec3
-from worldroom.worlds.walking.capsule import REACH_M, Capsule
+from worldroom.worlds.walking.capsule import REACH_M, STRIDE_M, Capsule
 from worldroom.worlds.walking.routes import plan
 from worldroom.worlds.walking.search import Leg, NoWay
-from worldroom.worlds.walking.strolls import Task
+from worldroom.worlds.walking.strolls import SNAG_M, Task
 
 WORK_PER_TICK = 1200
 """Queries that a search may make in one tick: about 3 ms."""
@@ -73,6 +73,7 @@ class Walk(Journey):
         """A walk to a seat is not over until the walker has sat down."""
         self._goal = goal
         self._planned_from: list[Vec3] = []
+        self._snags: list[Vec3] = []
 
     def start_over(self) -> None:
         self._forget_progress()
@@ -92,11 +93,16 @@ class Walk(Journey):
             left = (x - feet[0], 0.0, z - feet[2])
             left_m = math.hypot(*left)
             if left_m > (_DRIFT_M if self._closing else 1e-3):
+                if self._ticks_without_progress % 8 == 7:
+                    length_m = STRIDE_M  # as the way was tried: a shorter one can catch
                 offset, self._closing = space.capped(left, length_m), left_m <= length_m
                 ahead = space.add(feet, offset)
                 at_edge = grounded and not drops and capsule.ground(*ahead, REACH_M) is None
                 if not at_edge and not self._is_stuck(left_m):
                     return offset
+                # The first time, it is most likely something new, which the next search will see.
+                if self._plans_from(feet):
+                    self._snags.append(space.add(feet, space.scaled(left, SNAG_M / left_m)))
                 self.start_over()
             elif not grounded:
                 break
@@ -113,12 +119,16 @@ class Walk(Journey):
         if self.arrived and self.seat is None:
             self.end(None)
 
+    def _plans_from(self, feet: Vec3) -> int:
+        return sum(math.dist(feet, place) < 0.5 for place in self._planned_from)
+
     def _plan(self, capsule: Capsule, feet: Vec3) -> None:
         if self._planning is None:
-            from_here = sum(math.dist(feet, place) < 0.5 for place in self._planned_from)
+            from_here = self._plans_from(feet)
             if from_here >= _MAX_PLANS_FROM_ONE_PLACE or len(self._planned_from) >= MAX_PLANS:
                 raise NoWay("Something keeps getting in the way. Try again, or go elsewhere.")
             self._planned_from.append(feet)
+            capsule.snags = self._snags
             self._planning = plan(capsule, feet, self._goal)
         enough = capsule.work + WORK_PER_TICK
         try:

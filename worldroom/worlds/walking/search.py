@@ -18,7 +18,7 @@ from worldroom.worlds.walking.strolls import Task, is_straight, stroll
 
 CELL_M = 0.5
 MAX_WORK = 720_000
-_WORK_TO_FIND_A_DROP = 30_000
+_WORK_TO_FIND_A_DROP = 120_000
 """More, once all that can be walked to from the goal is known not to include the start."""
 _TILES_M = (8.0, 2.0)
 _LEVEL_WITHIN_M = 0.1

@@ -12,6 +12,7 @@ Task: TypeAlias = Generator[None, None, T]
 """Work that may be put aside until the next tick wherever it yields."""
 
 MAX_DROP_M = 4.0
+SNAG_M = 0.2
 _OPEN_STRIDE_M = 0.25
 _STRIDES_OFF_AN_EDGE = 5
 _MAX_STRIDES = 16
@@ -87,7 +88,9 @@ def stroll(capsule: Capsule, feet: Vec3, x: float, z: float, *, may_drop: bool) 
 def _stride(capsule: Capsule, feet: Vec3, east: float, south: float) -> tuple[Vec3, bool] | None:
     """At a step it goes in quarters: a full stride can skip a corner that a slow walker meets."""
     found = capsule.walk(feet, (east, 0.0, south))
-    if found is None or abs(found[0][1] - feet[1]) <= _SMOOTH_M:
+    if found is None or any(math.dist(found[0], snag) < SNAG_M for snag in capsule.snags):
+        return None
+    if abs(found[0][1] - feet[1]) <= _SMOOTH_M:
         return found
     for _ in range(4):
         if (found := capsule.walk(feet, (east / 4, 0.0, south / 4))) is None or not found[1]:
