@@ -9,7 +9,7 @@ from worldroom.client.visit import Visit
 from worldroom.replication.avatar import Avatar
 from worldroom.worlds.errors import Refused, WorldroomError
 from worldroom.worlds.scene import Seat
-from worldroom.worlds.space import Stance, Vec3
+from worldroom.worlds.space import Stance, Vec3, is_number
 from worldroom.worlds.walking.pipeline import Move
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Me:
 
     async def sit(self, seat: Seat) -> None:
         """Walks to one of `World.seats`, and returns once you sit on it."""
-        if not isinstance(seat, Seat):
+        if not isinstance(seat, Seat) or not is_number(seat.yaw):
             raise Refused(f"{seat!r:.100} is not a seat. Give one of world.seats.")
         vector(seat.position, "A seat's position")
         visit = await self._present()

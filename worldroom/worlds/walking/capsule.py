@@ -70,8 +70,9 @@ class Capsule:
         through: set[rapier.ColliderHandle] = set()
         self._queries.intersect_ray(spine, length_m, True, lambda handle, _: through.add(handle))
         self._filter = rapier.QueryFilter(
-            predicate=lambda handle, collider: handle not in through
-            or collider.shape.shape_type == rapier.ShapeType.TRIMESH
+            predicate=lambda handle, collider: (
+                handle not in through or collider.shape.shape_type == rapier.ShapeType.TRIMESH
+            )
         )
 
     def cast(self, origin: Vec3, direction: Vec3, reach_m: float) -> float | None:

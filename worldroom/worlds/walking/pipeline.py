@@ -94,7 +94,7 @@ class Pipeline:
 def _checked(move: Move) -> tuple[Vec3, float]:
     try:
         x, y, z, yaw = map(float, (*move.position, move.yaw))
-        if space.in_bounds((x, y, z)) and math.isfinite(yaw):
+        if space.in_bounds((x, y, z)) and math.isfinite(yaw) and not isinstance(move.position, str):
             return (x, y, z), yaw
     except (TypeError, ValueError, OverflowError):
         pass
