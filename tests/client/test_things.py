@@ -46,9 +46,11 @@ async def test_downloads_counted_at_the_homeserver(homeserver, user, stack, floo
         assert len({card.visual_hash for card in posts}) == 1
 
         group = await world.spawn({"translation": [-9, 0, 0], "scale": 2})
+        post = await owner.upload_model(block(1))  # the same file, at another URL
         await world.spawn(post | {"parent": group.id, "body": "static", "translation": [0, 0, 2]})
         part = await world.spawn(seat | {"parent": group.id, "body": "static"})
         await reaches(world, -9, 0, 4)
+        await reaches(world, -9, 4, 2)
         assert proxy.take() == {seat["dataLocation"]: 1}
         before = world.cards[group.id].visual_hash
         await world.edit(part.id, **other_seat)

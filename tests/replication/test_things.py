@@ -1,6 +1,7 @@
 """Groups, movers, triggers, pushing and the scene's own bodies, as followers see them."""
 
 import math
+import random
 
 import pytest
 
@@ -355,3 +356,58 @@ def test_flying_follows_power():
         sim.set_power(ada, power)
         sim.run(1)
         assert ada._core.follower.replica.may_fly == bool(power)
+
+
+# Anything in any order
+
+
+def random_changes(rng, cards, model):
+    choices = {
+        "parent": [None, *cards, *cards],
+        "body": [None, "static", "kinematic", "dynamic", "dynamic", "trigger"],
+        "translation": [[rng.uniform(-3, 3), rng.uniform(0, 3), rng.uniform(-3, 3)]],
+        "rotation": [None, [rng.uniform(-3, 3) for _ in range(3)]],
+        "scale": [None, 0.5, [3, 0.2, 1], 1e-9, 1e9],
+        "shape": [None, "sphere", "capsule"],
+        "type": ["3d", None],
+        "dataLocation": [model["dataLocation"], "mxc://sim/missing"],
+        "mass": [None, 500],
+        "motion": [None, {"by": [1, 1, 0], "spin": [0, 1, 0]}],
+        "global": [True, False],
+    }
+    return {key: rng.choice(choices[key]) for key in rng.sample(list(choices), rng.randint(1, 5))}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_after_random_commands_followers_and_the_next_host_have_the_same_world(seed):
+    rng, (sim, bot, ada) = random.Random(seed), world(playground(), ada=50)
+    model = sim.upload_model(boxes_scene([((-1, 0, -1), (1, 1, 1))]))
+    for _ in range(120):
+        cards = sorted(ada.cards)
+        card, roll = rng.choice(cards or ["none"]), rng.random()
+        if roll < 0.25:
+            ada.spawn(random_changes(rng, cards, model))
+        elif roll < 0.8:
+            ada.edit(card, **random_changes(rng, cards, model))
+        elif roll < 0.97:
+            rng.choice([ada.grab, ada.grab, ada.release, ada.delete])(card)
+        else:
+            bot._send(messages.Undo(0, ada.user_id, int(1000 * (sim.now - 0.5))))
+        sim.run(rng.choice([0, 0.02, 0.1]))
+
+    def layout(peer):
+        cards = peer._core.host.world.cards.values()
+        return {card.id: (card.carrier and card.carrier.id, card.size) for card in cards}
+
+    sim.run(2)
+    live = bot._core.host.world
+    for card_id, position in ada.cards.items():
+        card = live.cards[card_id]
+        assert state(ada, card_id).spec == card.spec or card.motion == "dynamic"
+        assert state(ada, card_id).solid == bot._core.host._grabs.is_solid(card)
+        if not (card.carrier or card).motion:
+            assert near(position, live.substance.pose_of(card)[0], 0.002)
+    before = layout(bot)
+    sim.leave(bot)
+    wait_for(sim, lambda: ada.host == ada.user_id)
+    assert layout(ada) == before

@@ -61,7 +61,10 @@ class Assets:
 
     async def load_piece(self, url: str, sha256: str | None) -> Piece | None:
         """What is solid in a card's model."""
-        async with self._alone("read", url):
+        async with self._alone("read", sha256 or url):
+            for kept_sha256, piece in self._pieces.values():
+                if kept_sha256 == sha256:  # perhaps under another URL
+                    return piece
             found = self._pieces.pop(url, None)
             found = found or await asyncio.to_thread(_to_piece, await self.fetch(url))
             self._pieces[url] = found
