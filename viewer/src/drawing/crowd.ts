@@ -14,6 +14,8 @@ import type { Stage } from "./stage";
 
 /** For people's own avatars in one frame. The farthest past it are drawn as the default one. */
 export const CROWD_BUDGET = { triangles: 2_000_000, meshes: 1500 };
+/** Only this many, the nearest, have hair that swings. */
+const MAX_SWINGING = 8;
 /** Someone must come this much nearer to take another's share, or the two would flicker. */
 const INCUMBENCY_M = 2;
 
@@ -52,7 +54,7 @@ export class Crowd {
       figure.free();
       this.figures.delete(visit);
     }
-    const left = { ...CROWD_BUDGET };
+    const left = { ...CROWD_BUDGET, swinging: MAX_SWINGING };
     for (const { person, figure, distanceM } of this.nearestFirst(people)) {
       const { avatarUrl, pose, stance, airborne, platform } = person;
       figure.wear(avatarUrl === null ? null : this.wardrobe.outfit(avatarUrl));
@@ -60,6 +62,7 @@ export class Crowd {
         left.triangles -= figure.cost?.triangles ?? 0;
         left.meshes -= figure.cost?.meshes ?? 0;
         figure.plain = left.triangles < 0 || left.meshes < 0;
+        figure.swings = left.swinging-- > 0;
         const { position, rotation } = pose;
         const sighting = { position, rotation, stance, airborne, platform };
         // Someone who has just come into view did not run here.

@@ -9,7 +9,7 @@ import type { Outfit } from "./avatar/wardrobe";
 
 export type AvatarState = "default" | "loading" | "custom" | "failed";
 
-/** Within this a figure is posed for every frame, and its hair swings. */
+/** Within this a figure is posed for every frame. */
 const NEAR_M = 12;
 /** Beyond, the time between poses grows by this much a metre. */
 const POSE_S_PER_M = 0.003;
@@ -19,6 +19,8 @@ export class Figure {
   readonly root = new Group();
   /** Whether a crowd leaves no room for their own avatar, so that the default one is drawn. */
   plain = false;
+  /** Whether hair and cloth swing. */
+  swings = true;
   /** A glTF model faces +Z. */
   private readonly turned = new Group().rotateY(Math.PI);
   private readonly gait = new Gait();
@@ -109,7 +111,7 @@ export class Figure {
     if (!isDue && body === this.shown && elapsedS > 0) return;
     if (body !== this.shown) this.turned.clear().add(body.root);
     this.shown = body;
-    body.pose(gait.motion, distanceM < NEAR_M ? elapsedS : 0);
+    body.pose(gait.motion, this.swings && distanceM < NEAR_M ? elapsedS : 0);
     this.unposedS = 0;
   }
 

@@ -37,9 +37,9 @@ export class Body {
     for (const node of copies) {
       if (node instanceof SkinnedMesh) node.skeleton = this.skeletonLike(node.skeleton, twin);
       if (node instanceof Mesh) this.count(node);
-      // Most bones never move, and a joint updates its own matrix. Trimmings do not.
+      // Most bones never move, and a joint updates its own matrix.
       node.updateMatrix();
-      node.matrixAutoUpdate = node === this.root || avatar.trim !== undefined;
+      node.matrixAutoUpdate = node === this.root;
     }
     this.root.updateMatrixWorld(true);
     this.bones = avatar.bones && copyBones(avatar.bones, twin);

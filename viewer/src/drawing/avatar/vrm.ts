@@ -11,18 +11,22 @@ import {
   VRMSpringBoneJoint,
   VRMSpringBoneManager,
 } from "@pixiv/three-vrm";
-import { Object3D, Vector3 } from "three";
+import { type Object3D, Vector3 } from "three";
 import type { GLTF, GLTFLoaderPlugin, GLTFParser } from "three/addons/loaders/GLTFLoader.js";
 import type { Avatar, Twin } from "./body";
+import { lineage } from "./bones";
 
 /** Pairs of a swinging bone and something it must keep out of. Past this, hair is stiff. */
 const MAX_SPRING_CHECKS = 20_000;
-const MAX_SPRING_STEP_S = 1 / 30;
+const MAX_STEP_S = 1 / 30;
 
 /** Leaves out the library's own humanoid and licence readers, which refuse many a usable file. */
 export function vrmPlugin(parser: GLTFParser): GLTFLoaderPlugin {
   const plugin = new VRMLoaderPlugin(parser);
   plugin.afterRoot = async (gltf) => {
+    const { VRM, VRMC_springBone } = parser.json.extensions;
+    const springs = [VRM?.secondaryAnimation?.boneGroups, VRMC_springBone?.springs].flat();
+    for (const spring of springs) delete spring?.center; // see `inOwnFrame`
     const extras = [plugin.springBonePlugin, plugin.nodeConstraintPlugin];
     await Promise.allSettled(extras.map((extra) => extra.afterRoot(gltf)));
   };
@@ -38,7 +42,6 @@ export function trimOf({ scene, userData }: GLTF): Avatar["trim"] {
   const holders = new Map<VRMSpringBoneCollider, Object3D>();
   scene.traverse((node) => {
     if (node instanceof VRMSpringBoneCollider && node.parent) holders.set(node, node.parent);
-    delete node.userData.inverseCacheProxy;
   });
   for (const collider of holders.keys()) collider.removeFromParent();
   const groups = all.flatMap((joint) => joint.colliderGroups);
@@ -52,18 +55,31 @@ export function trimOf({ scene, userData }: GLTF): Avatar["trim"] {
     followers.setInitState();
     const scale = twin(scene).getWorldScale(new Vector3()).y;
     const springs = springsLike(joints, collidersLike(holders, twin, scale), twin, scale);
-    // Swinging is felt within the body's frame, so that a sprint or a teleport flings nothing.
-    const centre = new Object3D();
-    root.add(centre);
-    for (const joint of springs.joints) joint.center = centre;
     springs.setInitState();
+    // The library counts on these to work out their own matrices.
+    for (const { destination } of followers.constraints) destination.matrixAutoUpdate = true;
+    const swinging = new Set([...springs.joints].map(({ bone }) => bone));
+    root.traverse((node) => {
+      const hangs = lineage(node).some((above) => swinging.has(above));
+      node.matrixAutoUpdate ||= hangs && !swinging.has(node);
+    });
     return (elapsedS) => {
       followers.update();
-      if (elapsedS <= 0) return;
-      centre.updateWorldMatrix(true, false);
-      springs.update(Math.min(elapsedS, MAX_SPRING_STEP_S));
+      if (elapsedS > 0) inOwnFrame(root, () => springs.update(Math.min(elapsedS, MAX_STEP_S)));
     };
   };
+}
+
+/**
+ * So that a sprint or a teleport flings no hair. The library's `center` does the same, but wraps
+ * a matrix in a proxy, which slows every other matrix in the page.
+ */
+function inOwnFrame(root: Object3D, work: () => void): void {
+  const { parent } = root;
+  root.parent = null;
+  root.updateMatrixWorld(true);
+  work();
+  root.parent = parent;
 }
 
 function constraintLike(theirs: VRMNodeConstraint, twin: Twin): VRMNodeConstraint {
