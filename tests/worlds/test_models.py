@@ -1,5 +1,6 @@
 import gc
 
+import numpy as np
 import pytest
 
 from models import boxes_scene
@@ -7,7 +8,8 @@ from worldroom.worlds import models
 from worldroom.worlds.gltf import read_model
 from worldroom.worlds.ground import prepare_ground
 from worldroom.worlds.models import Models
-from worldroom.worlds.scene import floor_scene
+from worldroom.worlds.remeshing import remeshed
+from worldroom.worlds.scene import Piece, floor_scene
 from worldroom.worlds.simulation import Simulation
 from worldroom.worlds.substance import PATIENCE_TICKS
 
@@ -112,3 +114,20 @@ def test_past_the_budget_a_model_is_a_box_and_unused_ones_make_room(monkeypatch)
     world.delete(cards[0])
     gc.collect()
     assert not add_is_box(3)
+
+
+def test_fine_detail_is_merged_and_the_surface_stays():
+    x, z = (grid.ravel() for grid in np.meshgrid(*[np.linspace(-0.5, 0.5, 201)] * 2))
+    a = (201 * np.arange(200)[:, None] + np.arange(200)).ravel()
+    dome = np.column_stack((a, a + 201, a + 1, a + 1, a + 201, a + 202)).reshape(-1, 3)
+    vertices = np.concatenate((ARCH.vertices, np.column_stack((x, 1 - x * x - z * z, z))))
+    triangles = np.concatenate((ARCH.triangles, dome + len(ARCH.vertices)))
+    piece = Piece(vertices.astype("f4"), triangles.astype("u4"))
+    assert len(remeshed(piece.vertices, piece.triangles)[1]) < len(triangles) / 20
+    world = World()
+    world.add(MODEL)
+    world.add(MODEL | {"scale": 0.011, "translation": [9, 0, 0]})
+    world.load(piece)
+    assert world.top_at(1.01) == 2
+    for x in np.linspace(-0.45, 0.45, 50):
+        assert world.top_at(x, x / 2) == pytest.approx(1 - 1.25 * x * x, abs=0.005)

@@ -11,9 +11,11 @@ from worldroom.worlds import models
 from worldroom.worlds.colliders import Collider
 from worldroom.worlds.errors import BadModel, WorldroomError
 from worldroom.worlds.models import ModelKey
+from worldroom.worlds.scene import Piece
 
 RETRY_AFTER_S = (5.0, 20.0, 80.0, 320.0)
 MAX_RETRYING = 100
+_REST_PER_WORK = 2.0
 
 OnLoaded: TypeAlias = Callable[[ModelKey, Collider | None], None]
 
@@ -26,6 +28,8 @@ class ModelLoads:
         self._tasks = tasks
         self._on_loaded = on_loaded
         self._running: set[asyncio.Task[None]] = set()
+        self._building = asyncio.Lock()
+        self._rested_at = 0.0
 
     def start(self, load: LoadModel) -> None:
         task = self._tasks.create_task(self._load(load))
@@ -51,8 +55,15 @@ class ModelLoads:
                     return
                 await asyncio.sleep(wait_s)
             else:
-                built = None
-                if piece is not None:
-                    built = await asyncio.to_thread(models.build, key, piece, load.as_box)
-                self._on_loaded(key, built)
+                self._on_loaded(key, None if piece is None else await self._build(load, piece))
                 return
+
+    async def _build(self, load: LoadModel, piece: Piece) -> Collider:
+        """Rapier stops every other thread while it builds, so a run of builds is spread out."""
+        loop = asyncio.get_running_loop()
+        async with self._building:
+            await asyncio.sleep(self._rested_at - loop.time())
+            started = loop.time()
+            built = await asyncio.to_thread(models.build, load.key, piece, load.as_box)
+            self._rested_at = loop.time() + _REST_PER_WORK * (loop.time() - started)
+        return built

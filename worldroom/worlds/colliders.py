@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from worldroom.worlds import space
 from worldroom.worlds.crowds import box_around
+from worldroom.worlds.remeshing import remeshed
 from worldroom.worlds.scene import Piece
 from worldroom.worlds.space import Placement, Vec3
 
@@ -24,8 +25,6 @@ MAX_PIECES = 32
 SIZE_M = (0.01, space.BOUND_M)
 """Beyond these, single-precision masses overflow or vanish."""
 _HULL_DIRECTIONS = 128
-_MAX_EDGE_M = 100.0
-_MAX_TRIANGLES_ADDED = 150_000
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
@@ -105,7 +104,7 @@ def triangle_mesh(
 ) -> rapier.SharedShape:
     # With one-sided internal edges, boxes fall through faces that are wound backwards.
     flags = rapier.TriMeshFlags.FIX_INTERNAL_EDGES_TWO_SIDED
-    return rapier.SharedShape.trimesh(*_with_short_edges(vertices, triangles), flags)
+    return rapier.SharedShape.trimesh(*remeshed(vertices, triangles), flags)
 
 
 def _of_piece(piece: Piece, convex: bool) -> Collider:
@@ -173,32 +172,6 @@ def _directions() -> NDArray[np.float32]:
     y = np.linspace(-1, 1, _HULL_DIRECTIONS)
     angle, radius = np.arange(_HULL_DIRECTIONS) * math.pi * (3 - math.sqrt(5)), np.sqrt(1 - y * y)
     return np.column_stack((radius * np.cos(angle), y, radius * np.sin(angle))).astype(np.float32)
-
-
-def _with_short_edges(
-    vertices: NDArray[np.float32], triangles: NDArray[np.uint32]
-) -> tuple[NDArray[np.float32], NDArray[np.uint32]]:
-    """Halves long triangles. In single precision, a capsule sinks 15 cm into one that is 1 km
-    long, and falls through one of 8 km."""
-    waiting, added = triangles, 0
-    done: list[NDArray[np.uint32]] = []
-    while True:
-        lengths = np.column_stack(
-            [
-                np.linalg.norm(vertices[waiting[:, (n + 1) % 3]] - vertices[waiting[:, n]], axis=1)
-                for n in range(3)
-            ]
-        )
-        long = lengths.max(axis=1) > _MAX_EDGE_M
-        added += (count := int(long.sum()))
-        if count == 0 or added > _MAX_TRIANGLES_ADDED:
-            return vertices, np.concatenate([*done, waiting])
-        done.append(waiting[~long])
-        first, rows = lengths[long].argmax(axis=1), np.flatnonzero(long)
-        a, b, c = (waiting[rows, (first + n) % 3] for n in range(3))
-        middle = np.arange(len(vertices), len(vertices) + count, dtype=np.uint32)
-        vertices = np.concatenate((vertices, (vertices[a] + vertices[b]) / 2))
-        waiting = np.concatenate((np.column_stack((a, middle, c)), np.column_stack((middle, b, c))))
 
 
 def upright_capsule(radius_m: float, height_m: float) -> Collider:
