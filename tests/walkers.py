@@ -9,7 +9,7 @@ from worldroom.worlds import colliders, space
 from worldroom.worlds.gltf import read_scene
 from worldroom.worlds.ground import prepare_ground
 from worldroom.worlds.physics import Physics
-from worldroom.worlds.scene import Scene
+from worldroom.worlds.scene import Scene, Spawn
 from worldroom.worlds.walking.walker import Walker
 
 FLOOR = ((-20, -1, -20), (20, 0, 20))
@@ -50,6 +50,17 @@ def slope(degrees):
     vertices = [(x, y, z) for x, y in profile for z in (-20, 20)]
     triangles = [(0, 1, 2), (1, 3, 2), (2, 3, 4), (3, 5, 4)]
     return Scene(np.array(vertices, np.float32), np.array(triangles, np.uint32), ())
+
+
+def gully(degrees, side):
+    """Level up to x = 2. Then its bottom rises by `degrees`, and its sides by `side` to 1."""
+    top = 20 * math.tan(math.radians(degrees))
+    vertices = [(-9, 0, 0), (2, 0, -9), (2, 0, 9), (2, 0, 0), (22, top, 0)]
+    vertices += [(2, 9 * side, -9), (2, 9 * side, 9)]
+    triangles = [(0, 1, 2), (3, 4, 5), (3, 4, 6)]
+    return Scene(
+        np.array(vertices, np.float32), np.array(triangles, np.uint32), (Spawn((0, 0, 0), 0),)
+    )
 
 
 def stairs(count, rise, tread, x=2.0, z=0.0, y=0.0, width=1.2):

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from models import boxes_scene, flat_scene
-from walkers import FLOOR, box_card, run, slope, stairs, standing_in, walk
+from walkers import FLOOR, box_card, gully, run, slope, stairs, standing_in, walk
 from worldroom.worlds import builtin, space
 from worldroom.worlds.gltf import read_scene
 from worldroom.worlds.ground import prepare_ground
@@ -97,6 +97,15 @@ def test_holding_jump_against_a_cliff_gains_one_jump_at_most(degrees, speed):
     push(walker, speed, 0.5)
     heights = [y for _, y, _ in run(walker, solid, 600, jumping=True)]
     assert 0.9 < max(heights[300:]) <= max(heights) < 1.02
+
+
+@pytest.mark.parametrize(("degrees", "side"), [(47, 2), (47, 5), (60, 1), (60, 5)])
+def test_holding_jump_in_a_gully_climbs_no_more_and_leaves_nobody_stuck(degrees, side):
+    walker, solid = standing_in(gully(degrees, side))
+    push(walker, 3)
+    assert 0.9 < max(y for _, y, _ in run(walker, solid, 600, jumping=True)) < 1.02
+    push(walker, -3)
+    assert run(walker, solid, 90)[-1][1] == pytest.approx(0, abs=0.01)
 
 
 def test_a_sprint_off_the_top_of_a_ramp_is_no_launch():

@@ -23,6 +23,8 @@ _SAVED_UP_M = 3.0
 """How far one may get ahead of the top speed, to take a seat or a stair."""
 _MAX_CARRIED_M = 2.0
 """A platform that goes further in one tick was put elsewhere, and leaves its riders behind."""
+_WEDGE_M = 1.0
+"""How far up a crevice one may jump again, after falling into it."""
 _JUMP_MEMORY_TICKS = 6
 """A jump asked for just before landing happens on landing."""
 
@@ -43,6 +45,8 @@ class Walker:
         self._solid: Physics | None = None
         self._rise_mps = 0.0
         self._jump_ticks = 0
+        self._may_jump_below_y = position[1]
+        """Someone wedged between steep faces may jump to get out, but not to climb them."""
         self._seat: Seat | None = None
         self._stood_at = position
         """Before sitting down, and so a safe place to get up to."""
@@ -90,7 +94,7 @@ class Walker:
         # Each new host places people where they already are, which unseats nobody.
         if math.dist(position, self.position) > 0.01:
             self._seat = self._platform = None
-            self.grounded, self._rise_mps = False, 0.0
+            self.grounded, self._rise_mps, self._may_jump_below_y = False, 0.0, position[1]
             if self.journey is not None:
                 self.journey.start_over()
         self.position, self.yaw = position, yaw
@@ -144,6 +148,7 @@ class Walker:
             self._platform = None
         elif self._capsule.sees(space.add(move.start, head), space.add(carried, head)):
             move.position = space.add(carried, space.subtract(move.position, move.start))
+            self._may_jump_below_y += carried[1] - move.start[1]
             move.start, move.yaw = carried, move.yaw + space.yaw_of(turn)
 
     def _fly(self, move: Move) -> None:
@@ -166,7 +171,7 @@ class Walker:
             _advance(move, walk.stride(capsule, move.start, self.grounded, speed * TICK_S))
 
     def _jump(self, move: Move) -> None:
-        if self._jump_ticks and self.grounded:
+        if self._jump_ticks and self.grounded and move.start[1] <= self._may_jump_below_y + 0.01:
             self._rise_mps, self._jump_ticks = JUMP_SPEED_MPS, 0
             self.grounded = move.grounded = False
         self._jump_ticks = max(0, self._jump_ticks - 1)
@@ -206,20 +211,27 @@ class Walker:
             found = capsule.walk(feet, offset, REACH_M if self.grounded else 0.0, toes=not rising)
             if found is None:
                 break
-            feet, self.grounded = found[0], found[1] and not rising
+            feet = self._reach(found, rising=rising)
         return feet
 
     def _climb_or_drop(self, feet: Vec3, rise: float) -> Vec3:
         count = math.ceil(abs(rise) / STRIDE_M)
         for _ in range(count):
             found = self._capsule.stride(feet, (0.0, rise / count, 0.0), 0.0, toes=rise < 0)
-            if found is None:  # a ceiling, or wedged between steep faces, to be jumped out of
+            if found is None:  # a ceiling, or wedged between steep faces
                 self.grounded, self._rise_mps = rise < 0, 0.0
+                self._may_jump_below_y = min(self._may_jump_below_y, feet[1] + _WEDGE_M)
                 break
-            feet, self.grounded = found[0], found[1] and rise < 0
+            feet = self._reach(found, rising=rise > 0)
             if self.grounded:
                 break
         return feet
+
+    def _reach(self, found: tuple[Vec3, bool], *, rising: bool) -> Vec3:
+        self.grounded = found[1] and not rising
+        if self.grounded:
+            self._may_jump_below_y = found[0][1]
+        return found[0]
 
     def _within_speed(self, wanted: Vec3) -> Vec3:
         """As far towards it as the host's speed check and the world's bounds allow."""
