@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 import rapier3d as rapier
 
+from worldroom.worlds import space
 from worldroom.worlds.physics import Physics
 from worldroom.worlds.space import PERSON_HEIGHT_M, PERSON_RADIUS_M, Vec3
 
@@ -145,6 +146,11 @@ class Capsule:
         above = _STANDING[:2]
         return all(self._overlap((x, y + up, z), radius - 0.01) is None for up, radius in above)
 
+    def is_trapped(self, feet: Vec3) -> bool:
+        """Whether no stride leads anywhere."""
+        strides = (self.walk(feet, space.scaled(toe, STRIDE_M), 0.0) for toe in _TOES)
+        return not any(found and math.dist(found[0], feet) > STRIDE_M / 2 for found in strides)
+
     def stride(
         self, feet: Vec3, offset: Vec3, depth_m: float, *, toes: bool = True
     ) -> tuple[Vec3, bool] | None:
@@ -159,6 +165,8 @@ class Capsule:
             if floor is None:
                 floor = self._toehold(x, y, z, depth_m) if toes else None
                 push = self._off_cliff(x, y if floor is None else floor, z)
+                if push and floor is not None and floor < y and not self._off_cliff(x, y, z):
+                    floor = push = None  # the toes do not pull the feet down into a slope
             elif self.is_underside((feet[0], y, feet[2]), (x, floor, z)):
                 floor = None
             level = y if floor is None else floor

@@ -19,8 +19,8 @@ MAX_SPEED_MPS = 11.5
 JUMP_SPEED_MPS = 5.5
 GRAVITY_MPS2 = 15.0
 MAX_FALL_SPEED_MPS = 50.0
-_SAVED_UP_M = 3.0
-"""How far one may get ahead of the top speed, to take a seat or a stair."""
+_SAVED_UP_M = 12.0
+"""How far one may get ahead of the top speed, which is half of what the host allows."""
 _MAX_CARRIED_M = 2.0
 """A platform that goes further in one tick was put elsewhere, and leaves its riders behind."""
 _WEDGE_M = 1.0
@@ -171,7 +171,9 @@ class Walker:
             _advance(move, walk.stride(capsule, move.start, self.grounded, speed * TICK_S))
 
     def _jump(self, move: Move) -> None:
-        if self._jump_ticks and self.grounded and move.start[1] <= self._may_jump_below_y + 0.01:
+        asked = self._jump_ticks and self.grounded
+        climbs = move.start[1] > self._may_jump_below_y + 0.01
+        if asked and (not climbs or self._capsule.is_trapped(move.start)):
             self._rise_mps, self._jump_ticks = JUMP_SPEED_MPS, 0
             self.grounded = move.grounded = False
         self._jump_ticks = max(0, self._jump_ticks - 1)
