@@ -1,6 +1,6 @@
 /** The viewer's drawing with no world behind it, for scripts/studio.py. It is not in the package. */
 
-import { Box3, Quaternion, Vector3 } from "three";
+import { BackSide, Box3, Mesh, Quaternion, Vector3 } from "three";
 import { QualityGovernor } from "../src/drawing/quality";
 import { Scenery } from "../src/drawing/scenery";
 import { Stage } from "../src/drawing/stage";
@@ -50,9 +50,14 @@ function shoot({ eye, target, seconds, cards }: Shot): string {
   return canvas.toDataURL();
 }
 
+/** `bounds` are of all that is drawn but the sky. */
 function report() {
-  const { min, max } = new Box3().copy(scenery.bounds);
-  return { ...scenery.report, ...stage.usage, bounds: [min.toArray(), max.toArray()] };
+  const box = new Box3();
+  stage.scene.traverseVisible((node) => {
+    if (node instanceof Mesh && node.material.side !== BackSide) box.expandByObject(node, true);
+  });
+  const bounds = box.isEmpty() ? null : [box.min.toArray(), box.max.toArray()];
+  return { ...scenery.report, ...stage.usage, bounds };
 }
 
 Object.assign(window, { studio: { show, shoot, report } });
