@@ -59,7 +59,9 @@ class Tiles(Model):
         """`through` is the extension that names the image."""
         image = self.add("images", {"bufferView": self.view(data), "mimeType": f"image/{kind}"})
         source = {"source": image}
-        fields = {"extensions": {through: source}} if through else source | {"extensions": extensions}
+        fields = (
+            {"extensions": {through: source}} if through else source | {"extensions": extensions}
+        )
         return self.add("textures", fields)
 
     def light(self, kind, position, color=WHITE, extensions=None, **fields):
@@ -112,7 +114,9 @@ def radiance(rows):
 
 
 def at(image, x, y=0):
-    return image.getpixel((round(WIDTH / 2 + x * PIXELS_PER_M), round(HEIGHT / 2 - y * PIXELS_PER_M)))
+    return image.getpixel(
+        (round(WIDTH / 2 + x * PIXELS_PER_M), round(HEIGHT / 2 - y * PIXELS_PER_M))
+    )
 
 
 def hues(image, *xs, y=0):

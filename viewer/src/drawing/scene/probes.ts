@@ -19,7 +19,7 @@ import { component, type Marked, numberOr, numbersOr, textureOf } from "../marks
 import { free, type Model } from "../models";
 import { isFloat, type Panorama, panoramaSky } from "../sky";
 
-const MAX_BOXES = 32;
+const MAX_BOXES = 16;
 const CUBE_TEXELS = 64;
 
 interface Probe {
@@ -84,10 +84,12 @@ export class Probes {
   filter(renderer: WebGLRenderer): void {
     if (this.all.length === 0) return;
     const generator = new PMREMGenerator(renderer);
+    // It insists on 256 texels, which take six times as long: seconds each, with no GPU.
+    Object.assign(generator, { _cubeSize: CUBE_TEXELS, _setSize() {} });
     for (const probe of this.all) {
       probe.target?.dispose();
       const scene = new Scene().add(probe.sky);
-      probe.target = generator.fromScene(scene, 0, 0.1, 10, { size: CUBE_TEXELS });
+      probe.target = generator.fromScene(scene);
       for (const material of probe.materials.values()) material.envMap = probe.target.texture;
     }
     generator.dispose();
