@@ -48,6 +48,12 @@ class Studio:
         reason: str | None = await self.page.evaluate("url => studio.show(url)", self._serve(file))
         return reason
 
+    async def wear(self, file: bytes, feet: Iterable[float]) -> str | None:
+        """Stands it in the scene in mid-stride, facing +Z, and gives its kind of skeleton."""
+        given = [self._serve(file), list(feet)]
+        kind: str | None = await self.page.evaluate("given => studio.wear(...given)", given)
+        return kind
+
     async def shoot(
         self,
         eye: Iterable[float],

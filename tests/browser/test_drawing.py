@@ -123,11 +123,15 @@ async def test_what_is_hidden_or_only_to_be_walked_on_is_not_drawn(studio):
     assert hues(await look(studio, scene), -4, -3, -2, -1, 0, 1, 2) == "....rrr"
 
 
-async def test_daylight_shows_metals_and_casts_shadows_where_the_flags_allow(studio):
+async def test_daylight_shows_in_metals_and_leaves_painted_light_as_it_is(studio):
     scene = Tiles()
     scene.tile(-4, 0, scene.lit(metal=1, rough=0.2))
-    assert min(at(await look(studio, scene), -4)) > 100
+    scene.tile(4, 0, scene.unlit(texture=scene.texture(picture([[(40, 30, 20)]]))))
+    image = await look(studio, scene)
+    assert min(at(image, -4)) > 100 and at(image, 4) == pytest.approx((40, 30, 20), abs=1)
 
+
+async def test_shadows_fall_where_the_flags_allow(studio):
     def shadows(casts, receives, neither):
         """The sun is behind the eye, and so is each tile's caster."""
         scene = Tiles(**NIGHT)
@@ -355,16 +359,25 @@ async def test_a_scene_that_fails_leaves_the_last_and_one_that_is_replaced_is_fr
         return report["geometries"], report["textures"]
 
     # What three.js keeps for itself is made by the first lit scene.
-    await look(studio, panorama_scene("hubs"))
+    lit = Tiles()
+    lit.tile(0, 0, lit.lit())
+    await look(studio, lit)
     before = await in_use(Tiles())
     assert await in_use(panorama_scene("hubs")) > before
     torn = Tiles()
     torn.node(mesh=draco_mesh(torn, *SQUARE, stream=b"DRACO, but torn"))
     empty = panorama_scene("third room")
     empty.json["scenes"][0]["nodes"] = []
-    for broken in b"no model", torn.glb(), empty.glb():
-        reason = await studio.show(broken)
-        assert reason and "[object" not in reason
+    vast = Tiles()
+    small = picture([[RED]])
+    vast.tile(0, 0, vast.unlit(texture=vast.texture(small[:16] + b"\0\0\x80\0" * 2 + small[24:])))
+    for broken, cause in [
+        (b"no model", "not a glTF file"),
+        (torn.glb(), "DRACOLoader"),
+        (empty.glb(), "nothing to stand on"),
+        (vast.glb(), "1024 megapixels"),
+    ]:
+        assert cause in await studio.show(broken)
         assert hues(await studio.shoot(FRONT, ORIGIN), -2, 0, 2) == "rgb"
     excuse(studio, "DRACOLoader")
     await look(studio, compressed_scene())

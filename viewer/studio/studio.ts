@@ -1,6 +1,7 @@
 /** The viewer's drawing with no world behind it, for scripts/studio.py. It is not in the package. */
 
 import { BackSide, Box3, Mesh, Quaternion, Vector3 } from "three";
+import { posedAvatar } from "../src/drawing/avatars";
 import { QualityGovernor } from "../src/drawing/quality";
 import { Scenery } from "../src/drawing/scenery";
 import { Stage } from "../src/drawing/stage";
@@ -25,8 +26,26 @@ const stage = new Stage(canvas, new QualityGovernor(null));
 const media: Media = { download: async (url) => (await fetch(url)).arrayBuffer() };
 const scenery = new Scenery(media, stage, new Solids());
 
+let worn: Awaited<ReturnType<typeof posedAvatar>> | null = null;
+
+/** Stands it in mid-stride, facing +Z, until the next scene. Gives its kind. */
+async function wear(url: string, feet: Triple): Promise<string | null> {
+  takeOff();
+  worn = await posedAvatar(await (await fetch(url)).arrayBuffer());
+  worn.root.position.set(...feet);
+  stage.scene.add(worn.root);
+  return worn.humanoid;
+}
+
+function takeOff(): void {
+  worn?.root.removeFromParent();
+  worn?.free();
+  worn = null;
+}
+
 /** Gives the reason if the scene was refused. */
 async function show(url: string): Promise<string | null> {
+  takeOff();
   scenery.want(url);
   while (scenery.progress) await new Promise((resolve) => setTimeout(resolve, 5));
   return scenery.failure;
@@ -60,4 +79,4 @@ function report() {
   return { ...scenery.report, ...stage.usage, bounds };
 }
 
-Object.assign(window, { studio: { show, shoot, report } });
+Object.assign(window, { studio: { show, wear, shoot, report } });

@@ -12,6 +12,7 @@ import { type Model, withModel } from "./models";
 import { Bodies } from "./scene/bodies";
 import { Motion } from "./scene/motion";
 import { freeSetting, type Setting, settingOf } from "./scene/setting";
+import { textureLimit } from "./scene/textures";
 import type { Stage } from "./stage";
 
 const MAX_SCENE_BYTES = 256 * 2 ** 20;
@@ -95,7 +96,7 @@ export class Scenery {
         abort,
         progress: (done, total) => Object.assign(progress, { done, total }),
       });
-      await this.show(url, await withModel(bytes, [], staged), abort);
+      await this.show(url, await withModel(bytes, [textureLimit], staged), abort);
       if (!abort.aborted) this.progress = this.failure = null;
     } catch (error) {
       if (abort.aborted) return;

@@ -9,12 +9,14 @@ import {
   FogExp2,
   Group,
   LinearToneMapping,
+  type Material,
   MathUtils,
   type Mesh,
   MeshBasicMaterial,
   NeutralToneMapping,
   NoToneMapping,
   ReinhardToneMapping,
+  type Texture,
   type ToneMapping,
   Vector3,
 } from "three";
@@ -28,6 +30,8 @@ import { defaultAmbient, defaultSun, lightsOf } from "./lights";
 import { Probes, panoramaOf } from "./probes";
 
 const EXPOSURE = 1.1;
+/** Floors are seen at a slant. */
+const ANISOTROPY = 4;
 /** The default haze of a scene up to twice `far` across. A larger one's is in proportion. */
 const HAZE_M = { near: 35, far: 260 };
 const SIGHT_M = { least: 2000, most: 50_000 };
@@ -84,6 +88,7 @@ export async function settingOf(model: Model): Promise<Setting> {
   const own = await ownSky(model, hubs);
   const sky = own?.sky ?? daySky(lights.sun?.towards ?? new Vector3());
 
+  for (const material of meshes.flatMap(materialsOf)) refine(material, hubs);
   const size = new Box3().setFromObject(model.root).getSize(new Vector3());
   const acrossM = numberOr(size.length(), 0);
   const fog = component(model.marks, "fog");
@@ -115,6 +120,13 @@ async function ownSky(model: Model, hubs: Json) {
   const color = hubs.backgroundColor ?? component(marks, "background")?.color;
   if (color === undefined || component(marks, "skybox")) return null;
   return { background: "color", sky: plainSky(colorOr(color, "#000000")) } as const;
+}
+
+/** Unless the scene asks for it, tone mapping would only blacken light that is painted on. */
+function refine(material: Material & { map?: Texture | null }, hubs: Json): void {
+  if (material.map) material.map.anisotropy = ANISOTROPY;
+  if (!(material instanceof MeshBasicMaterial) || material.lightMap) return;
+  material.toneMapped = "toneMapping" in hubs || "toneMappingExposure" in hubs;
 }
 
 function fogOf({ type, color, near, far, density }: Json): Fog | FogExp2 | null {
