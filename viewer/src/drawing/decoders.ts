@@ -16,7 +16,7 @@ type Fail = (error: unknown) => void;
 /** Shared by all files that are being read, and ended after the last: a worker's heap never shrinks. */
 let draco: Promise<DRACOLoader> | null = null;
 let basis: Promise<KTX2Loader> | null = null;
-let readers = 0;
+let users = 0;
 let formats: KTX2Loader["workerConfig"] | null = null;
 
 /** Gives `loader` its decoders for as long as `read` runs. */
@@ -31,14 +31,6 @@ export async function withDecoders<T>(loader: GLTFLoader, read: () => Promise<T>
       unavailable(new DecoderUnavailable(`the viewer's ${name} decoder could not be fetched`));
       return failure;
     });
-  const needDraco = () => {
-    draco ??= startDraco();
-    return need("Draco", draco);
-  };
-  const needBasis = () => {
-    basis ??= startBasis();
-    return need("KTX2", basis);
-  };
 
   loader.setMeshoptDecoder({
     supported: true,
@@ -48,33 +40,36 @@ export async function withDecoders<T>(loader: GLTFLoader, read: () => Promise<T>
   loader.setDRACOLoader({
     preload() {},
     decodeDracoFile: (...job: [unknown, unknown, unknown, unknown, unknown, Fail]) =>
-      needDraco()
-        .then((decoder) => Reflect.apply(Reflect.get(decoder, "decodeDracoFile"), decoder, job))
-        .catch(job[5]),
+      withWorkers(async () => {
+        draco ??= startDraco();
+        const decoder = await need("Draco", draco);
+        await Reflect.get(decoder, "decodeDracoFile").apply(decoder, job);
+      }).catch(job[5]),
   } as unknown as DRACOLoader);
   loader.setKTX2Loader({
     // With `load` alone, each texture gets its own copy of the bytes for a worker to take.
-    load: (...job: Required<Parameters<KTX2Loader["load"]>>) => {
-      job[0] = loader.manager.resolveURL(job[0]);
-      needBasis()
-        .then((decoder) => decoder.load(...job))
-        .catch(job[3]);
-    },
-  } as KTX2Loader);
-
-  readers++;
-  try {
-    return await Promise.race([failure, read()]);
-  } finally {
-    if (--readers === 0) endWorkers();
-  }
+    load: (url: string, done: (texture: unknown) => void, _: unknown, fail: Fail) =>
+      withWorkers(async () => {
+        basis ??= startBasis();
+        return (await need("KTX2", basis)).loadAsync(loader.manager.resolveURL(url));
+      }).then(done, fail),
+  } as unknown as KTX2Loader);
+  return withWorkers(() => Promise.race([failure, read()]));
 }
 
-function endWorkers(): void {
-  const ignore = () => {};
-  draco?.then((decoder) => decoder.dispose(), ignore);
-  basis?.then((decoder) => decoder.workerPool.dispose(), ignore);
-  draco = basis = null;
+/** A file's jobs count too, since they go on after it has failed. */
+async function withWorkers<T>(work: () => Promise<T>): Promise<T> {
+  users++;
+  try {
+    return await work();
+  } finally {
+    if (--users === 0) {
+      const ignore = () => {};
+      draco?.then((decoder) => decoder.dispose(), ignore);
+      basis?.then((decoder) => decoder.workerPool.dispose(), ignore);
+      draco = basis = null;
+    }
+  }
 }
 
 async function startMeshopt(): Promise<Meshopt> {
