@@ -44,4 +44,9 @@ async def test_a_wheel_built_from_the_source_archive_runs_the_demo_with_its_view
         page = await (await http.get(base)).text()
         script = await http.get(base + re.search(r'<script[^>]* src="([^"]+)"', page)[1])
         assert script.status == 200 and len(await script.read()) > 100_000
+        static = packages / "worldroom" / "hosting" / "static"
+        for name in ("draco.js", "draco.wasm", "basis.js", "basis.wasm"):
+            [path] = static.glob(f"decoders/*/{name}")
+            served = await http.get(base + path.relative_to(static).as_posix())
+            assert await served.read() == path.read_bytes()
         assert (await demo.stop()).status == 0
