@@ -1,8 +1,11 @@
 """`3d` cards in a browser, and what they cost the homeserver."""
 
 import asyncio
+import json
+import os
 import shutil
 from functools import partial
+from pathlib import Path
 
 import pytest
 from browser.props import (
@@ -77,11 +80,13 @@ async def test_each_file_is_downloaded_once_and_drawn_in_one_call(
     assert (proxy.take(), hundred["models"]["parsed"]) == ({}, 1)
     assert hundred["drawing"]["draw_calls"] <= first["drawing"]["draw_calls"]
 
+    await tab.keyboard.press("KeyV")  # her own avatar may be of any colour
     chair = await bot.spawn({"translation": [2, 0, -4], "scale": 0.5})
     await bot.spawn(seat | {"parent": chair.id})
     part = await bot.spawn(back | {"parent": chair.id, "translation": [0, 1, 0]})
     await drawn(tab, 102)
     assert proxy.take() == once(seat, back)
+    await until(lambda: columns_of(tab, BLUE))
     await bot.edit(part.id, **new_back)
     await until(lambda: columns_of(tab, MAGENTA))
     assert proxy.take() == once(new_back)
@@ -90,8 +95,8 @@ async def test_each_file_is_downloaded_once_and_drawn_in_one_call(
     # A new port is a new origin, whose storage is empty. The command's own cache serves it.
     await tab.page.close()
     tab = await browse(await serve(ada, room_id), script=PLAIN_HTTP)
-    await drawn(tab, 102)
-    assert proxy.take() == {}
+    second = await drawn(tab, 102)
+    assert (proxy.take(), second["models"]["parsed"]) == ({}, 3)
 
     # And the page needs no other cache than its own.
     (data_dir,) = set(tmp_path.glob("client*")) - others
@@ -184,3 +189,16 @@ async def test_models_are_drawn_right_and_one_that_fails_says_why(
     await expect(tab.page.locator("#prompt")).to_have_text(
         "No model: it does not match its SHA-256."
     )
+
+
+@pytest.mark.skipif("WORLDROOM_CORPUS" not in os.environ, reason="needs WORLDROOM_CORPUS")
+async def test_every_file_of_the_corpus_can_be_a_card(hosted, visit):
+    room_id, owner, bot = hosted
+    corpus = Path(os.environ["WORLDROOM_CORPUS"])
+    entries = json.loads((corpus / "manifest.json").read_bytes())["files"]
+    _, tab = await visit(room_id)
+    for count, entry in enumerate(entries, 1):
+        model = await owner.upload_model(corpus / entry["file"])
+        card = await bot.spawn(model | {"translation": [0, 0, -9], "scale": 0.01})
+        await tab.until(lambda seen, count=count: seen["models"]["loaded"] == count)
+        await bot.delete(card.id)
