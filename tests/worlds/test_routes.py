@@ -85,6 +85,15 @@ def test_a_ledge_with_no_stairs_is_dropped_from_and_not_climbed():
     assert "no way on foot to (0, 2, 0)" in walker.journey.problem
 
 
+def test_a_low_passage_is_a_way_only_for_someone_who_crouches():
+    walls = [*room(6, 0, 2, door=1), ((8, 1.3, -2), (8.1, 3, 2))]
+    walker, solid = standing_in(boxes_scene([FLOOR, *walls]))
+    walk(walker, solid, (6, 0, 0))
+    assert "no way on foot" in walker.journey.problem
+    walker.take_stance(crouch=True)
+    arrives(walker, solid, (6, 0, 0))
+
+
 def test_a_maze_is_solved():
     walls = [((x, 0, -20 + x % 4), (x + 0.2, 3, 18 + x % 4)) for x in range(2, 12, 2)]
     walker, solid = standing_in(boxes_scene([FLOOR, *walls]))

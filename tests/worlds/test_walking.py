@@ -122,6 +122,13 @@ def test_a_step_met_on_the_way_up_adds_nothing_to_a_jump():
     assert 0.9 < max(y for _, y, _ in run(walker, solid, 60)) < 1.02
 
 
+@pytest.mark.parametrize(("height", "mounts"), [(1.3, True), (1.4, False)])
+def test_a_jump_catches_a_ledge_one_stair_above_its_top(height, mounts):
+    walker, solid = standing_in(boxes_scene([FLOOR, ((1, 0, -9), (19, height, 9))]))
+    push(walker, 3)
+    assert (run(walker, solid, 200, jumping=True)[-1][0] > 1) == mounts
+
+
 def test_a_ceiling_ends_a_jump():
     walker, solid = standing_in(boxes_scene([FLOOR, ((-9, 2, -9), (9, 2.01, 9))]))
     walker.jump()

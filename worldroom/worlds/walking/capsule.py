@@ -146,6 +146,15 @@ class Capsule:
         above = _STANDING[:2]
         return all(self._overlap((x, y + up, z), radius - 0.01) is None for up, radius in above)
 
+    def may_be_carried(self, feet: Vec3, to: Vec3) -> bool:
+        """Whether the head passes through nothing on the way."""
+        head, way = (feet[0], feet[1] + self.height - 0.2, feet[2]), space.subtract(to, feet)
+        if (length_m := math.hypot(*way)) < 1e-6:
+            return True
+        hit = self.solid.cast_ray(head, space.scaled(way, 1 / length_m), length_m)
+        # After a late pose, the card in the way may be the cabin, which has already moved on.
+        return hit is None or (hit.entity is not None and length_m > 0.2)
+
     def is_trapped(self, feet: Vec3) -> bool:
         """Whether no stride leads anywhere."""
         strides = (self.walk(feet, space.scaled(toe, STRIDE_M), 0.0) for toe in _TOES)

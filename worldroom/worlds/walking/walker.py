@@ -21,7 +21,7 @@ GRAVITY_MPS2 = 15.0
 MAX_FALL_SPEED_MPS = 50.0
 _SAVED_UP_M = 12.0
 """How far one may get ahead of the top speed, which is half of what the host allows."""
-_MAX_CARRIED_M = 2.0
+_MAX_CARRIED_M = 4.0
 """A platform that goes further in one tick was put elsewhere, and leaves its riders behind."""
 _WEDGE_M = 1.0
 """How far up a crevice one may jump again, after falling into it."""
@@ -143,10 +143,9 @@ class Walker:
             return
         turn = space.after(pose[1], space.inverse(was_turned))
         carried = space.add(pose[0], space.rotated(space.subtract(move.start, was_at), turn))
-        head = (0.0, self._capsule.height - 0.2, 0.0)
         if math.dist(move.start, carried) > _MAX_CARRIED_M:
             self._platform = None
-        elif self._capsule.sees(space.add(move.start, head), space.add(carried, head)):
+        elif self._capsule.may_be_carried(move.start, carried):
             move.position = space.add(carried, space.subtract(move.position, move.start))
             self._may_jump_below_y += carried[1] - move.start[1]
             move.start, move.yaw = carried, move.yaw + space.yaw_of(turn)
