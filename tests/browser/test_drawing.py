@@ -14,6 +14,7 @@ from compressed import draco_mesh, meshopt_mesh, require
 from studio import open_studio
 from waiting import until
 from worldroom.storage.models import read_model_file
+from worldroom.worlds.gltf import read_scene
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -60,6 +61,16 @@ def compressed_scene():
     scene.node(mesh=scene.paint(meshopt_mesh(scene, *SQUARE), material), translation=[3, 0, 0])
     require(scene, "KHR_texture_basisu")
     return scene
+
+
+async def test_a_specular_glossiness_material_keeps_its_colours(studio):
+    scene, old = Tiles(), "KHR_materials_pbrSpecularGlossiness"
+    texture = {"index": scene.texture(picture([[BLUE]]))}
+    for x, paint in [(-1, {"diffuseFactor": [1, 0, 0, 1]}), (1, {"diffuseTexture": texture})]:
+        scene.tile(x, 0, scene.add("materials", {"extensions": {old: paint}}))
+    require(scene, old)
+    read_scene(scene.glb())
+    assert hues(await look(studio, scene), -1, 1) == "rb"
 
 
 async def test_a_decoder_is_fetched_when_needed_and_tried_again_if_that_fails(studio):

@@ -14,7 +14,7 @@ from compressed import draco_mesh, hills
 from models import Model, flat_scene
 from worldroom.cli.inspect import command
 from worldroom.worlds.errors import BadModel
-from worldroom.worlds.gltf import check_avatar
+from worldroom.worlds.gltf import check_avatar, read_scene
 from worldroom.worlds.gltf.avatars import AVATAR_LIMITS
 from worldroom.worlds.gltf.inspection import inspect_model
 from worldroom.worlds.gltf.media import image_size
@@ -143,6 +143,7 @@ WARNED = {
     "cannot show 1 of its images, such as image 1": lambda: with_images(png(4, 4), b"DDS "),
     "16,384 pixels across": lambda: with_images(png(16, 16384)),
     "335,544,320 pixels": lambda: with_images(*[png(8192, 8192)] * 5),
+    "cannot be a scene: its images have": lambda: with_images(*[png(8192, 8192)] * 9),
     "Over 2,000 mesh parts": lambda: many_parts(2001),
     "Over 1,000,000 triangles": lambda: many_triangles(1001),
     "no file over 50 MiB": lambda: with_images(png(4, 4) + bytes(50 * 2**20)),
@@ -216,6 +217,12 @@ TOO_HEAVY = {
 def test_an_avatar_that_viewers_would_not_wear_is_refused(words):
     with pytest.raises(BadModel, match=re.escape(words) + ".* see the default avatar"):
         check_avatar(TOO_HEAVY[words]().glb())
+
+
+def test_a_scene_that_viewers_would_not_show_is_refused():
+    read_scene(with_images(*[png(8192, 8192)] * 8).glb())
+    with pytest.raises(BadModel, match="smaller textures"):
+        read_scene(with_images(*[png(8192, 8192)] * 9).glb())
 
 
 def test_an_avatar_within_the_limits_passes():

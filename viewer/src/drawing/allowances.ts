@@ -2,6 +2,7 @@
 
 import type { Loader, Texture } from "three";
 import type { GLTFLoaderPlugin, GLTFParser } from "three/addons/loaders/GLTFLoader.js";
+import { isObject, type Json, objectOrEmpty } from "../wire/json";
 
 const GLB_MAGIC = 0x46546c67;
 const GLB_JSON_START = 20;
@@ -21,10 +22,25 @@ export function allowances(parser: GLTFParser): GLTFLoaderPlugin {
   // With several scenes, the loader copies shared nodes and forgets which object is which node.
   const scene = json.scenes?.[json.scene ?? 0];
   Object.assign(json, { scene: 0, scenes: scene ? [scene] : [] });
+  if (Array.isArray(json.materials)) json.materials.filter(isObject).forEach(fromGlossiness);
   return {
     name: "allowances",
     loadBufferView: (index) => paddedView(parser, index),
     loadTexture: (index) => unusualTexture(parser, index),
+  };
+}
+
+/** The loader no longer knows the materials of older Sketchfab files. Their colours carry over. */
+function fromGlossiness(material: Json): void {
+  const old = objectOrEmpty(material.extensions).KHR_materials_pbrSpecularGlossiness;
+  if (!isObject(old) || objectOrEmpty(material.pbrMetallicRoughness).baseColorTexture) return;
+  const glossiness = typeof old.glossinessFactor === "number" ? old.glossinessFactor : 1;
+  material.pbrMetallicRoughness = {
+    baseColorFactor: old.diffuseFactor,
+    baseColorTexture: old.diffuseTexture,
+    metallicFactor: 0,
+    // A texture would lower the glossiness, by a channel that the loader cannot read.
+    roughnessFactor: 1 - glossiness * (old.specularGlossinessTexture ? 0.3 : 0.8),
   };
 }
 

@@ -130,7 +130,9 @@ def _image_warnings(document: Document) -> list[str]:
         warnings.append(
             f"An image is {side:,} pixels across, and many devices take {HEAVY_IMAGE_SIDE:,}."
         )
-    if (pixels := sum(width * height for width, height in sizes)) > HEAVY_PIXELS:
+    if (pixels := sum(width * height for width, height in sizes)) > limits.MAX_SCENE_PIXELS:
+        warnings.append(f"It cannot be a scene: its images have {pixels:,} pixels.")
+    elif pixels > HEAVY_PIXELS:
         warnings.append(f"Its images have {pixels:,} pixels, which may not fit a graphics card.")
     return warnings
 

@@ -23,5 +23,8 @@ MAX_VERTICES = 3 * MAX_TRIANGLES
 MAX_SPARSE_ELEMENTS = MAX_VERTICES
 """A sparse accessor of any length takes a few bytes to declare."""
 
+MAX_SCENE_PIXELS = 512 * MIB
+"""The viewer shows no scene with more."""
+
 MAX_COORDINATE_M = 8000.0
 """Poses on the wire reach a little further than this."""
