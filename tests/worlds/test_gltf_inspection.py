@@ -18,6 +18,7 @@ from worldroom.worlds.gltf import check_avatar, read_scene
 from worldroom.worlds.gltf.avatars import AVATAR_LIMITS
 from worldroom.worlds.gltf.inspection import inspect_model
 from worldroom.worlds.gltf.media import image_size
+from worldroom.worlds.gltf.weights import check_card_weight
 
 CORPUS = os.environ.get("WORLDROOM_CORPUS")
 TRIANGLE = [(0, 0, 0), (0, 0, 1), (1, 0, 0)]
@@ -223,6 +224,14 @@ def test_a_scene_that_viewers_would_not_show_is_refused():
     read_scene(with_images(*[png(8192, 8192)] * 8).glb())
     with pytest.raises(BadModel, match="smaller textures"):
         read_scene(with_images(*[png(8192, 8192)] * 9).glb())
+
+
+def test_a_model_that_viewers_would_not_show_as_a_card_is_refused():
+    check_card_weight(many_triangles(1000).glb())
+    with pytest.raises(BadModel, match="1,001,000 triangles, and a card's model may have"):
+        check_card_weight(many_triangles(1001).glb())
+    with pytest.raises(BadModel, match="MiB of meshes and textures"):
+        check_card_weight(with_images(*[png(8192, 8192)] * 2).glb())
 
 
 def test_an_avatar_within_the_limits_passes():

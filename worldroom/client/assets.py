@@ -16,6 +16,7 @@ from worldroom.storage.draco_trial import try_draco
 from worldroom.storage.models import read_model_file, upload_name
 from worldroom.worlds import gltf
 from worldroom.worlds.errors import BadModel
+from worldroom.worlds.gltf.weights import check_card_weight
 from worldroom.worlds.ground import Ground, prepare_ground
 from worldroom.worlds.scene import Piece
 
@@ -54,7 +55,7 @@ class Assets:
 
     async def upload_model(self, path: Path) -> tuple[str, str]:
         """Returns the URL and the SHA-256."""
-        data = await asyncio.to_thread(_checked, path, gltf.read_model)
+        data = await asyncio.to_thread(_checked, path, _to_model)
         return await self.upload(upload_name(path, data), data), await asyncio.to_thread(
             _hash, data
         )
@@ -104,7 +105,13 @@ def _hash(data: bytes) -> str:
 
 def _to_piece(data: bytes) -> tuple[str, Piece | None]:
     try_draco(data)
-    return _hash(data), gltf.read_model(data)
+    return _hash(data), _to_model(data)
+
+
+def _to_model(data: bytes) -> Piece | None:
+    piece = gltf.read_model(data)
+    check_card_weight(data)  # so that nothing is solid here that a browser walks through
+    return piece
 
 
 def _size(piece: Piece | None) -> int:
