@@ -24,7 +24,7 @@ lint: viewer/node_modules/.installed
 viewer: $(VIEWER)
 
 test-tools:
-	scripts/system-packages.sh chromium turnserver nft ip
+	scripts/system-packages.sh chromium turnserver nft ip openal espeak-ng
 
 FIRST ?= 0
 SEEDS ?= 10000

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages behind those of its arguments that are missing:
-# venv, chromium, turnserver, nft, ip.
+# venv, chromium, turnserver, nft, ip, openal, espeak-ng.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -12,6 +12,8 @@ for need in "$@"; do
     turnserver) command -v turnserver >/dev/null || packages+=(coturn) ;;
     nft) PATH=$PATH:/usr/sbin command -v nft >/dev/null || packages+=(nftables) ;;
     ip) PATH=$PATH:/usr/sbin command -v ip >/dev/null || packages+=(iproute2) ;;
+    openal) PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep libopenal.so.1 >/dev/null || packages+=(libopenal1) ;;
+    espeak-ng) command -v espeak-ng >/dev/null || packages+=(espeak-ng) ;;
   esac
 done
 

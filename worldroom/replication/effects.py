@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 from worldroom.replication.events import Event
 from worldroom.replication.messages import Address, Answer, Bye
 from worldroom.replication.signals import Probe, Status
+from worldroom.replication.voice.packets import VoicePacket
 from worldroom.worlds.ledger import Version
 from worldroom.worlds.models import ModelKey
 
@@ -83,6 +84,25 @@ class Send:
 
 
 @dataclass(frozen=True, slots=True)
+class SendVoice:
+    """As it is: its sequence number and timestamp are already the slot's. A follower has only
+    slot 0 to send on."""
+
+    link: int
+    slot: int
+    packet: VoicePacket
+
+
+@dataclass(frozen=True, slots=True)
+class HeardVoice:
+    """A packet for this peer's ears. It is numbered by the slot, and may not decode."""
+
+    visit: str
+    slot: int
+    packet: VoicePacket
+
+
+@dataclass(frozen=True, slots=True)
 class Close:
     """After what has been sent. The core has already forgotten the link."""
 
@@ -107,6 +127,8 @@ Effect: TypeAlias = (
     | ReadHistory
     | Dial
     | Send
+    | SendVoice
+    | HeardVoice
     | Close
     | Answer
     | WalkEnded

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from worldroom.worlds import physics, space
+from worldroom.worlds.acoustics import VoiceZone
 from worldroom.worlds.colliders import Collider, of_pieces
 from worldroom.worlds.floors import DOWN, find_floor, has_room
 from worldroom.worlds.physics import Mesh, Physics
@@ -31,6 +32,7 @@ class Ground:
     body_colliders: Mapping[int, tuple[Collider, ...]]
     """By node."""
     trigger_colliders: Mapping[int, tuple[Collider, ...]]
+    voice_zones: tuple[VoiceZone, ...]
 
 
 def prepare_ground(scene: Scene) -> Ground:
@@ -50,6 +52,7 @@ def prepare_ground(scene: Scene) -> Ground:
         scene.sha256,
         {body.node: of_pieces(body.pieces, body.kind == "dynamic") for body in scene.bodies},
         {trigger.node: of_pieces(trigger.pieces, True) for trigger in scene.triggers},
+        scene.voice_zones,
     )
 
 

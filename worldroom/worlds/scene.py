@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from worldroom.worlds.acoustics import VoiceZone
 from worldroom.worlds.space import ORIGIN, Quat, Vec3
 
 
@@ -110,6 +111,7 @@ class Scene:
     """It lets everyone fly."""
     sha256: str = ""
     """Of the file. The IDs of its bodies come from this, so they outlast a change of URL."""
+    voice_zones: tuple[VoiceZone, ...] = ()
 
 
 def floor_scene(size_m: float) -> Scene:

@@ -1,0 +1,1 @@
+"""Opus, jitter buffers, and OpenAL output and capture."""
