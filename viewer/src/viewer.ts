@@ -34,6 +34,8 @@ export class Viewer implements MatrixListener {
   /** The latest visit, which is over if `loss` is set. */
   me: Identity | null = null;
   follower: Follower | null = null;
+  /** The user IDs of those who are blocked. Replaced, never changed. */
+  blocked: ReadonlySet<string> = new Set();
   /** As shown. */
   status = CONNECTING;
   private loss: Loss | null = null;
@@ -153,6 +155,10 @@ export class Viewer implements MatrixListener {
 
   chat(sender: string, text: string): void {
     this.chatPanel.add(sender, this.room.displayName(sender), text);
+  }
+
+  ignored(userIds: string[]): void {
+    this.blocked = new Set(userIds);
   }
 
   signal(signal: Signal): void {

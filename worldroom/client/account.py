@@ -7,6 +7,7 @@ from pathlib import Path
 
 from worldroom.client.assets import Assets, OnProgress
 from worldroom.client.background import in_background
+from worldroom.client.blocks import Blocks
 from worldroom.client.checkpoints import CheckpointQueue
 from worldroom.client.watch import RoomWatch
 from worldroom.matrix import avatars, rooms, upgrades
@@ -26,6 +27,7 @@ class Account:
         self.session = session
         self.data_dir = data_dir
         self.ice = ice
+        self.blocks = Blocks(session)
         self.checkpoints = CheckpointQueue()
         self.turn = TurnServers(session)
         cache = MediaCache(data_dir / "cache")
@@ -42,6 +44,7 @@ class Account:
         if in_person:
             await avatars.bring_avatar(self.session, state)
         await self._inbox.wait_until_live()
+        await self.blocks.refresh()
         watch = RoomWatch(self.session, state.room_id)
         async with watch.following(self._inbox):
             yield watch
@@ -49,7 +52,8 @@ class Account:
     async def read_inbox_once_wanted(self) -> None:
         """A program that enters no world must not take signals from one that does."""
         await self._inbox_wanted.wait()
-        await self._inbox.run()
+        async with self.blocks.following(self._inbox):
+            await self._inbox.run()
 
 
 @contextlib.asynccontextmanager

@@ -89,6 +89,18 @@ class Client:
         url, sha256 = await self._account.assets.upload_model(Path(file))
         return {"type": "3d", "dataLocation": url, "dataSha256": sha256}
 
+    async def block(self, user_id: str) -> None:
+        """Silences and hides someone in every world. It is Matrix's ignore list, so it holds in
+        your other Matrix clients too."""
+        await self._account.blocks.change(user_id, blocked=True)
+
+    async def unblock(self, user_id: str) -> None:
+        await self._account.blocks.change(user_id, blocked=False)
+
+    async def blocked(self) -> list[str]:
+        """User IDs, sorted."""
+        return sorted(await self._account.blocks.read())
+
     async def undo(self, room: str, user_id: str, *, since: datetime) -> int:
         """Undoes what one person made, changed and deleted from then on. Returns how many cards."""
         return await errands.undo(self._account, room, user_id, since)

@@ -77,6 +77,7 @@ class Visit:
         self._answers: dict[int, asyncio.Future[Answer]] = {}
         self.walks = Walks(self.peer)
         self._loading: asyncio.Task[None] | None = None
+        self._blocked: frozenset[str] = frozenset()
         self._was_cut_off = False
         self._scene_may_come = False
         self._flushing = False
@@ -87,7 +88,8 @@ class Visit:
         async with self._tasks:
             scribing = self._tasks.create_task(self._scribe.run())
             try:
-                with self.watch.listening(self._hear):
+                with self.watch.listening(self._hear), self.account.blocks.listening(self._block):
+                    self._block()
                     self.peer.set_room(self.watch.room(), _now())
                     while not self._stopping and self.watch.ended is None:
                         self.peer.store.wall_s = time.time()
@@ -193,7 +195,8 @@ class Visit:
             self.peer.election.probe_soon(_now())
         self._was_cut_off = self.watch.problem is not None
         for line in update.chat:
-            self._events.publish(events.Chat(line.sender, line.text))
+            if line.sender not in self._blocked:
+                self._events.publish(events.Chat(line.sender, line.text))
         for incoming in update.signals_for(self.peer.me.visit):
             envelope, signal = incoming.envelope, incoming.signal
             sender = Address(incoming.raw.sender, envelope.device_id, envelope.visit)
@@ -202,6 +205,14 @@ class Visit:
             else:
                 self._switchboard.receive(sender, envelope.protocol, signal)
         self._flush()
+
+    def _block(self) -> None:
+        """Whoever is blocked seems to leave, and on being unblocked, to arrive."""
+        before, self._blocked = self._blocked, self.account.blocks.user_ids
+        for visit, user_id in self.peer.follower.replica.roster.items():
+            if (user_id in before) != (user_id in self._blocked):
+                kind = events.Arrived if user_id in before else events.Departed
+                self._events.publish(kind(visit, user_id))
 
     def _flush(self) -> None:
         if self._flushing:  # an effect led straight to an input; the loop below will see to it
@@ -245,6 +256,8 @@ class Visit:
                 self.walks.end(effect.problem)
             case Answer():
                 _succeed(self._answers.get(effect.id), effect)
+            case events.Arrived() | events.Departed() if effect.user_id in self._blocked:
+                pass
             case events.Event():
                 self._events.publish(effect)
 

@@ -76,7 +76,7 @@ class World:
 
     @property
     def people(self) -> dict[str, Person]:
-        """By visit ID: everyone with an avatar, you included, as of now."""
+        """By visit ID: everyone with an avatar, you included, but those whom you blocked."""
         replica, state = self._follower.replica, self._stay.visit.watch.state
         positions = {visit: poses.position_of(seen.pose) for visit, seen in replica.people.items()}
         stances = {visit: seen.stance for visit, seen in replica.people.items()}
@@ -90,6 +90,7 @@ class World:
                 stance=stances.get(visit, "stand"),
             )
             for visit, user_id in replica.roster.items()
+            if user_id not in self._stay.account.blocks.user_ids
         }
 
     @property

@@ -41,7 +41,13 @@ class _IceServers(msgspec.Struct, tag="ice_servers"):
     id: Count
 
 
-_Request = _Signal | _Say | _IceServers
+class _SetIgnored(msgspec.Struct, tag="set_ignored"):
+    id: Count
+    user_id: Name
+    ignored: bool
+
+
+_Request = _Signal | _Say | _IceServers | _SetIgnored
 _REQUESTS: msgspec.json.Decoder[_Request] = msgspec.json.Decoder(_Request)
 
 
@@ -57,10 +63,12 @@ class Page:
         self._overflowed = False
         self._greeted = False
         self._problem: str | None = None
+        self._ignored: list[str] = []
         self._chat_order = asyncio.Lock()
 
     async def run(self) -> None:
         session, state = self._account.session, self._watch.state
+        self._ignored = self._ignored_here()
         self._post(
             "ready",
             user_id=session.user_id,
@@ -68,10 +76,11 @@ class Page:
             room_id=state.room_id,
             visit=self._visit,
             state=self._as_heeded(state.events.values()),
+            ignored=self._ignored,
         )
         self._greeted = True
         self._hear(Update([], [], []))
-        with self._watch.listening(self._hear):
+        with self._watch.listening(self._hear), self._account.blocks.listening(self._tell_ignored):
             async with in_background(self._write()):
                 await self._read()
 
@@ -83,15 +92,29 @@ class Page:
         if self._watch.closed and self._watch.ended is None and not self._unsent.full():
             self._unsent.put_nowait(None)  # the world has moved: the next socket gets its new room
         if update.state:
+            self._tell_ignored()
             self._post("state", events=self._as_heeded(update.state))
         for line in update.chat:
-            self._post("chat", sender=line.sender, text=line.text)
+            if line.sender not in self._account.blocks.user_ids:
+                self._post("chat", sender=line.sender, text=line.text)
         for incoming in update.signals_for(self._visit):
             raw = incoming.raw
             self._post("signal", sender=raw.sender, event_type=raw.type, content=raw.content)
         if self._watch.problem != self._problem:
             self._problem = self._watch.problem
             self._post("homeserver", problem=self._problem)
+
+    def _tell_ignored(self) -> None:
+        if (ignored := self._ignored_here()) != self._ignored:
+            self._ignored = ignored
+            self._post("ignored", user_ids=ignored)
+
+    def _ignored_here(self) -> list[str]:
+        """The page is lent one room, so it learns only of those who have been in it."""
+        return sorted(filter(self._has_been_here, self._account.blocks.user_ids))
+
+    def _has_been_here(self, user_id: str) -> bool:
+        return ("m.room.member", user_id) in self._watch.state.events
 
     def _as_heeded(self, events: Iterable[StateEvent]) -> list[StateEvent]:
         """A tombstone that leads nowhere is blanked, or the page would say "moving" for ever."""
@@ -148,6 +171,10 @@ class Page:
             case _Say():
                 async with self._chat_order:
                     await rooms.say(session, state.room_id, request.text)
+            case _SetIgnored():
+                if not self._has_been_here(request.user_id):
+                    raise Refused("A page may block only people who have been in its room.")
+                await self._account.blocks.change(request.user_id, blocked=request.ignored)
             case _Signal():
                 envelope, _ = pull_signal(request.event_type, request.content)
                 ours = (state.room_id, session.device_id, self._visit)

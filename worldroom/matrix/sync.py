@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from worldroom.matrix.errors import LoggedOut, RateLimited
+from worldroom.matrix.ignoring import IGNORE_LIST
 from worldroom.matrix.session import Session, v3
 from worldroom.matrix.state import StateEvent, read_state_events
 from worldroom.replication.signals import SIGNAL_TYPES
@@ -54,6 +55,7 @@ class Batch(msgspec.Struct, frozen=True, omit_defaults=True):
     logged_out: bool = False
     gap: bool = False
     """Batches may have been missed, so room state must be read again."""
+    ignore_list_changed: bool = False
 
 
 async def sync_until_logged_out(
@@ -102,7 +104,8 @@ def read_batch(body: dict[str, Any], user_id: str) -> Batch:
                 signals.append(msgspec.json.decode(msgspec.json.encode(event), type=ToDevice))
             except (msgspec.MsgspecError, UnicodeError, RecursionError):
                 continue
-    return Batch(str(body["next_batch"]), rooms, signals)
+    changed = any(event.get("type") == IGNORE_LIST for event in _events(body, "account_data"))
+    return Batch(str(body["next_batch"]), rooms, signals, ignore_list_changed=changed)
 
 
 async def _present_moment(session: Session) -> str:
@@ -122,7 +125,7 @@ async def _present_moment(session: Session) -> str:
 
 def _filter(**room: object) -> dict[str, object]:
     room |= {"ephemeral": _NOTHING, "account_data": _NOTHING, "timeline": {"limit": 100}}
-    return {"presence": _NOTHING, "account_data": _NOTHING, "room": room}
+    return {"presence": _NOTHING, "account_data": {"types": [IGNORE_LIST]}, "room": room}
 
 
 async def _sync(session: Session, since: str | None, wait_s: int, wanted: object) -> Any:

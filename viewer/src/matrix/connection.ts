@@ -32,6 +32,8 @@ export interface MatrixListener {
   lost(loss: Loss): void;
   state(events: StateEvent[]): void;
   chat(sender: string, text: string): void;
+  /** All in this room whom the account has blocked. Follows each `ready`, and each change. */
+  ignored(userIds: string[]): void;
   signal(signal: Signal): void;
   /** Why the homeserver cannot be followed, or null once it can. */
   homeserver(problem: string | null): void;
@@ -61,6 +63,8 @@ export interface MatrixConnection {
   start(listener: MatrixListener): void;
   signal(userId: string, deviceId: string, type: string, content: Json): Promise<void>;
   say(text: string): Promise<void>;
+  /** Blocks or unblocks, in Matrix's ignore list. The listener's `ignored` is called first. */
+  setIgnored(userId: string, ignored: boolean): Promise<void>;
   iceServers(): Promise<RTCIceServer[]>;
   /** Fetches nothing but `mxc://` URLs. */
   download(url: string, options: Download): Promise<ArrayBuffer>;

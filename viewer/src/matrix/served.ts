@@ -28,9 +28,11 @@ type Incoming =
       room_id: string;
       visit: string;
       state: StateEvent[];
+      ignored: string[];
     }
   | { type: "state"; events: StateEvent[] }
   | { type: "chat"; sender: string; text: string }
+  | { type: "ignored"; user_ids: string[] }
   | { type: "signal"; sender: string; event_type: string; content: unknown }
   | { type: "progress"; url: string; done: number; total: number | null }
   | { type: "homeserver"; problem: string | null }
@@ -82,6 +84,10 @@ export class ServedConnection implements MatrixConnection {
     await this.request("say", { text });
   }
 
+  async setIgnored(userId: string, ignored: boolean): Promise<void> {
+    await this.request("set_ignored", { user_id: userId, ignored });
+  }
+
   async iceServers(): Promise<RTCIceServer[]> {
     return (await this.request("ice_servers", {})) as RTCIceServer[];
   }
@@ -109,6 +115,7 @@ export class ServedConnection implements MatrixConnection {
         this.retryMs = FIRST_RETRY_MS;
         const { user_id: userId, device_id: deviceId, room_id: roomId, visit } = message;
         listener.ready({ userId, deviceId, roomId, visit }, message.state);
+        listener.ignored(message.ignored);
         break;
       }
       case "state":
@@ -116,6 +123,9 @@ export class ServedConnection implements MatrixConnection {
         break;
       case "chat":
         listener.chat(message.sender, message.text);
+        break;
+      case "ignored":
+        listener.ignored(message.user_ids);
         break;
       case "signal": {
         const { sender, event_type: type, content } = message;
