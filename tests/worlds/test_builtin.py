@@ -137,7 +137,7 @@ def test_the_avatar_is_one_skin_on_a_skeleton_with_knees_and_elbows():
     }
     limbs = ("Arm", "ForeArm", "Hand", "UpLeg", "Leg", "Foot")
     sided = {side + limb for side in ("Left", "Right") for limb in limbs}
-    assert set(joints) == {"Hips", "Spine", "Head"} | sided
+    assert set(joints) == {"Hips", "Spine", "Head", "Mouth"} | sided
     # Facing +Z, the left hand is towards +X.
     for name in ("LeftArm", "RightArm", "LeftUpLeg", "RightUpLeg"):
         assert (joints[name]["translation"][0] > 0) == name.startswith("Left")

@@ -7,6 +7,7 @@ import { HEIGHT_M, WALK_M_S } from "../world/walker";
 import { type Avatar, Body } from "./avatar/body";
 import { byName, byVrmMap, findBones } from "./avatar/bones";
 import { fit, restoreBindPose } from "./avatar/fit";
+import { setLipsAside } from "./avatar/lips";
 import { type Motion, STILL } from "./avatar/motions";
 import { lighten, type Weight, weigh } from "./avatar/weight";
 import { free, parseModel } from "./models";
@@ -59,13 +60,13 @@ export async function readAvatar(bytes: ArrayBuffer): Promise<LoadedAvatar> {
     await checked; // the check's own reason says more than the loader's
     throw error;
   });
-  const { weight, vrm } = await checked;
+  const { weight, lipNumbers, vrm } = await checked;
   try {
     // Draco decodes to whatever it holds, not to what the file declares.
     checkLimits({ ...weight, triangles: triangleCount(root) });
     const trim = vrm?.trimOf(gltf);
     const avatar = vrm ? await vrmAvatar(gltf) : avatarOf(root);
-    const memoryBytes = 5.4 * weight.pixels + 8 * weight.numbers;
+    const memoryBytes = 5.4 * weight.pixels + 8 * (weight.numbers + lipNumbers);
     return { ...avatar, trim, memoryBytes, free: () => free(root) };
   } catch (error) {
     free(root);
@@ -103,16 +104,18 @@ function checkLimits(weight: Weight): void {
 
 /** Runs before the loader decodes anything, and fetches the VRM library if the file needs it. */
 async function check(parser: GLTFParser) {
+  const restoreLips = setLipsAside(parser.json);
   lighten(parser.json);
   const weight = await weigh(parser);
   checkLimits(weight);
+  const lipNumbers = restoreLips();
   const { VRM, VRMC_vrm } = parser.json.extensions ?? {};
-  if (!VRM && !VRMC_vrm) return { weight, vrm: null };
+  if (!VRM && !VRMC_vrm) return { weight, lipNumbers, vrm: null };
   const vrm = await import("./avatar/vrm");
   const plugin = vrm.vrmPlugin(parser);
   parser.plugins[plugin.name] = plugin;
   await plugin.beforeRoot?.();
-  return { weight, vrm };
+  return { weight, lipNumbers, vrm };
 }
 
 async function vrmAvatar({ scene, parser }: GLTF): Promise<Avatar> {

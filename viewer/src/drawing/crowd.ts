@@ -30,6 +30,8 @@ export interface Appearance {
   airborne: boolean;
   /** The card underfoot, whose moves are no steps of theirs. */
   platform?: Placing | null;
+  /** Of their voice, from 0 to 1. */
+  loudness?: number;
 }
 
 export class Crowd {
@@ -67,6 +69,7 @@ export class Crowd {
         const sighting = { position, rotation, stance, airborne, platform };
         // Someone who has just come into view did not run here.
         figure.move(sighting, figure.root.visible ? elapsedS : 0, distanceM);
+        figure.speak(person.loudness ?? 0, elapsedS);
       }
       figure.root.visible = pose !== null;
     }

@@ -13,6 +13,8 @@ export type AvatarState = "default" | "loading" | "custom" | "failed";
 const NEAR_M = 12;
 /** Beyond, the time between poses grows by this much a metre. */
 const POSE_S_PER_M = 0.003;
+/** Time constants. A mouth opens with a syllable, and shuts a little after it. */
+const [OPEN_S, SHUT_S] = [0.03, 0.07];
 
 export class Figure {
   /** At the feet, facing -Z as on the wire. */
@@ -30,6 +32,7 @@ export class Figure {
   private outfit: Outfit | null = null;
   private tint: MeshStandardMaterial | null = null;
   private unposedS = 0;
+  private opening = 0;
   private reported: Outfit | null = null;
 
   constructor(standard: Avatar, userId: string) {
@@ -61,7 +64,7 @@ export class Figure {
 
   /** For the snapshot. Joints are in the figure's frame, as last drawn. */
   get report() {
-    const { avatar, bones } = this.body;
+    const { avatar, bones, mouth } = this.body;
     const { gazePitch, gazeTurn, speed } = this.gait.motion;
     const joints = Object.entries({
       head: bones?.head,
@@ -79,6 +82,7 @@ export class Figure {
       motion: this.gait.name,
       speed,
       gaze: { pitch: gazePitch, turn: gazeTurn },
+      mouth: mouth.kind && { kind: mouth.kind, open: mouth.opening },
       joints: Object.fromEntries(joints.map(([key, at]) => [key, at ? within(placeOf(at)) : null])),
     };
   }
@@ -113,6 +117,14 @@ export class Figure {
     this.shown = body;
     body.pose(gait.motion, this.swings && distanceM < NEAR_M ? elapsedS : 0);
     this.unposedS = 0;
+  }
+
+  /** `loudness` is from 0 to 1. */
+  speak(loudness: number, elapsedS: number): void {
+    const lagS = loudness > this.opening ? OPEN_S : SHUT_S;
+    const eased = loudness + (this.opening - loudness) * Math.exp(-elapsedS / lagS);
+    this.opening = eased > 0.01 ? Math.min(1, eased) : 0;
+    this.body.mouth.open(this.opening);
   }
 
   free(): void {

@@ -27,6 +27,9 @@ SHIN_M = 0.27
 WAIST_M = 0.1
 SHOULDER_Y = 1.1
 NECK_Y = 1.2
+MOUTH = (0, 0.172, 0.211)
+# Hubs' way of saying that a node swells as its wearer speaks.
+SPEECH = {"MOZ_hubs_components": {"scale-audio-feedback": {"minScale": 1, "maxScale": 1.75}}}
 
 Joint = tuple[str, tuple[float, float, float], Canvas, list["Joint"]]
 """A name, a place from the joint above, what is drawn there, and the joints below."""
@@ -41,12 +44,14 @@ def default_avatar() -> bytes:
         name, offset, canvas, below = joint
         place = above + offset
         children = [add(child, place) for child in below]
-        node = writer.node(name, translation=list(offset), children=children)
+        extensions = SPEECH if name == "Mouth" else {}
+        node = writer.node(name, translation=list(offset), children=children, extensions=extensions)
         parts[node] = (canvas, place)
         return node
 
     sides = (("Left", 1), ("Right", -1))
-    head: Joint = ("Head", (0, NECK_Y - HIP_Y - WAIST_M, 0), _head(), [])
+    mouth: Joint = ("Mouth", MOUTH, _mouth(), [])
+    head: Joint = ("Head", (0, NECK_Y - HIP_Y - WAIST_M, 0), _head(), [mouth])
     spine: Joint = ("Spine", (0, WAIST_M, 0), _torso(), [head, *(_arm(*side) for side in sides)])
     hips = add(
         ("Hips", (0, HIP_Y, 0), _hips(), [spine, *(_leg(*side) for side in sides)]), np.zeros(3)
@@ -78,7 +83,12 @@ def _head() -> Canvas:
         _pebble(canvas.at(side * 0.24, 0.21, 0), (0.035, 0.07, 0.07), JOINT)
         _pebble(canvas.at(side * 0.075, 0.24, 0.21), (0.028, 0.043, 0.01), LIGHT, 2, FACE)
         _pebble(canvas.at(side * 0.118, 0.175, 0.207), (0.023, 0.013, 0.007), BLUSH, 2, FACE)
-    canvas.add(prism(arc(0.042, 0.175, 190, 350, 8), (0.205, 0.217)), LIGHT, FACE)
+    return canvas
+
+
+def _mouth() -> Canvas:
+    canvas = Canvas()
+    canvas.add(prism(arc(0.042, 0.003, 190, 350, 8), (-0.006, 0.006)), LIGHT, FACE)
     return canvas
 
 

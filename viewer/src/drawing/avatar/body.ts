@@ -5,6 +5,7 @@ import { copyBones, type Humanoid } from "./bones";
 import type { Fitted } from "./fit";
 import { placeOf } from "./joint";
 import { type Legs, type Motion, USUAL_LEG_M } from "./motions";
+import { Mouth } from "./mouth";
 import { Rig } from "./rig";
 
 const NO_LEGS: Legs = { legM: USUAL_LEG_M, ankleM: 0 };
@@ -23,6 +24,7 @@ export class Body {
   /** At the feet, facing +Z. */
   readonly root: Object3D;
   readonly bones: Fitted["bones"];
+  readonly mouth: Mouth;
   readonly cost = { triangles: 0, meshes: 0 };
   private readonly rig: Rig | null;
   private readonly trimmings: Trimmings | null;
@@ -44,6 +46,7 @@ export class Body {
     this.root.updateMatrixWorld(true);
     this.bones = avatar.bones && copyBones(avatar.bones, twin);
     this.crownM = avatar.heightM - (this.bones ? placeOf(this.bones.head).y : 0);
+    this.mouth = new Mouth(copies, this.bones?.jaw ?? null);
     this.trimmings = avatar.trim?.(twin, this.root) ?? null;
     this.rig = this.bones && new Rig(this.bones, avatar.girthM);
   }

@@ -14,6 +14,7 @@ export interface Bones {
   hips: Object3D;
   head: Object3D;
   eye: Object3D | null;
+  jaw: Object3D | null;
   legs: Record<Side, Limb> | null;
   arms: Record<Side, Limb> | null;
   hands: Record<Side, Object3D> | null;
@@ -26,6 +27,7 @@ export type Candidates = (bone: string) => Object3D[];
 const NAMES: Record<string, string[]> = {
   hips: ["hips", "hip", "pelvis"],
   head: ["head"],
+  jaw: ["jaw", "jawroot"],
   Eye: ["eye"],
   UpperArm: ["arm", "upperarm"],
   LowerArm: ["forearm", "lowerarm", "elbow"],
@@ -94,8 +96,19 @@ export function findBones(candidates: Candidates): Bones | null {
   const hips = named ?? (legs && fork);
   if (!hips || hips === head) return null;
   const isOnHand = (node: Object3D) => SIDES.some((side) => isWithin(node, hands?.[side]));
-  const eye = candidates("leftEye").find((node) => isWithin(node, head)) ?? null;
-  return { hips, head, eye, legs, arms, hands, fingers: candidates("finger").filter(isOnHand) };
+  const onHead = (bone: string) =>
+    candidates(bone).find((node) => node !== head && isWithin(node, head)) ?? null;
+  const [eye, jaw] = [onHead("leftEye"), onHead("jaw")];
+  return {
+    hips,
+    head,
+    eye,
+    jaw,
+    legs,
+    arms,
+    hands,
+    fingers: candidates("finger").filter(isOnHand),
+  };
 }
 
 /** The same bones in a copy of the model. */
@@ -105,6 +118,7 @@ export function copyBones(bones: Bones, twin: (node: Object3D) => Object3D): Bon
     hips: twin(bones.hips),
     head: twin(bones.head),
     eye: bones.eye && twin(bones.eye),
+    jaw: bones.jaw && twin(bones.jaw),
     legs: limbs(bones.legs),
     arms: limbs(bones.arms),
     hands: pair((side) => bones.hands && twin(bones.hands[side])),
