@@ -5,7 +5,7 @@ import pytest
 
 from models import boxes_scene, flat_scene
 from walkers import FLOOR, box_card, gully, run, slope, stairs, standing_in, walk
-from worldroom.worlds import builtin, space
+from worldroom.worlds import builtin, colliders, space
 from worldroom.worlds.gltf import read_scene
 from worldroom.worlds.ground import prepare_ground
 from worldroom.worlds.scene import Seat, floor_scene
@@ -245,14 +245,39 @@ def test_a_squeeze_neither_launches_nor_pushes_through_a_wall():
     assert max(math.hypot(y, z) for _, y, z in track) < 0.05
 
 
+def model_card(solid, boxes):
+    model = read_scene(boxes_scene(boxes))
+    body = colliders.Body("static", (colliders.of_triangles(model.vertices, model.triangles),))
+    solid.add(1, body, space.ORIGIN, space.UPRIGHT)
+
+
 @pytest.mark.parametrize(
-    ("height", "size"), [(1, (3, 2, 3)), (0.5, (1, 1, 1)), (1, (2, 0.05, 2)), (1, (0.1, 2, 0.1))]
+    ("height", "size"),
+    [
+        *((1, (3, 2, 3)), (0.5, (1, 1, 1)), (1, (2, 0.05, 2)), (1, (0.1, 2, 0.1))),
+        *((0.2, (2, 0.4, 2)), (0, (1, 1, 1))),
+    ],
 )
 def test_someone_can_walk_out_of_a_card_that_appears_around_them(height, size):
     walker, solid = standing_in(floor_scene(100))
     box_card(solid, (0, height, 0), size)
     walk(walker, solid, (5, 0, 0))
     assert walker.position == pytest.approx((5, 0, 0), abs=0.04)
+
+
+@pytest.mark.parametrize("height", [0.45, 1, 1.6])
+def test_someone_can_walk_out_of_a_model_that_appears_through_them(height):
+    walker, solid = standing_in(floor_scene(100))
+    model_card(solid, [((-0.6, 0, -0.6), (0.6, height, 0.6))])
+    walk(walker, solid, (5, 0, 0))
+    assert walker.position == pytest.approx((5, 0, 0), abs=0.04)
+
+
+def test_a_model_that_appears_through_someone_still_holds_them_up():
+    walker, solid = standing_in(floor_scene(100))
+    walker.place((0, 9, 0), 0)
+    model_card(solid, [((-2, 8.9, -2), (2, 9, 2)), ((-1, 9.9, -1), (1, 10, 1))])
+    assert run(walker, solid, 60)[-1] == pytest.approx((0, 9, 0), abs=0.04)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -36,6 +36,8 @@ _CROUCHED = ((_CHEST_M, PERSON_RADIUS_M), (_KNEES_M, _KNEES_RADIUS_M))
 _STANDING = ((_HEAD_M, PERSON_RADIUS_M), ((_HEAD_M + _CHEST_M) / 2, PERSON_RADIUS_M), *_CROUCHED)
 _TOES_M = PERSON_RADIUS_M - 0.03
 _TOES = tuple((math.cos(n * math.pi / 4), 0.0, math.sin(n * math.pi / 4)) for n in range(8))
+_SCALP_M = 0.05
+"""A ceiling may reach this far into the head, and still be a ceiling."""
 _TOLERANCE_M = 0.002
 _MAX_PUSHES = 6
 
@@ -59,22 +61,27 @@ class Capsule:
         self._filter: rapier.QueryFilter | None = None
 
     def enter(self, solid: Physics, feet: Vec3) -> None:
-        """A shape that has appeared through the body's middle is not solid until it is left.
+        """A card that has appeared through the body's middle is not solid until it is left.
 
-        A mesh stays solid, since it may be the floor too.
+        A mesh stays solid if nothing else is underfoot, since it may be the floor too.
         """
         self.solid, self._queries, self._filter = solid, solid.queries(), None
-        spine = rapier.Ray((feet[0], feet[1] + _KNEES_M, feet[2]), UP)
-        length_m = self.height - PERSON_RADIUS_M - _KNEES_M
+        spine = rapier.Ray((feet[0], feet[1] + REACH_M, feet[2]), UP)
+        length_m = self.height - REACH_M - _SCALP_M
         if self._queries.cast_ray(spine, length_m, True) is None:
             return
         through: set[rapier.ColliderHandle] = set()
         self._queries.intersect_ray(spine, length_m, True, lambda handle, _: through.add(handle))
+        # The scene's collider is the only one with no body.
         self._filter = rapier.QueryFilter(
-            predicate=lambda handle, collider: (
-                handle not in through or collider.shape.shape_type == rapier.ShapeType.TRIMESH
-            )
+            predicate=lambda handle, collider: handle not in through or collider.parent is None
         )
+        if self.surface(*feet, REACH_M) is None:
+            self._filter = rapier.QueryFilter(
+                predicate=lambda handle, collider: (
+                    handle not in through or collider.shape.shape_type == rapier.ShapeType.TRIMESH
+                )
+            )
 
     def cast(self, origin: Vec3, direction: Vec3, reach_m: float) -> float | None:
         self.work += 1
