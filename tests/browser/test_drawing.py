@@ -73,6 +73,15 @@ async def test_a_specular_glossiness_material_keeps_its_colours(studio):
     assert hues(await look(studio, scene), -1, 1) == "rb"
 
 
+async def test_morph_targets_as_older_univrm_wrote_them_are_forgiven(studio):
+    scene = Tiles()
+    scene.tile(0, 0, scene.unlit(RED))
+    (part,) = scene.json["meshes"][-1]["primitives"]
+    still = scene.accessor(np.zeros((4, 3)))
+    part["targets"] = [{"POSITION": still, "NORMAL": -1, "extra": {"name": "Blink"}}]
+    assert hues(await look(studio, scene), 0) == "r"
+
+
 async def test_a_decoder_is_fetched_when_needed_and_tried_again_if_that_fails(studio):
     fetched = []
     studio.page.on("request", lambda request: fetched.append(request.url))

@@ -227,7 +227,17 @@ def long_normals(model):
     return model.glb()
 
 
+def with_morph(**target):
+    def write(model):
+        model.json["meshes"][0]["primitives"][0]["targets"] = [{"POSITION": 0} | target]
+        return model.glb()
+
+    return write
+
+
 FORGIVEN = {
+    "a morph target that UniVRM has named": with_morph(extra={"name": "Blink"}),
+    "-1 for what a morph target lacks": with_morph(NORMAL=-1, TANGENT=-1),
     "non-unit normals": long_normals,
     "gltf": as_gltf,
     "gltf with BOM and CRLF": lambda m: (

@@ -23,11 +23,20 @@ export function allowances(parser: GLTFParser): GLTFLoaderPlugin {
   const scene = json.scenes?.[json.scene ?? 0];
   Object.assign(json, { scene: 0, scenes: scene ? [scene] : [] });
   if (Array.isArray(json.materials)) json.materials.filter(isObject).forEach(fromGlossiness);
+  if (Array.isArray(json.meshes)) json.meshes.filter(isObject).forEach(dropMissingMorphs);
   return {
     name: "allowances",
     loadBufferView: (index) => paddedView(parser, index),
     loadTexture: (index) => unusualTexture(parser, index),
   };
+}
+
+/** Older UniVRM writes -1 for an attribute that a morph target lacks. */
+function dropMissingMorphs({ primitives }: Json): void {
+  const targets = [primitives].flat().flatMap((part) => objectOrEmpty(part).targets);
+  for (const target of targets.filter(isObject)) {
+    for (const key of Object.keys(target)) if (target[key] === -1) delete target[key];
+  }
 }
 
 /** The loader no longer knows the materials of older Sketchfab files. Their colours carry over. */

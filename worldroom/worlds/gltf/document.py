@@ -11,7 +11,7 @@ from worldroom.worlds.gltf.container import unwrap
 from worldroom.worlds.gltf.draco import expand_draco
 from worldroom.worlds.gltf.extensions import SUPPORTED, TEXTURE_FORMATS, check_extensions
 from worldroom.worlds.gltf.refusals import check_index, quoted, too_many
-from worldroom.worlds.gltf.schema import Root, Texture, tidy_names, typed
+from worldroom.worlds.gltf.schema import Root, Texture, tidied, typed
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ def expanded(document: Document) -> Document:
 def open_compressed(data: bytes) -> Document:
     """With its Draco meshes still encoded."""
     parsed, binary = unwrap(data)
-    root = typed(tidy_names(parsed), Root)
+    root = typed(tidied(parsed), Root)
     check_extensions(root)
     _check_counts(root)
     _check_self_contained(root)

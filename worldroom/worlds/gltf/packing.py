@@ -18,7 +18,7 @@ from worldroom.worlds.gltf.container import CHUNK_HEADER, HEADER, unwrap
 from worldroom.worlds.gltf.extensions import MESHOPT, check_extensions
 from worldroom.worlds.gltf.media import is_remote, media_type
 from worldroom.worlds.gltf.refusals import check_index, damaged, too_large, too_many
-from worldroom.worlds.gltf.schema import Root, tidy_names, typed
+from worldroom.worlds.gltf.schema import Root, tidied, typed
 
 Json = dict[str, Any]
 
@@ -38,7 +38,7 @@ _LINKS = ("OMI_link", "MX_portal")
 def pack(data: bytes, read: Callable[[str], bytes]) -> bytes:
     """`data` itself if it needs no other file. `read` gives the file that a URI names."""
     parsed, binary = unwrap(data)
-    root = typed(tidy_names(parsed), Root)
+    root = typed(tidied(parsed), Root)
     check_extensions(root)
     media = [entry for entry in _media(parsed) if _is_outside(entry.get("uri"))]
     outside = {entry["uri"] for entry in media}

@@ -187,17 +187,37 @@ class Root(Entry, frozen=True):
     extensions: dict[str, Any] | None = None
 
 
-def tidy_names(parsed: dict[str, Any]) -> dict[str, Any]:
-    """A copy. Viewers forgive a name that is null, a number or half of a surrogate pair."""
+def tidied(parsed: dict[str, Any]) -> dict[str, Any]:
+    """A copy without the oddities that viewers forgive."""
     tables = {
-        key: [_tidy_name(entry) for entry in table]
-        for key in ("nodes", "animations")
+        key: [tidy(entry) for entry in table]
+        for key, tidy in (("nodes", _tidy_name), ("animations", _tidy_name), ("meshes", _tidy_mesh))
         if isinstance(table := parsed.get(key), list)
     }
     return parsed | tables
 
 
+def _tidy_mesh(mesh: object) -> object:
+    if not (isinstance(mesh, dict) and isinstance(parts := mesh.get("primitives"), list)):
+        return mesh
+    return mesh | {"primitives": [_tidy_targets(part) for part in parts]}
+
+
+def _tidy_targets(part: object) -> object:
+    """Older UniVRM writes a morph target's name into it, and -1 for an attribute that it lacks."""
+    if not (isinstance(part, dict) and isinstance(targets := part.get("targets"), list)):
+        return part
+    kept = [
+        {key: value for key, value in target.items() if value != -1 and not key.startswith("ext")}
+        if isinstance(target, dict)
+        else target
+        for target in targets
+    ]
+    return part | {"targets": kept}
+
+
 def _tidy_name(entry: object) -> object:
+    """It may be null, a number or half of a surrogate pair."""
     if not isinstance(entry, dict) or "name" not in entry:
         return entry
     name = entry["name"]
