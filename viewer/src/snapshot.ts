@@ -2,7 +2,8 @@
 
 import type { Viewer } from "./viewer";
 
-export function snapshotOf({ status, host, me, room, world, picture, follower }: Viewer) {
+export function snapshotOf(viewer: Viewer) {
+  const { status, host, me, room, world, picture, follower } = viewer;
   const { player, hand, replica, offer } = world;
   return {
     status: status.code,
@@ -51,8 +52,29 @@ export function snapshotOf({ status, host, me, room, world, picture, follower }:
       solid: thing.card.solid,
       visual_hash: thing.card.look,
     })),
+    voice: voiceOf(viewer),
     scenery: picture.scenery.report,
     models: picture.cards.report,
     drawing: picture.stage.usage,
+  };
+}
+
+function voiceOf({ voice }: Viewer) {
+  const { status } = voice;
+  return {
+    problem: status.problem?.code ?? null,
+    route: status.route,
+    relay_protocol: status.relayProtocol,
+    relay_only: voice.relayOnly,
+    round_trip_ms: status.roundTripMs,
+    loss: status.loss,
+    arriving: status.arriving,
+    sent: status.sent,
+    received: status.received,
+    may_stage: voice.mayStage,
+    speaking: [...voice.speaking],
+    slots: voice.placings.map(
+      (placing) => placing && { visit: placing.visit, gain: placing.gain, stage: !placing.head },
+    ),
   };
 }

@@ -1,10 +1,12 @@
 /** Joins the layers up. `tick` and `frame` are all that happens by itself. */
 
 import type { Object3D } from "three";
+import { Voice } from "./audio/voice";
 import { Picture } from "./drawing/picture";
 import type { Stage } from "./drawing/stage";
 import { MatrixExchange } from "./link/exchange";
 import { Follower } from "./link/follower";
+import type { LinkOwner } from "./link/link";
 import type {
   Identity,
   Loss,
@@ -30,6 +32,7 @@ const clock = () => performance.now();
 export class Viewer implements MatrixListener {
   readonly world: World;
   readonly picture: Picture;
+  readonly voice: Voice;
   room = new Room();
   /** The latest visit, which is over if `loss` is set. */
   me: Identity | null = null;
@@ -61,6 +64,13 @@ export class Viewer implements MatrixListener {
       takeIntent: () => this.controls.takeIntent(),
       notify: (refusal) => this.prompts.notify(refusal),
     });
+    this.voice = new Voice(this.world, {
+      clock,
+      follower: () => this.follower,
+      visit: () => this.visit,
+      blocked: () => this.blocked,
+      isMember: (userId) => this.room.isJoined(userId),
+    });
     this.picture = new Picture(stage, this.world, matrix, defaultAvatar);
     this.chatPanel = new Chat((text) => matrix.say(text));
     this.controls = new Controls(canvas, {
@@ -90,6 +100,7 @@ export class Viewer implements MatrixListener {
     if (standing?.phase !== "switching") this.world.dropOldView();
     this.world.advance(nowMs);
     this.world.sendPoses();
+    this.voice.tick();
     this.roster.update(this.room, [...this.world.replica.people.values()], this.visit, standing);
     this.status = this.describe();
     showStatus(this.status);
@@ -179,13 +190,29 @@ export class Viewer implements MatrixListener {
     if (!me || this.loss || !room.isJoined(me.userId)) this.stopFollowing();
     else if (!progress || failure !== null) {
       this.follower ??= new Follower(
-        new MatrixExchange(this.matrix, me),
+        new MatrixExchange(this.matrix, me, () => this.voice.relayOnly),
         me,
         room,
-        this.world,
+        this.linkOwner(),
         clock,
       );
     }
+  }
+
+  private linkOwner(): LinkOwner {
+    const { world, voice } = this;
+    return {
+      hello: () => world.hello(),
+      message: (message) => {
+        world.message(message);
+        voice.message(message);
+      },
+      frame: (frame) => world.frame(frame),
+      ended: () => {
+        world.ended();
+        voice.ended();
+      },
+    };
   }
 
   private stopFollowing(): void {

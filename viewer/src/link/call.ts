@@ -1,4 +1,4 @@
-/** One call to a host: the offer, the answer and the candidates that open two data channels. */
+/** One call to a host: the offer, the answer and the candidates that open its channels and streams. */
 
 import { reasonOf } from "../errors";
 import { randomId } from "../ids";
@@ -34,10 +34,10 @@ export class Call {
 
   constructor(
     private readonly host: Peer,
-    iceServers: RTCIceServer[],
+    ice: RTCConfiguration,
     private readonly owner: CallOwner,
   ) {
-    const connection = new RTCPeerConnection({ iceServers, bundlePolicy: "max-bundle" });
+    const connection = new RTCPeerConnection({ ...ice, bundlePolicy: "max-bundle" });
     this.connection = connection;
     this.control = connection.createDataChannel("control", { negotiated: true, id: 0 });
     this.poses = connection.createDataChannel("poses", {

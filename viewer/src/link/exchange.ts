@@ -5,10 +5,12 @@ import type { Json } from "../wire/json";
 import { type Peer, PROTOCOL_VERSION } from "../wire/messages";
 import { Call, type CallOwner } from "./call";
 import type { Channel } from "./link";
+import type { Streams } from "./streams";
 
 export interface Dialled {
   readonly control: Channel;
   readonly poses: Channel;
+  readonly streams?: Streams;
   hear(signal: Signal): void;
   close(): void;
 }
@@ -19,7 +21,7 @@ export interface Exchange {
   /** Fetches the TURN servers for later calls, since their passwords expire. */
   refresh(): void;
   probe(userId: string): void;
-  /** Throws if WebRTC is switched off, or the homeserver named a malformed TURN server. */
+  /** Throws if WebRTC is switched off, or a TURN server is malformed, or needed and missing. */
   dial(peer: Peer, failed: CallOwner["failed"]): Dialled;
 }
 
@@ -30,6 +32,7 @@ export class MatrixExchange implements Exchange {
   constructor(
     private readonly matrix: MatrixConnection,
     private readonly me: Identity,
+    private readonly relayOnly: () => boolean,
   ) {}
 
   get ready(): boolean {
@@ -51,11 +54,23 @@ export class MatrixExchange implements Exchange {
 
   dial(peer: Peer, failed: CallOwner["failed"]): Dialled {
     const address = { dest_session_id: peer.visit, party_id: this.me.deviceId };
-    return new Call(peer, this.iceServers ?? [], {
-      signal: (type, content) =>
-        this.signal(peer.userId, peer.deviceId, type, { ...content, ...address }),
-      failed,
-    });
+    const iceServers = this.iceServers ?? [];
+    const iceTransportPolicy = this.relayOnly() ? "relay" : "all";
+    if (
+      this.relayOnly() &&
+      !iceServers.flatMap(({ urls }) => urls).some((url) => /^turn/i.test(url))
+    ) {
+      throw new Error("relay only is on, and the homeserver has no TURN server");
+    }
+    return new Call(
+      peer,
+      { iceServers, iceTransportPolicy },
+      {
+        signal: (type, content) =>
+          this.signal(peer.userId, peer.deviceId, type, { ...content, ...address }),
+        failed,
+      },
+    );
   }
 
   private signal(userId: string, deviceId: string, type: string, content: Json): Promise<void> {

@@ -79,6 +79,10 @@ export class Follower {
     this.spare = new Spare(exchange, () => this.link?.heardLately ?? false, clock);
   }
 
+  get line(): Line | null {
+    return this.stay;
+  }
+
   get link(): Link | null {
     return this.stay?.link ?? null;
   }
@@ -121,6 +125,14 @@ export class Follower {
     this.stay?.call.hear(signal);
     this.spare.hear(signal);
     this.poll();
+  }
+
+  /** Calls the same host afresh, and its standby too. */
+  redial(): void {
+    const { stay } = this;
+    this.spare.close();
+    this.hangUp();
+    if (stay) this.follow(stay.peer, stay.grounds);
   }
 
   /** For good. */

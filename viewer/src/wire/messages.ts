@@ -2,6 +2,14 @@
 
 import { flag, integer, type Json, list, object, optional, ProtocolError, text } from "./json";
 import { MAX_ENTITY, MAX_U32, type Pose, parsePose, type Vec3 } from "./poses";
+import {
+  parseAcoustics,
+  parseCounts,
+  parseSlots,
+  parseSpeaking,
+  type VoiceNews,
+  type VoiceWishes,
+} from "./voice";
 
 export const PROTOCOL_VERSION = 1;
 const MAX_MESSAGE_BYTES = 128 * 1024;
@@ -96,6 +104,7 @@ export type HostMessage =
   | Place
   | View
   | Bye
+  | VoiceNews
   | { type: "standbys"; standbys: Peer[] }
   | { type: "beat"; tick: number | null };
 
@@ -110,6 +119,7 @@ export type FollowerMessage =
   | { type: "stance"; stance: Stance }
   | { type: "wait"; hears: boolean }
   | { type: "bye"; code: string; message: string }
+  | VoiceWishes
   | (Command & { id: number });
 
 /** A `welcome` of another protocol version, whose other keys may mean anything. */
@@ -145,6 +155,14 @@ export function decodeMessage(bytes: Uint8Array): HostMessage {
     case "beat":
       // A tick of 0 is the default, and says nothing of the host's clock.
       return { type: "beat", tick: optional(message.tick, parseTick) || null };
+    case "acoustics":
+      return parseAcoustics(message);
+    case "slots":
+      return parseSlots(message);
+    case "speaking":
+      return parseSpeaking(message);
+    case "counts":
+      return parseCounts(message);
     case "bye":
       return {
         type: "bye",

@@ -1,0 +1,66 @@
+/** How voice fares on one link, in figures and in words. */
+
+import type { Measures } from "../link/streams";
+import type { Counts } from "../wire/voice";
+import { Pulse } from "./pulse";
+
+/** Loss is told over this many of the host's reports, which come once a second. */
+const LOSS_REPORTS = 5;
+
+export const PROBLEMS = {
+  suspended: "The browser has not allowed sound yet. Click the page or press a key.",
+  "dead-down": "Voices are not getting through from the host. Calling it again.",
+  "dead-up": "Your voice is not getting through to the host. Calling it again.",
+};
+
+export interface VoiceStatus extends Pick<Measures, "route" | "relayProtocol" | "roundTripMs"> {
+  /** From 0 to 1, in the worse direction of late. Null while no voice passes. */
+  loss: number | null;
+  /** Whether voice came from the host in the last second or so. */
+  arriving: boolean;
+  /** Packets on this link. */
+  sent: number;
+  received: number;
+  /** Why one cannot hear or be heard. */
+  problem: { code: keyof typeof PROBLEMS; message: string } | null;
+}
+
+export class Health {
+  private readonly down = new Pulse();
+  private readonly up = new Pulse();
+  /** Oldest first. */
+  private history: Measures[] = [];
+
+  get dead(): "dead-down" | "dead-up" | null {
+    return this.down.dead ? "dead-down" : this.up.dead ? "dead-up" : null;
+  }
+
+  get figures(): Omit<VoiceStatus, "problem"> {
+    const latest = this.history.at(-1);
+    return {
+      route: latest?.route ?? null,
+      relayProtocol: latest?.relayProtocol ?? null,
+      roundTripMs: latest?.roundTripMs ?? null,
+      loss: this.loss(),
+      arriving: this.down.flowing,
+      sent: latest?.sent ?? 0,
+      received: latest?.received ?? 0,
+    };
+  }
+
+  report(hosts: Counts, ours: Measures): void {
+    this.down.report(hosts.sent, ours.received);
+    this.up.report(ours.sent, hosts.received);
+    this.history = [...this.history.slice(-LOSS_REPORTS), ours];
+  }
+
+  private loss(): number | null {
+    const [first, last] = [this.history[0], this.history.at(-1)];
+    if (!first || !last) return null;
+    const lost = Math.max(last.lost - first.lost, 0);
+    const due = lost + last.received - first.received;
+    const down = due > 0 ? lost / due : null;
+    const up = last.sent > first.sent ? last.lossUp : null;
+    return down === null ? up : Math.max(down, up ?? 0);
+  }
+}
