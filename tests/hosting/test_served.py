@@ -79,3 +79,20 @@ async def test_a_page_signals_only_as_its_own_visit_in_its_own_room(page, hosted
         while (await socket.receive(timeout=30)).type is aiohttp.WSMsgType.TEXT:
             pass
         assert socket.close_code == aiohttp.WSCloseCode.UNSUPPORTED_DATA
+
+
+async def test_a_page_sees_and_changes_blocks_only_of_those_in_its_room(page, hosted):
+    _, owner, bot = hosted
+    await owner.block("@outsider:localhost")
+    async with open_socket(page) as socket:
+        assert (await socket.receive_json())["ignored"] == []
+        request = {"type": "set_ignored", "id": 1, "user_id": bot.host, "ignored": True}
+        await socket.send_json(request | {"user_id": "@outsider:localhost", "ignored": False})
+        assert "error" in await next_of(socket, "result")
+        await socket.send_json(request)
+        assert (await next_of(socket, "ignored"))["user_ids"] == [bot.host]
+        assert await owner.blocked() == [bot.host, "@outsider:localhost"]
+        async with open_socket(page) as second:
+            assert (await second.receive_json())["ignored"] == [bot.host]
+        await owner.unblock(bot.host)
+        assert (await next_of(socket, "ignored"))["user_ids"] == []
