@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from worldroom.replication.room import TRUSTED_POWER, Room, Rules
+from worldroom.worlds.acoustics import EARSHOT_M, REFERENCE_M, ROLLOFF, Acoustics
 
 WORLD = "org.matrix.msc3815.world"
 """Both the room type and the event that names the scene."""
@@ -160,7 +161,23 @@ class RoomState:
             grab=_level(rights, "grab", default.grab),
             edit_all=_level(rights, "edit_all", default.edit_all),
             fly=_level(rights, "fly", default.fly),
+            stage=_level(rights, "stage", default.stage),
+            acoustics=_acoustics(config.get("voice")),
         )
+
+
+def _acoustics(voice: object) -> Acoustics:
+    """In hundredths, since an event holds no floats."""
+
+    def read(key: str, default: float, low: float, high: float) -> float:
+        return min(max(_level(voice, key, round(100 * default)) / 100, low), high)
+
+    default = Acoustics()
+    return Acoustics(
+        read("reference_cm", default.reference_m, *REFERENCE_M),
+        read("rolloff_percent", default.rolloff, *ROLLOFF),
+        read("earshot_cm", default.earshot_m, *EARSHOT_M),
+    )
 
 
 def _text(content: dict[str, Any], key: str) -> str:

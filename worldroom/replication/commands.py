@@ -23,6 +23,7 @@ from worldroom.replication.room import Room
 from worldroom.replication.saves import Change, Saves
 from worldroom.replication.viewer import Viewer
 from worldroom.worlds import groups, scene_cards, space, undo
+from worldroom.worlds.acoustics import MAX_ZONES
 from worldroom.worlds.cards import BUILD_KEYS, POSE_KEYS, Spec, read_form
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.groups import LiveCard
@@ -123,6 +124,7 @@ class Commands:
             case Edit():
                 card = self._editable(user_id, command.card, room)
                 self._check_edit(user_id, card, command.changes, room)
+                self._check_voice(user_id, card, command.changes, room)
                 self._world.edit(card, command.changes)
                 self._grabs.reconcile(card)
                 self._save(sender, [card], list(command.changes), now)
@@ -166,6 +168,7 @@ class Commands:
         if len(self._world.cards) >= MAX_CARDS:
             raise Refused(f"A world holds at most {MAX_CARDS:,} cards. Delete some.")
         self._check_parent(user_id, None, command.spec, room)
+        self._check_voice(user_id, None, command.spec, room)
         daily = DAILY_SPAWNS_PER_CARD * quota
         if not self._spend("spawns", user_id, daily / _DAY_S, daily, now):
             raise Refused(f"This world allows each member {daily:,} new cards a day. Try later.")
@@ -194,6 +197,15 @@ class Commands:
         if self._saves.saving and form.saved and parent.temporary:
             raise Refused("Its parent is not saved, so it would lose it. Give it noSave too.")
         groups.check_parent(card, parent)
+
+    def _check_voice(self, user_id: str, card: LiveCard | None, changes: Spec, room: Room) -> None:
+        """A zone can silence whoever it is put on, and a stage reaches everyone."""
+        zones = self._world.voice_cards
+        moved = card is not None and any(card in zone.lineage() for zone in zones.values())
+        if (made := changes.get("voiceZone") is not None) or moved:
+            _require(room, user_id, room.rules.stage, "Making or changing a zone or a stage")
+        if made and not (card and card.id in zones) and len(zones) >= MAX_ZONES:
+            raise Refused(f"A world holds {MAX_ZONES} zones and stages. Delete one.")
 
     def _cast(self, ray: Ray) -> Hit | None:
         length = math.hypot(*ray.direction)

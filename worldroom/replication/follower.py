@@ -28,6 +28,8 @@ from worldroom.replication.outbox import Outbox
 from worldroom.replication.poses import Pose
 from worldroom.replication.replica import Replica
 from worldroom.replication.store import Store
+from worldroom.replication.voice.ears import Ears
+from worldroom.replication.voice.packets import VoicePacket
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.models import Models
 from worldroom.worlds.space import Stance
@@ -53,6 +55,8 @@ class Follower:
         self.welcome: Welcome | None = None
         self.avatar = Avatar(out) if has_avatar else None
         self.obstacles = Obstacles(models)
+        self.ears = Ears(links, out)
+        self.control_heard_at = now
         self.outbox = Outbox(now)
         self.merge = FollowersMerge(store)
         self.standbys: tuple[Address, ...] = ()
@@ -89,6 +93,7 @@ class Follower:
     def detach(self) -> None:
         self.link = self.welcome = self._warp = None
         self._incoming = Replica()
+        self.ears.start_over()
         self.merge = FollowersMerge(self._store)
         if self.host is not None:
             self.host = None
@@ -103,7 +108,7 @@ class Follower:
             if self.welcome is not None and frame.epoch == self.welcome.epoch:
                 self._incoming.apply_frame(frame)
             return None
-        message = messages.pull_from_host(data)
+        message, self.control_heard_at = messages.pull_from_host(data), now
         if isinstance(message, Bye):
             return message
         if isinstance(message, Beat):
@@ -131,7 +136,13 @@ class Follower:
                 return Bye("leaving")
             case Compare() | Versions():
                 self.merge.receive(message)
+            case _:
+                self.ears.hear(message)
+        self.ears.deliver(self._incoming.roster)
         return None
+
+    def receive_voice(self, slot: int, packet: VoicePacket) -> None:
+        self.ears.receive(slot, packet, self._incoming.roster)
 
     def step(self, ground: Ground | None, backed_up: bool, now: float) -> None:
         """`ground` is None until the host's scene has loaded, and nothing moves until then."""

@@ -21,6 +21,7 @@ from worldroom.replication.messages import (
     StanceChanged,
     Stored,
     Versions,
+    Voice,
     Wait,
     Welcome,
 )
@@ -31,6 +32,8 @@ from worldroom.replication.standbys import Standbys
 from worldroom.replication.store import Store
 from worldroom.replication.telling import Telling
 from worldroom.replication.viewer import Limits, Viewer
+from worldroom.replication.voice.forwarder import Forwarder
+from worldroom.replication.voice.packets import VoicePacket
 from worldroom.worlds import space
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.models import Models
@@ -68,6 +71,7 @@ class Host:
         self._viewers: dict[int, Viewer] = {}
         self._grabs = Grabs(self.world)
         self._telling = Telling(self.world, self._grabs, links, self._epoch)
+        self._voice = Forwarder(self.world, links, Random(self._epoch))
         self._choose_at = 0.0
         self._awaited: dict[Viewer, float] = {}
         """Rivals that have yielded and are still sending their cards, and until when we wait."""
@@ -94,6 +98,7 @@ class Host:
             self.saves.save_settled(self.world.step(self.saves.store.wall_s))
             self._telling.refresh()
         self.standbys.send(is_backed_up, now)
+        self._voice.step(room, is_backed_up, now)
         for link_id, viewer in self._viewers.items():
             # Its own first view crosses no network, and the host serves nobody well without it.
             hurried = viewer.link.twin is not None and not viewer.has_first_view
@@ -126,6 +131,8 @@ class Host:
             raise ProtocolError("hello must come first, and once")
         if isinstance(message, PoseFrame):
             self._move(viewer, message, room, now)
+        elif isinstance(message, Voice):
+            self._voice.wish(viewer, message)
         elif isinstance(message, StanceChanged):
             self._take_stance(viewer, message.stance)
         elif isinstance(message, Differs | Versions | Stored):
@@ -142,6 +149,11 @@ class Host:
             self._held.append((viewer, message, now))
             self._run_held_commands(room, now)
         return None
+
+    def receive_voice(self, link: Link, packet: VoicePacket, room: Room, now: float) -> None:
+        """Raises ProtocolError."""
+        if (viewer := self._viewers.get(link.id)) is not None:
+            self._voice.receive(viewer, packet, room, now)
 
     def _run_held_commands(self, room: Room, now: float) -> None:
         if self._awaited:
@@ -162,6 +174,7 @@ class Host:
         if viewer is None:
             return
         self.standbys.forget(viewer)
+        self._voice.remove(viewer)
         if viewer.entity is None:
             return
         self._grabs.release_all(viewer)
@@ -192,6 +205,7 @@ class Host:
         )
         if entity is not None:
             self._telling.arrive(entity, viewer)
+        self._voice.add(viewer, now)
         if hello.keeps:
             self._choose_at = now
         if hello.yielded and self.saving:

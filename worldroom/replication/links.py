@@ -4,8 +4,9 @@ import itertools
 from collections import deque
 from dataclasses import dataclass
 
-from worldroom.replication.effects import Channel, Close, Dial, Effect, Send
+from worldroom.replication.effects import Channel, Close, Dial, Effect, Send, SendVoice
 from worldroom.replication.messages import Address, Beat, Bye, Message, push_message
+from worldroom.replication.voice.packets import VoicePacket
 
 HEARTBEAT_S = 0.25
 SILENCE_S = 4.0  # outlasts two SCTP timeouts (1 s + 2 s); ICE itself would take 30 s
@@ -31,6 +32,7 @@ class Links:
         self.by_id: dict[int, Link] = {}
         self.looped: deque[tuple[int, Channel, bytes]] = deque()
         """Sent to this same peer, and not yet delivered."""
+        self.looped_voice: deque[tuple[int, int, VoicePacket]] = deque()
         self._out = out
         self._ids = itertools.count(1)
 
@@ -69,6 +71,12 @@ class Links:
             self._out.append(Send(link.id, channel, data))
         else:
             self.looped.append((link.twin, channel, data))
+
+    def send_voice(self, link: Link, slot: int, packet: VoicePacket) -> None:
+        if link.twin is None:
+            self._out.append(SendVoice(link.id, slot, packet))
+        else:
+            self.looped_voice.append((link.twin, slot, packet))
 
     def beat_if_due(self, link: Link, tick: int, now: float) -> None:
         if now - link.sent_at >= HEARTBEAT_S:

@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.poses import Pose
+from worldroom.replication.voice.packets import SLOTS
 from worldroom.worlds.cards import CardId, Spec
 from worldroom.worlds.ledger import BUCKETS, Version
 from worldroom.worlds.space import Stance, Vec3
@@ -15,6 +16,8 @@ from worldroom.worlds.space import Stance, Vec3
 PROTOCOL_VERSION = 1
 MAX_CONTROL_BYTES = 128 * 1024
 MAX_TERM = 2**40
+MAX_BLOCKED = 400
+MAX_SPEAKING = 32
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, lt=2**53)]
 Term: TypeAlias = Annotated[int, Meta(ge=0, le=MAX_TERM)]
@@ -91,6 +94,12 @@ class StanceChanged(Message, frozen=True, tag="stance"):
     stance: Stance
 
 
+class Voice(Message, frozen=True):
+    hearing: bool = False
+    stage: bool = False
+    blocked: Annotated[tuple[Name, ...], Meta(max_length=MAX_BLOCKED)] = ()
+
+
 class Differs(Message, frozen=True):
     buckets: Annotated[list[Annotated[int, Meta(ge=0, lt=BUCKETS)]], Meta(max_length=BUCKETS)]
 
@@ -145,7 +154,7 @@ class Ray(Message, frozen=True):
 
 Command: TypeAlias = Spawn | Edit | Delete | Grab | Release | Undo | Ray
 FromFollower: TypeAlias = (
-    Hello | Wait | Beat | Bye | StanceChanged | Command | Differs | Versions | Stored
+    Hello | Wait | Beat | Bye | StanceChanged | Voice | Command | Differs | Versions | Stored
 )
 
 # From the host
@@ -251,7 +260,36 @@ class View(Message, frozen=True):
     entered: tuple[Inside, ...] = ()
 
 
-FromHost: TypeAlias = Welcome | Place | View | Standbys | Beat | Bye | Compare | Versions
+class Acoustics(Message, frozen=True):
+    reference: Annotated[float, Meta(gt=0, le=1000)]
+    rolloff: Annotated[float, Meta(ge=0, le=1000)]
+    earshot: Annotated[float, Meta(gt=0, le=1000)]
+    may_stage: bool
+
+
+class OnSlot(msgspec.Struct, frozen=True, omit_defaults=True):
+    visit: VisitId
+    source: Annotated[int, Meta(gt=0, lt=2**32)]
+    stage: bool = False
+
+
+class Slots(Message, frozen=True):
+    slots: Annotated[tuple[OnSlot | None, ...], Meta(min_length=SLOTS, max_length=SLOTS)]
+
+
+class Speaking(Message, frozen=True):
+    visits: Annotated[tuple[VisitId, ...], Meta(max_length=MAX_SPEAKING)]
+
+
+class Counts(Message, frozen=True):
+    """Voice packets on this link, as the host counts them."""
+
+    received: Count
+    sent: Count
+
+
+OfVoice: TypeAlias = Acoustics | Slots | Speaking | Counts
+FromHost: TypeAlias = Welcome | Place | View | Standbys | Beat | Bye | Compare | Versions | OfVoice
 
 _Decoded = TypeVar("_Decoded")
 _FROM_FOLLOWER: msgspec.json.Decoder[FromFollower] = msgspec.json.Decoder(FromFollower)

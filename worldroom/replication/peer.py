@@ -11,6 +11,7 @@ from worldroom.replication.messages import PROTOCOL_VERSION, Address, Bye
 from worldroom.replication.roles import NOT_HOSTING, Roles, Wishes, no_view_advice
 from worldroom.replication.room import Room
 from worldroom.replication.signals import MAX_PEOPLE_LISTED, Probe, Status
+from worldroom.replication.voice.packets import VoicePacket
 from worldroom.worlds.colliders import Collider
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.ledger import Version
@@ -37,8 +38,13 @@ class Peer(Roles):
     def take_effects(self, now: float) -> list[Effect]:
         link = self.follower.link
         self.follower.send_due(link is not None and self.room.trusts(link.far_end.user_id), now)
-        while self.links.looped:
-            self.receive(*self.links.looped.popleft(), now)
+        if link is not None and self.follower.welcome is not None:
+            self.follower.ears.tell_wishes(link, self.room, now)
+        while self.links.looped or self.links.looped_voice:
+            if self.links.looped:
+                self.receive(*self.links.looped.popleft(), now)
+            else:
+                self.receive_voice(*self.links.looped_voice.popleft(), now)
         self.store.flush()
         effects = self._out.copy()
         self._out.clear()
@@ -54,6 +60,7 @@ class Peer(Roles):
         self.deadline = max(self.deadline, now - MAX_CATCH_UP_S) + TICK_S
         for dead in self.links.dead(now):
             self.end(dead, Bye("silent", no_view_advice(dead)), now)
+        self._repair_voice(now)
         self.choose(now)
         for waiting in self.lobby.step(now):
             self.end(waiting, NOT_HOSTING, now)
@@ -65,6 +72,19 @@ class Peer(Roles):
         if self.host:
             self.host.step(self.room, is_backed_up, now)
         self._out += [LoadModel(*wanted) for wanted in self.models.take_wanted()]
+
+    def _repair_voice(self, now: float) -> None:
+        """aiortc cannot restart ICE, so a dead stream gets a new link to the same host."""
+        follower, link = self.follower, self.follower.link
+        if link and follower.host and follower.ears.needs_repair(follower.control_heard_at, now):
+            self.end(link, Bye("moved", successor=follower.host), now)
+
+    def send_voice(
+        self, payload: bytes, level: int, timestamp: int, marker: bool, now: float
+    ) -> None:
+        """Between hosts it is lost, as voice must be."""
+        if (link := self.follower.link) is not None and self.follower.welcome is not None:
+            self.follower.ears.send(link, payload, level, timestamp, marker)
 
     def leave(self, now: float) -> None:
         self.hand_over(now)
@@ -174,6 +194,17 @@ class Peer(Roles):
             bye = Bye.for_error(error)
         if bye is not None:
             self.end(link, bye, now)
+
+    def receive_voice(self, link_id: int, slot: int, packet: VoicePacket, now: float) -> None:
+        link = self.links.by_id.get(link_id)
+        if link is not None and link is self.follower.link:
+            self.follower.receive_voice(slot, packet)
+        elif link is not None and self.host is not None and slot == 0:
+            try:
+                self.host.receive_voice(link, packet, self.room, now)
+            except ProtocolError as error:
+                if link.twin is None:
+                    self.end(link, Bye.for_error(error), now)
 
     def _pass_on(self, link: Link, channel: Channel, data: bytes, now: float) -> Bye | None:
         if link is self.follower.link:

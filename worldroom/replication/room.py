@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from worldroom.replication.messages import Address
+from worldroom.worlds.acoustics import Acoustics
 
 TRUSTED_POWER = 50
 CLAIMS_PROBED = 4
@@ -12,7 +13,7 @@ CLAIMS_PROBED = 4
 
 @dataclass(frozen=True, slots=True)
 class Rules:
-    """From the room's config event. The last four are power levels."""
+    """From the room's config event. `spawn` to `stage` are power levels."""
 
     hosts: tuple[str, ...] = ()
     commands_per_second: int = 50
@@ -21,6 +22,8 @@ class Rules:
     grab: int = 0
     edit_all: int = 50
     fly: int = 50
+    stage: int = 50
+    acoustics: Acoustics = field(default_factory=Acoustics)
 
 
 @dataclass(frozen=True, slots=True)

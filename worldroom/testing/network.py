@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from random import Random
 
-from worldroom.replication.effects import Send
+from worldroom.replication.effects import Send, SendVoice
 from worldroom.replication.messages import PROTOCOL_VERSION, Bye
 from worldroom.testing.simulated_peer import SimulatedPeer
 
@@ -23,6 +23,7 @@ class _Wire:
     to: SimulatedPeer
     link: int
     ordered_until: float = 0.0
+    drops_voice: bool = False
     stuck: list[Send] = field(default_factory=list)
     """Reliable messages that wait for a cut to heal."""
 
@@ -83,6 +84,15 @@ class Network:
         elif self._rng.random() >= self.loss:
             arrival = self.now + self._rng.uniform(*self._delay_s)
             self.at(arrival, wire.to, partial(self._deliver, wire, send))
+
+    def send_voice(self, sender: SimulatedPeer, send: SendVoice) -> None:
+        wire = self._wires.get((sender, send.link))
+        if wire is None or wire.drops_voice or not self._passes(sender, wire.to):
+            return
+        if self._rng.random() >= self.loss:
+            deliver = partial(wire.to._core.receive_voice, wire.link, send.slot, send.packet)
+            arrival = self.now + self._rng.uniform(*self._delay_s)
+            self.at(arrival, wire.to, partial(deliver, arrival))
 
     def _passes(self, sender: SimulatedPeer, to: SimulatedPeer) -> bool:
         return not (sender in self.isolated or to in self.isolated or (sender, to) in self.cuts)

@@ -6,6 +6,7 @@ from random import Random
 from typing import Any
 
 from worldroom.replication import messages, poses
+from worldroom.replication.effects import HeardVoice
 from worldroom.replication.events import Event
 from worldroom.replication.messages import Answer, Command
 from worldroom.replication.peer import Peer
@@ -42,6 +43,7 @@ class SimulatedPeer:
         self._running = True
         self._answers: dict[int, Answer] = {}
         self._received: deque[tuple[str, bytes]] = deque(maxlen=5000)
+        self._heard: deque[HeardVoice] = deque(maxlen=20_000)
         self._unwritten: list[Version] = []
         self._checkpoints: Mapping[str, list[Version]] = {}
         self._follows_checkpoints = False

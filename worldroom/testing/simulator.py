@@ -149,6 +149,10 @@ class Simulator:
         match effect:
             case effects.Send():
                 network.send(peer, effect)
+            case effects.SendVoice():
+                network.send_voice(peer, effect)
+            case effects.HeardVoice():
+                peer._heard.append(effect)
             case effects.Dial():
                 for host in self._find(effect.to):
                     network.call(peer, effect.link, host)

@@ -9,8 +9,12 @@ from worldroom.worlds.space import Quat, Stance, Vec3
 
 HEAD_HEIGHT_M: dict[Stance, float] = {"stand": 1.6, "fly": 1.6, "crouch": 1.0, "sit": 0.75}
 """Of mouth and ears, above a person's position."""
-MAX_EARSHOT_M = 60.0
+REFERENCE_M = (0.1, 60.0)
+ROLLOFF = (0.0, 20.0)
+EARSHOT_M = (1.0, 60.0)
 """Whoever is heard is also in view, so that their place is known."""
+MAX_ZONES = 256
+"""In the scene, and again as cards."""
 FADE_PART = 0.2
 """Over this last part of earshot a voice fades out, so that none is cut off."""
 

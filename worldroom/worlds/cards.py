@@ -71,6 +71,7 @@ class Form:
     model: Model | None
     mass_kg: float | None
     motion: Motion | None
+    voice: str | None
 
 
 def read_form(spec: Spec) -> Form:
@@ -95,6 +96,7 @@ def read_form(spec: Spec) -> Form:
         model=model,
         mass_kg=_mass(spec.get("mass")),
         motion=_motion(spec.get("motion")),
+        voice=_choice(spec, "voiceZone", ("private", "stage")),
     )
 
 

@@ -41,6 +41,8 @@ class Simulation:
         self.cards: dict[str, LiveCard] = {}
         self.card_of: dict[int, LiveCard] = {}
         self.cards_owned: Counter[str] = Counter()
+        self.voice_cards: dict[str, LiveCard] = {}
+        """Zones and stages."""
         self.physics = Physics(ground.mesh)
         self.triggers = Triggers(self.physics)
         self._bodies = Bodies(self.physics, self.entities)
@@ -83,6 +85,7 @@ class Simulation:
         card = LiveCard(card_id, owner, spec, form, entity)
         self.cards[card_id] = self.card_of[entity] = card
         self.cards_owned[owner] += 1
+        self._note_voice(card)
         self.entities.everywhere[entity] = form.everywhere
         self._groups.join(card)
         self._lay_out(card)
@@ -103,6 +106,7 @@ class Simulation:
         """Its parts stay, as orphans."""
         self._note_change(card)
         self._groups.leave(card)
+        self.voice_cards.pop(card.id, None)
         del self.cards[card.id], self.card_of[card.entity]
         self.cards_owned[card.owner] -= 1
         for part in self._groups.orphan_parts(card):
@@ -130,6 +134,7 @@ class Simulation:
         if old.parent != new.parent:
             self._groups.leave(card)
         card.spec, card.form = spec, new
+        self._note_voice(card)
         if old.parent != new.parent:
             self._groups.join(card)
             self._note_change(card)
@@ -206,6 +211,12 @@ class Simulation:
             radius_m += math.dist(self.substance.pose_of(card)[0], entities.pose(root)[0])
         if radius_m > _LARGE_RADIUS_M:
             entities.radius[root] = max(entities.radius[root], radius_m)
+
+    def _note_voice(self, card: LiveCard) -> None:
+        if card.form.voice is None:
+            self.voice_cards.pop(card.id, None)
+        else:
+            self.voice_cards[card.id] = card
 
     def _note_change(self, card: LiveCard) -> None:
         self._stirred = True

@@ -39,3 +39,9 @@ def samples_in(payload: bytes) -> int:
         return 0
     frames = payload[1] & 63 if code == 3 else min(code + 1, 2)
     return frames * _FRAME_SAMPLES_BY_CONFIG[payload[0] >> 3]
+
+
+def distance(start: int, end: int, bits: int) -> int:
+    """The shorter way from one wrapping counter's value to another, with its sign."""
+    half = 1 << bits - 1
+    return (end - start + half) % (2 * half) - half
