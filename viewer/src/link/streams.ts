@@ -49,7 +49,8 @@ export class Streams {
   /** The CSRC of what is leaving the slot's jitter buffer. */
   playing(slot: number): number | null {
     const [latest] = this.receivers[slot]?.getContributingSources() ?? [];
-    return latest && Date.now() - latest.timestamp < PLAYING_MS ? latest.source : null;
+    const nowMs = performance.timeOrigin + performance.now();
+    return latest && nowMs - latest.timestamp < PLAYING_MS ? latest.source : null;
   }
 
   send(track: MediaStreamTrack | null): void {
