@@ -61,7 +61,7 @@ class Talk:
         for _ in range(round(seconds * 50)):
             number = next(self._frames)
             for peer, level in levels.items():
-                timestamp = round(self.sim.now * 50) * 960
+                timestamp = int(self.sim.now * 50 + 0.25) * 960
                 peer._core.send_voice(frame(number), level, timestamp, False, self.sim.now)
                 self.sim._flush(peer)
             self.sim.run(0.02)
