@@ -23,7 +23,7 @@ CALLER, CALLEE = Address("@a:x", "A", "a" * 16), Address("@b:x", "B", "b" * 16)
 
 class End:
     def __init__(self):
-        self.signals, self.data, self.admitted = [], [], 0
+        self.signals, self.data, self.voice, self.admitted = [], [], [], 0
         self.opened, self.ended = False, None
 
     def admit(self, caller, version):
@@ -35,6 +35,9 @@ class End:
 
     def link_data(self, link_id, channel, data):
         self.data.append((channel, data))
+
+    def link_voice(self, link_id, slot, packet):
+        self.voice.append((slot, packet))
 
     def link_ended(self, link_id, why):
         self.ended = self.ended or why
@@ -186,12 +189,10 @@ def test_with_loopback_alone_no_other_candidate_or_server_is_used():
         "stun:s?transport=udp",
     ]
     servers = [{"urls": urls, "username": "u", "credential": "p"}]
-    assert confined.usable_servers(servers) == [] == free.usable_servers([])
-    assert [server.urls for server in free.usable_servers(servers)] == [
-        "turn:t.example?transport=udp",
-        "stun:t.example",
-        "turns:t.example:443",
-    ]
+    assert confined.relays(servers) == [] == free.relays([])
+    assert confined.stun_server(servers) is None is free.stun_server([])
+    assert free.stun_server(servers) == ("t.example", 3478)
+    assert [(it.port, it.over) for it in free.relays(servers)] == [(3478, "udp"), (443, "tls")]
 
 
 def test_the_demo_leaves_loopback_only_for_firefox_and_never_against_a_choice():

@@ -1,1 +1,1 @@
-"""Links, their two channels, and ICE settings."""
+"""Links, their two channels and voice slots, and ICE settings."""

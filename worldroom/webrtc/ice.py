@@ -2,19 +2,37 @@
 
 import contextlib
 import ipaddress
+import itertools
 import os
 import re
 import socket
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from aiortc import RTCIceCandidate, RTCIceServer
+from aiortc import RTCIceCandidate
 from aiortc.sdp import candidate_from_sdp
 
+from worldroom.webrtc.status import Carrier
 from worldroom.worlds.errors import WorldroomError
 
 LOOPBACK = ("127.0.0.1",)
 _SERVER = re.compile(r"(stun|turns?):([A-Za-z0-9.-]+)(:[0-9]{1,5})?(\?transport=(?:udp|tcp))?")
+MAX_RELAYS = 6
+NO_RELAY = (
+    "Relay only is set, and the homeserver names no TURN server that may be used. Ask its "
+    "operator for one, or switch relay only off (WORLDROOM_RELAY_ONLY)."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Relay:
+    """One way to one TURN server."""
+
+    host: str
+    port: int
+    over: Carrier
+    username: str = field(repr=False)
+    password: str = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,10 +44,13 @@ class IceSettings:
     widen_for_firefox: bool = False
 
     @classmethod
-    def from_environment(cls) -> "IceSettings":
+    def from_environment(cls, relay_only: bool | None = None) -> "IceSettings":
+        if relay_only is None:
+            relay_only = _read_relay_only(os.environ.get("WORLDROOM_RELAY_ONLY", ""))
         return cls(
             _read_addresses(os.environ.get("WORLDROOM_ICE_ADDRESSES", "")),
             _read_ports(os.environ.get("WORLDROOM_ICE_PORTS", "")),
+            relay_only,
         )
 
     def for_one_machine(self) -> "IceSettings":
@@ -59,16 +80,25 @@ class IceSettings:
         uri = _SERVER.fullmatch(url)
         return bool(uri and self.may_reach(uri[2]) and not (uri[1] == "stun" and uri[4]))
 
-    def usable_servers(self, servers: list[dict[str, Any]]) -> list[RTCIceServer]:
-        """aiortc uses the first STUN and the first TURN server. It is never left its default."""
-        usable = []
+    def relays(self, servers: list[dict[str, Any]]) -> list[Relay]:
+        """In the order to try them: one each over UDP, TCP and TLS, and then the next of each."""
+        ways: dict[Carrier, list[Relay]] = {"udp": [], "tcp": [], "tls": []}
         for server in self.reachable_servers(servers):
-            found = filter(None, map(_SERVER.fullmatch, server["urls"]))
-            for uri in sorted(found, key=lambda uri: uri[1] == "turns" or "tcp" in (uri[4] or "")):
-                usable.append(RTCIceServer(uri[0], server["username"], server["credential"]))
-                if uri[1] == "turn" and uri[4] != "?transport=tcp":  # it answers STUN as well
-                    usable.append(RTCIceServer(f"stun:{uri[2]}{uri[3] or ''}"))
-        return usable
+            for uri in filter(None, map(_SERVER.fullmatch, server["urls"])):
+                for over in _carriers(uri):
+                    login = (server["username"], server["credential"])
+                    if (relay := Relay(*_address(uri), over, *login)) not in ways[over]:
+                        ways[over].append(relay)
+        turns = itertools.chain.from_iterable(itertools.zip_longest(*ways.values()))
+        return list(filter(None, turns))[:MAX_RELAYS]
+
+    def stun_server(self, servers: list[dict[str, Any]]) -> tuple[str, int] | None:
+        """Never a default one. A TURN server answers STUN as well."""
+        urls = (url for server in self.reachable_servers(servers) for url in server["urls"])
+        for uri in filter(None, map(_SERVER.fullmatch, urls)):
+            if uri[1] == "stun" or "udp" in _carriers(uri):
+                return _address(uri)
+        return None
 
     def usable_candidate(self, line: str) -> RTCIceCandidate | None:
         """Leaves out .local names, which take a second each to fail. Such a browser reaches us,
@@ -81,6 +111,19 @@ class IceSettings:
             if udp and one_host and candidate.component == 1 and self.may_reach(candidate.ip):
                 return candidate
         return None
+
+
+def _address(uri: re.Match[str]) -> tuple[str, int]:
+    return uri[2], int(uri[3][1:]) if uri[3] else 5349 if uri[1] == "turns" else 3478
+
+
+def _carriers(uri: re.Match[str]) -> list[Carrier]:
+    """A URI that names no transport allows each (RFC 5928). aioice has no TURN over DTLS."""
+    transport = (uri[4] or "").removeprefix("?transport=")
+    if uri[1] == "turns":
+        return [] if transport == "udp" else ["tls"]
+    plain: list[Carrier] = ["udp", "tcp"]
+    return [over for over in plain if uri[1] == "turn" and transport in ("", over)]
 
 
 def _is_loopback(host: str) -> bool:
@@ -106,6 +149,15 @@ def _read_addresses(text: str) -> tuple[str, ...] | None:
                 "machine. List its own addresses, separated by commas."
             ) from None
     return addresses or None
+
+
+def _read_relay_only(text: str) -> bool:
+    word = text.strip().lower()
+    if word in ("1", "true", "yes", "on"):
+        return True
+    if word in ("", "0", "false", "no", "off"):
+        return False
+    raise WorldroomError(f"WORLDROOM_RELAY_ONLY is {text!r}. Give 1 or 0.")
 
 
 def _read_ports(text: str) -> range | None:

@@ -4,44 +4,189 @@ import asyncio
 import contextlib
 import random
 import socket
+import struct
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import pylibsrtp
 from aioice import Candidate, Connection, ice
 from aioice.candidate import candidate_foundation, candidate_priority
 from aiortc import RTCPeerConnection
 
-from worldroom.webrtc.ice import LOOPBACK, IceSettings
+from worldroom.webrtc.ice import LOOPBACK, NO_RELAY, IceSettings, Relay
+from worldroom.webrtc.racing import first_to_succeed
+from worldroom.webrtc.status import Carrier, Route
 from worldroom.worlds.errors import WorldroomError
 
 GATHER_TIMEOUT_S = 2
 """How long a dead STUN or TURN server delays a call."""
+RELAY_ONLY_TIMEOUT_S = 8
+HEAD_START_S = 0.3
+"""How long one way to a TURN server has before the next is tried as well."""
+MAX_UNSENT_BYTES = 16 * 1024
+"""Voice that would wait behind more than this is dropped, as it would come too late."""
 _RECEIVE_BUFFER_BYTES = 256 * 1024
+_CHANNEL_DATA = struct.Struct("!HH")
 
 
-def choose_sockets(connection: RTCPeerConnection, settings: IceSettings) -> None:
-    """aioice binds a random port on every address but loopback, and has no option for either.
+class _Socket(ice.StunProtocol):
+    """Hands SRTP over at once, ahead of aioice's queue and of aiortc."""
 
-    Call after the channels are made and before the offer or answer.
+    over: Carrier = "udp"
+
+    def __init__(self, agent: Connection, on_media: Callable[[bytes], None]) -> None:
+        super().__init__(agent)
+        self._on_media = on_media
+
+    def datagram_received(self, data: Any, addr: tuple[Any, ...]) -> None:
+        if data and not 128 <= data[0] < 192:  # RFC 7983
+            super().datagram_received(data, addr)
+        elif data and self.receiver.is_paired(self, addr[:2]):
+            self._on_media(data)
+
+
+class Path:
+    """The sockets and keys under a connection. Make it after the channels, before any SDP.
+
+    aioice binds a random port on every address but loopback, and tries only one TURN server.
     """
-    assert connection.sctp is not None
-    agent: Any = connection.sctp.transport.transport._connection
-    gather_relays = agent.get_component_candidates
 
-    async def gather(component: int, addresses: list[str]) -> list[Candidate]:
-        wanted = () if settings.relay_only else settings.addresses or (*addresses, *LOOPBACK)
-        bound = [found for host in wanted if (found := await _bind(agent, host, settings.ports))]
-        if wanted and not bound:
+    def __init__(
+        self,
+        connection: RTCPeerConnection,
+        settings: IceSettings,
+        servers: list[dict[str, Any]],
+        on_media: Callable[[bytes], None],
+    ) -> None:
+        assert connection.sctp is not None
+        self._dtls: Any = connection.sctp.transport
+        self._agent: Any = self._dtls.transport._connection
+        self._agent.get_component_candidates = self._gather
+        self._settings = settings
+        self._relays = settings.relays(servers)
+        self._stun_server = settings.stun_server(servers)
+        self._new_socket = partial(_Socket, self._agent, on_media)
+
+    def describe(self) -> tuple[Route, Carrier, float | None] | None:
+        """The round trip is that of ICE's own checks, which go every 5 s or so."""
+        if (pair := self._agent._nominated.get(1)) is None:
+            return None
+        relayed = "relay" in (pair.local_candidate.type, pair.remote_candidate.type)
+        route: Route = "relayed" if relayed else "direct"
+        return route, pair.protocol.over, pair.stats.current_round_trip_time
+
+    def send(self, data: bytes, *, rtcp: bool) -> bool:
+        """Encrypts and sends now, with no task. False if it was dropped."""
+        pair, keys = self._agent._nominated.get(1), self._dtls._tx_srtp
+        if pair is None or keys is None:
+            return False
+        try:
+            data = keys.protect_rtcp(data) if rtcp else keys.protect(data)
+        except (pylibsrtp.Error, ValueError):  # far out of sequence, or too long
+            return False
+        transport = pair.protocol.transport
+        if pair.protocol.local_candidate.type == "relay":
+            return _send_relayed(transport._TurnTransport__inner_protocol, data, pair.remote_addr)
+        if _is_stuck(transport):
+            return False
+        transport.sendto(data, pair.remote_addr)
+        return True
+
+    def decrypt(self, data: bytes, *, rtcp: bool) -> bytes | None:
+        """None if it is forged, damaged or a repeat."""
+        keys: pylibsrtp.Session | None = self._dtls._rx_srtp
+        try:
+            return keys and (keys.unprotect_rtcp(data) if rtcp else keys.unprotect(data))
+        except (pylibsrtp.Error, ValueError):
+            return None
+
+    async def _gather(self, component: int, addresses: list[str]) -> list[Candidate]:
+        if self._settings.relay_only:
+            if relayed := await self._find_relay(RELAY_ONLY_TIMEOUT_S):
+                return [relayed.local_candidate]
+            raise WorldroomError(_NO_RELAY_ANSWERS if self._relays else NO_RELAY)
+        wanted = self._settings.addresses or (*addresses, *LOOPBACK)
+        bound = [found for host in wanted if (found := await self._bind(host))]
+        if not bound:
             raise WorldroomError(
                 "No UDP port is free for a link. Widen WORLDROOM_ICE_PORTS: each link takes one."
             )
-        relayed, *reflexive = await asyncio.gather(
-            gather_relays(component, [], GATHER_TIMEOUT_S),
-            *(_ask_stun(agent, protocol) for protocol in bound),
-        )
-        local = [protocol.local_candidate for protocol in bound]
-        return [*local, *filter(None, reflexive), *relayed]
+        async with asyncio.TaskGroup() as tasks:
+            asking = [tasks.create_task(self._ask_stun(each)) for each in bound]
+            relayed = await self._find_relay(GATHER_TIMEOUT_S)
+            if relayed and relayed.over != "udp":  # then STUN is unlikely to get through
+                await asyncio.wait(asking, timeout=HEAD_START_S)
+                for task in asking:
+                    task.cancel()
+        reflexive = [task.result() for task in asking if not task.cancelled()]
+        found_all = [each.local_candidate for each in bound] + reflexive
+        return list(filter(None, [*found_all, relayed and relayed.local_candidate]))
 
-    agent.get_component_candidates = gather
+    async def _bind(self, host: str) -> _Socket | None:
+        loop, ports = asyncio.get_running_loop(), self._settings.ports
+        # A random start, so that the search does not grow with the number of links.
+        start = random.randrange(len(ports)) if ports else 0
+        for port in [*ports[start:], *ports[:start]] if ports else [0]:
+            try:
+                transport, protocol = await loop.create_datagram_endpoint(
+                    self._new_socket, local_addr=(host, port)
+                )
+            except OSError:
+                continue
+            transport.get_extra_info("socket").setsockopt(
+                socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER_BYTES
+            )
+            protocol.local_candidate = Candidate(
+                foundation=candidate_foundation("host", "udp", host),
+                component=1,
+                transport="udp",
+                priority=candidate_priority(1, "host"),
+                host=host,
+                port=transport.get_extra_info("sockname")[1],
+                type="host",
+            )
+            self._agent._protocols.append(protocol)
+            return protocol
+        return None
+
+    async def _ask_stun(self, protocol: _Socket) -> Candidate | None:
+        host = protocol.local_candidate.host
+        if self._stun_server and ":" not in host and not host.startswith("127."):
+            with contextlib.suppress(Exception):  # a link may well work without it
+                asking = ice.server_reflexive_candidate(protocol, self._stun_server)
+                return (await asyncio.wait_for(asking, GATHER_TIMEOUT_S))[0]
+        return None
+
+    async def _find_relay(self, timeout_s: float) -> _Socket | None:
+        attempts = [partial(self._allocate, relay) for relay in self._relays]
+        found = await first_to_succeed(
+            attempts, HEAD_START_S, timeout_s, discard=lambda spare: spare.transport.close()
+        )
+        if found:
+            self._agent._protocols.append(found)
+        return found
+
+    async def _allocate(self, relay: Relay) -> _Socket:
+        _, protocol = await ice.relayed_candidate(
+            component=1,
+            hide_related_address=self._settings.relay_only,
+            protocol_factory=self._new_socket,
+            turn_server=(relay.host, relay.port),
+            turn_username=relay.username,
+            turn_password=relay.password,
+            turn_ssl=relay.over == "tls",
+            turn_transport="udp" if relay.over == "udp" else "tcp",
+        )
+        assert isinstance(protocol, _Socket)
+        protocol.over = relay.over
+        return protocol
+
+
+_NO_RELAY_ANSWERS = (
+    "Relay only is set, and no TURN server gave a relay. If UDP is blocked, TURN over TCP is "
+    "needed: ask the homeserver's operator."
+)
 
 
 def is_overfilled(connection: RTCPeerConnection) -> bool:
@@ -56,41 +201,14 @@ def has_unacknowledged_data(connection: RTCPeerConnection) -> bool:
     )
 
 
-async def _bind(agent: Connection, host: str, ports: range | None) -> ice.StunProtocol | None:
-    loop = asyncio.get_running_loop()
-    # A random start, so that the search does not grow with the number of links.
-    start = random.randrange(len(ports)) if ports else 0
-    for port in [*ports[start:], *ports[:start]] if ports else [0]:
-        try:
-            transport, protocol = await loop.create_datagram_endpoint(
-                lambda: ice.StunProtocol(agent), local_addr=(host, port)
-            )
-        except OSError:
-            continue
-        transport.get_extra_info("socket").setsockopt(
-            socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER_BYTES
-        )
-        foundation = candidate_foundation("host", "udp", host)
-        bound_port = transport.get_extra_info("sockname")[1]
-        priority = candidate_priority(1, "host")
-        protocol.local_candidate = Candidate(
-            foundation=foundation,
-            component=1,
-            transport="udp",
-            priority=priority,
-            host=host,
-            port=bound_port,
-            type="host",
-        )
-        agent._protocols.append(protocol)
-        return protocol
-    return None
+def _send_relayed(turn: Any, data: bytes, to: tuple[str, int]) -> bool:
+    """On the channel that ICE has bound, and that the link's other traffic keeps alive."""
+    channel = turn.peer_to_channel.get(to)
+    if channel is None or _is_stuck(turn.transport):
+        return False
+    turn._send(_CHANNEL_DATA.pack(channel, len(data)) + data)
+    return True
 
 
-async def _ask_stun(agent: Connection, protocol: ice.StunProtocol) -> Candidate | None:
-    host = protocol.local_candidate.host
-    if agent.stun_server and ":" not in host and not host.startswith("127."):
-        with contextlib.suppress(Exception):  # a link may well work without it
-            asking = ice.server_reflexive_candidate(protocol, agent.stun_server)
-            return (await asyncio.wait_for(asking, GATHER_TIMEOUT_S))[0]
-    return None
+def _is_stuck(transport: Any) -> bool:
+    return bool(transport.is_closing() or transport.get_write_buffer_size() > MAX_UNSENT_BYTES)

@@ -1,7 +1,9 @@
-"""One WebRTC connection with the two channels."""
+"""One WebRTC connection with the two channels and the voice slots."""
 
 import asyncio
 import contextlib
+import secrets
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -18,13 +20,17 @@ from aiortc import (
 from worldroom.replication.effects import Channel
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.messages import Bye
-from worldroom.webrtc import internals
+from worldroom.replication.voice.packets import SLOTS, VoicePacket
+from worldroom.webrtc import internals, sdp
 from worldroom.webrtc.ice import IceSettings
+from worldroom.webrtc.status import Connection, poor_quality
+from worldroom.webrtc.streams import REPORT_EVERY_S, Streams
 
 MAX_CANDIDATES = 64
 MAX_QUEUED_BYTES = 8 * 1024 * 1024
 """Past this the far end is not reading, and the link is closed."""
 _FLUSH_S = 0.5
+_NO_AUDIO = "The far end set up no audio, so this link has no voice."
 
 
 class Link:
@@ -34,15 +40,22 @@ class Link:
         servers: list[dict[str, Any]],
         on_open: Callable[[], None],
         on_data: Callable[[Channel, bytes], None],
+        on_voice: Callable[[int, VoicePacket], None],
         on_end: Callable[[Bye], None],
     ) -> None:
         self._settings = settings
         self._on_data = on_data
+        self._on_voice = on_voice
         self._on_end = on_end
+        self._cname = secrets.token_hex(8)
+        self._ssrcs = secrets.SystemRandom().sample(range(2, 2**31), SLOTS)
+        self._streams: Streams | None = None
+        self._next_report: asyncio.TimerHandle | None = None
         self._candidates: set[str] = set()
         policy = RTCIceTransportPolicy.RELAY if settings.relay_only else RTCIceTransportPolicy.ALL
+        # The path sees to STUN and TURN. With no list, aiortc would use a public server.
         self._connection = connection = RTCPeerConnection(
-            RTCConfiguration(settings.usable_servers(servers), policy, RTCBundlePolicy.MAX_BUNDLE)
+            RTCConfiguration([], policy, RTCBundlePolicy.MAX_BUNDLE)
         )
         self._channels: dict[Channel, RTCDataChannel] = {
             "control": connection.createDataChannel("control", negotiated=True, id=0),
@@ -50,7 +63,7 @@ class Link:
                 "poses", negotiated=True, id=1, ordered=False, maxRetransmits=0
             ),
         }
-        internals.choose_sockets(connection, settings)
+        self._path = internals.Path(connection, settings, servers, self._receive_media)
         self._channels["control"].on("open", on_open)
         for name, channel in self._channels.items():
             channel.on("message", partial(self._receive, name))
@@ -62,17 +75,32 @@ class Link:
     def backed_up(self) -> bool:
         return self._queued_bytes() > 0
 
+    def status(self) -> Connection:
+        if not (self._is_open() and (described := self._path.describe())):
+            return Connection()
+        route, over, round_trip_s = described
+        if self._streams is None:
+            return Connection(route, over, round_trip_s, problem=_NO_AUDIO)
+        now = time.monotonic()
+        loss, arrives = self._streams.loss(now), self._streams.audio_arrives(now)
+        return Connection(
+            route, over, round_trip_s, loss, arrives, poor_quality(round_trip_s, loss)
+        )
+
     async def make_offer(self) -> str:
         await self._connection.setLocalDescription(await self._connection.createOffer())
-        return self._connection.localDescription.sdp
+        ours = sdp.offered_audio(self._ssrcs)
+        return sdp.push_sdp(self._connection.localDescription.sdp, ours, self._cname)
 
-    async def answer_offer(self, sdp: str) -> str:
-        await self._set_remote("offer", sdp)
+    async def answer_offer(self, text: str) -> str:
+        offer = sdp.pull_sdp(text)
+        ours = sdp.answering_audio(offer.audio, self._ssrcs)
+        await self._set_remote("offer", offer, ours)
         await self._connection.setLocalDescription(await self._connection.createAnswer())
-        return self._connection.localDescription.sdp
+        return sdp.push_sdp(self._connection.localDescription.sdp, ours, self._cname, offer)
 
-    async def take_answer(self, sdp: str) -> None:
-        await self._set_remote("answer", sdp)
+    async def take_answer(self, text: str) -> None:
+        await self._set_remote("answer", sdp.pull_sdp(text), sdp.offered_audio(self._ssrcs))
 
     async def add_candidate(self, line: str) -> None:
         """Only after the remote description. Skips repeats and whatever is not usable."""
@@ -94,30 +122,48 @@ class Link:
         except ValueError:
             self._broke("it takes no message of that size")
 
+    def send_voice(self, slot: int, packet: VoicePacket) -> None:
+        """Now or never. A slot that the far end did not ask for takes nothing."""
+        if self._streams is not None:
+            self._streams.send(slot, packet, time.monotonic())
+            self._report_soon()
+
     async def close(self) -> None:
-        """Gives the last message, which says why, a moment to arrive."""
+        """Gives the last message, which says why, a moment to arrive. Voice ends at once."""
+        self._streams = None
+        if self._next_report is not None:
+            self._next_report.cancel()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FLUSH_S):
                 while self._is_open() and internals.has_unacknowledged_data(self._connection):
                     await asyncio.sleep(0.01)
         await self._connection.close()
 
-    async def _set_remote(self, kind: str, sdp: str) -> None:
-        # Candidates go through our filter. An early end-of-candidates would make ICE give up
-        # on a browser that offers only .local names.
-        lines = sdp.splitlines()
-        media = [line for line in lines if line.startswith("m=")]
-        if len(media) != 1 or not media[0].startswith("m=application"):
-            raise ProtocolError("its SDP must have one section, for data channels")
-        rest = [line for line in lines if not line.startswith(("a=candidate", "a=end-of-cand"))]
+    async def _set_remote(self, kind: str, remote: sdp.Remote, ours: list[sdp.Audio]) -> None:
         try:
-            description = RTCSessionDescription("\r\n".join([*rest, ""]), kind)
+            description = RTCSessionDescription(remote.data_only, kind)
             await self._connection.setRemoteDescription(description)
         except Exception:  # aiortc's parser raises whatever it runs into
             raise ProtocolError("its SDP is malformed") from None
-        for line in lines:
-            if line.startswith("a=candidate:"):
-                await self.add_candidate(line)
+        if remote.audio:
+            self._streams = Streams(self._path, ours, remote.audio, self._cname, time.monotonic())
+        for line in remote.candidates:
+            await self.add_candidate(line)
+
+    def _receive_media(self, data: bytes) -> None:
+        if self._streams and (voice := self._streams.receive(data, time.monotonic())):
+            self._report_soon()
+            self._on_voice(*voice)
+
+    def _report_soon(self) -> None:
+        if self._next_report is None:
+            self._next_report = asyncio.get_running_loop().call_later(REPORT_EVERY_S, self._report)
+
+    def _report(self) -> None:
+        """A silent link has no timer."""
+        self._next_report = None
+        if self._streams and self._streams.report(time.monotonic(), time.time()):
+            self._report_soon()
 
     def _queued_bytes(self) -> int:
         return sum(channel.bufferedAmount for channel in self._channels.values())

@@ -20,8 +20,10 @@ from worldroom.replication.signals import (
     Hangup,
     Invite,
 )
+from worldroom.replication.voice.packets import VoicePacket
 from worldroom.webrtc.ice import IceSettings
 from worldroom.webrtc.link import MAX_CANDIDATES, Link
+from worldroom.webrtc.status import Connection
 from worldroom.worlds.errors import WorldroomError
 
 CallKey: TypeAlias = tuple[Address, str]
@@ -35,6 +37,7 @@ class Owner(Protocol):
     def admit(self, caller: Address, version: int) -> int | Bye: ...
     def link_opened(self, link_id: int) -> None: ...
     def link_data(self, link_id: int, channel: Channel, data: bytes) -> None: ...
+    def link_voice(self, link_id: int, slot: int, packet: VoicePacket) -> None: ...
     def link_ended(self, link_id: int, why: Bye) -> None: ...
     def signal(self, to: Address, signal: CallSignal) -> None: ...
 
@@ -71,12 +74,20 @@ class Switchboard:
         call = self._by_link.get(link_id)
         return call is not None and call.link is not None and call.link.backed_up
 
+    def status(self, link_id: int) -> Connection:
+        call = self._by_link.get(link_id)
+        return call.link.status() if call and call.link else Connection()
+
     def dial(self, link_id: int, to: Address) -> None:
         self._start(_Call((to, secrets.token_hex(8)), link_id), offer=None)
 
     def send(self, link_id: int, channel: Channel, data: bytes) -> None:
         if (call := self._by_link.get(link_id)) and call.link:
             call.link.send(channel, data)
+
+    def send_voice(self, link_id: int, slot: int, packet: VoicePacket) -> None:
+        if (call := self._by_link.get(link_id)) and call.link:
+            call.link.send_voice(slot, packet)
 
     def close(self, link_id: int, why: Bye) -> None:
         if call := self._by_link.get(link_id):
@@ -127,6 +138,7 @@ class Switchboard:
                 await self._ice_servers(),
                 partial(self._opened, call),
                 partial(self._owner.link_data, call.link_id),
+                partial(self._owner.link_voice, call.link_id),
                 partial(self._owner.link_ended, call.link_id),
             )
             await self._negotiate(call, link, offer)
