@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from worldroom.client.client import Client, WorldInfo, connect
     from worldroom.client.me import Me
     from worldroom.client.world import Card, Person, RayHit, World
+    from worldroom.webrtc.status import Connection
     from worldroom.worlds.scene import Link, Seat
     from worldroom.worlds.walking.pipeline import Move
 else:
@@ -44,6 +45,7 @@ __all__ = [
     "CardRemoved",
     "Chat",
     "Client",
+    "Connection",
     "Departed",
     "Event",
     "HostChanged",

@@ -145,13 +145,15 @@ async def connect(
     access_token: str | None = None,
     data_dir: FilePath | None = None,
     on_progress: OnProgress | None = None,
+    relay_only: bool | None = None,
 ) -> AsyncIterator[Client]:
     """Logs in with a password or a token, or else uses the stored login.
 
     A new login is stored, unless the data folder holds another account's. `on_progress` is called
-    during transfers with a name, the bytes done, and the bytes in all or None.
+    during transfers with a name, the bytes done, and the bytes in all or None. With `relay_only`,
+    links go through a TURN server, which hides your address; None means WORLDROOM_RELAY_ONLY.
     """
-    folder, ice = data_folder(data_dir), IceSettings.from_environment()
+    folder, ice = data_folder(data_dir), IceSettings.from_environment(relay_only)
     async with contextlib.AsyncExitStack() as stack:
         if password is None and access_token is None:
             current = await logins.stored_login(folder)

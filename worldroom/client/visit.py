@@ -9,6 +9,7 @@ import time
 from collections.abc import AsyncIterator
 from typing import Any, TypeVar
 
+from worldroom.client import connections
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
 from worldroom.client.courier import Courier
@@ -27,7 +28,10 @@ from worldroom.replication.messages import Address, Answer, Bye, Command, new_vi
 from worldroom.replication.peer import Peer
 from worldroom.replication.roles import Wishes
 from worldroom.replication.signals import CallSignal, Probe, Status
+from worldroom.replication.voice.packets import VoicePacket
 from worldroom.storage.journal import Journal
+from worldroom.webrtc.ice import NO_RELAY
+from worldroom.webrtc.status import Connection
 from worldroom.webrtc.switchboard import Switchboard
 from worldroom.worlds.errors import BadModel, Refused, WorldroomError
 
@@ -48,6 +52,8 @@ async def enter(
     account: Account, watch: RoomWatch, wishes: Wishes, events: Broadcast
 ) -> AsyncIterator["Visit"]:
     """Gives the visit once it has its first view."""
+    if account.ice.relay_only and not account.ice.relays(await account.turn.get()):
+        raise WorldroomError(NO_RELAY)
     visit = Visit(account, watch, wishes, events)
     async with in_background(visit.run(), stop=visit.stop):
         await visit.wait_until_inside()
@@ -134,6 +140,12 @@ class Visit:
             reasons = (peer.scene.problem, peer.problem, advice, obstacle, self.watch.problem)
             raise WorldroomError(next(filter(None, reasons), _NO_HOST))
 
+    def connection(self) -> Connection:
+        return connections.to_host(self.peer, self._switchboard)
+
+    def connections(self) -> dict[str, Connection]:
+        return connections.to_followers(self.peer, self._switchboard)
+
     def check_present(self) -> None:
         if self._over.is_set():
             raise self._why_over()
@@ -172,6 +184,10 @@ class Visit:
 
     def link_data(self, link_id: int, channel: Channel, data: bytes) -> None:
         self.peer.receive(link_id, channel, data, _now())
+        self._flush()
+
+    def link_voice(self, link_id: int, slot: int, packet: VoicePacket) -> None:
+        self.peer.receive_voice(link_id, slot, packet, _now())
         self._flush()
 
     def link_ended(self, link_id: int, why: Bye) -> None:
@@ -227,6 +243,8 @@ class Visit:
 
     def _carry_out(self, effect: Effect) -> None:
         match effect:
+            case effects.SendVoice():
+                self._switchboard.send_voice(effect.link, effect.slot, effect.packet)
             case effects.Send():
                 self._switchboard.send(effect.link, effect.channel, effect.data)
             case effects.Dial():

@@ -16,6 +16,7 @@ from worldroom.replication import messages, poses
 from worldroom.replication.events import Event
 from worldroom.replication.follower import Follower
 from worldroom.replication.messages import Answer, CardState, Command
+from worldroom.webrtc.status import Connection
 from worldroom.worlds import cards, space
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.ground import Ground
@@ -73,6 +74,16 @@ class World:
     def host(self) -> str | None:
         """A user ID, or None between hosts."""
         return self._follower.host.user_id if self._follower.host else None
+
+    @property
+    def connection(self) -> Connection:
+        """How your link to the host is doing."""
+        return self._stay.visit.connection()
+
+    @property
+    def connections(self) -> dict[str, Connection]:
+        """By visit ID: each link to you while you host."""
+        return self._stay.visit.connections()
 
     @property
     def people(self) -> dict[str, Person]:

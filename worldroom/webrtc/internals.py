@@ -60,8 +60,8 @@ class Path:
         on_media: Callable[[bytes], None],
     ) -> None:
         assert connection.sctp is not None
-        self._dtls: Any = connection.sctp.transport
-        self._agent: Any = self._dtls.transport._connection
+        dtls: Any = connection.sctp.transport
+        self._dtls, self._agent = dtls, dtls.transport._connection
         self._agent.get_component_candidates = self._gather
         self._settings = settings
         self._relays = settings.relays(servers)
@@ -96,8 +96,10 @@ class Path:
     def decrypt(self, data: bytes, *, rtcp: bool) -> bytes | None:
         """None if it is forged, damaged or a repeat."""
         keys: pylibsrtp.Session | None = self._dtls._rx_srtp
+        if keys is None:
+            return None
         try:
-            return keys and (keys.unprotect_rtcp(data) if rtcp else keys.unprotect(data))
+            return keys.unprotect_rtcp(data) if rtcp else keys.unprotect(data)
         except (pylibsrtp.Error, ValueError):
             return None
 
@@ -120,8 +122,8 @@ class Path:
                 for task in asking:
                     task.cancel()
         reflexive = [task.result() for task in asking if not task.cancelled()]
-        found_all = [each.local_candidate for each in bound] + reflexive
-        return list(filter(None, [*found_all, relayed and relayed.local_candidate]))
+        own = [each.local_candidate for each in bound] + list(filter(None, reflexive))
+        return [*own, relayed.local_candidate] if relayed else own
 
     async def _bind(self, host: str) -> _Socket | None:
         loop, ports = asyncio.get_running_loop(), self._settings.ports

@@ -165,7 +165,7 @@ class Streams:
                 block, lost, due = heard.take_block(ssrc, now)
                 blocks.append(block)
                 self._loss_in.add(lost, due, now)
-        reports = []
+        reports: list[rtp.Report] = []
         for stream in self._outgoing.values():
             if (quiet_s := now - stream.sent_at) <= RECENT_S:
                 ntp = int((wall_s + _NTP_AT_UNIX_EPOCH_S) * 2**32)
