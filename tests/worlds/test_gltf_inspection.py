@@ -109,6 +109,18 @@ def test_what_is_drawn_is_counted_apart_from_what_is_solid(inspect):
     ]
 
 
+def test_a_spawn_point_over_a_floor_with_no_collider_is_not_given_as_the_start(inspect):
+    model = one_triangle(scale=[9, 9, 9])
+    model.node(translation=[20, 1, 0], extensions={"MOZ_hubs_components": {"box-collider": {}}})
+    model.node(translation=[1, 0, 1], extensions={"OMI_spawn_point": {}})
+    *_, start, warning = inspect(model, as_json=False)
+    assert "chosen because it has no usable spawn point" in start
+    assert "Nothing solid is under the spawn point at (1, 0, 1)" in warning
+    model.node(translation=[20, 2, 0], extensions={"OMI_spawn_point": {}})
+    *_, start, again = inspect(model, as_json=False)
+    assert "at its spawn point, (20, 1.5, 0)" in start and again == warning
+
+
 def test_a_file_with_nothing_in_it_is_described(inspect):
     found = inspect(Model())
     assert (found["triangles"], found["bbox"], found["start_positions"]) == (0, None, [])

@@ -73,8 +73,9 @@ def _rows(found: Inspection) -> list[tuple[str, str]]:
 
 def _start(found: Inspection) -> str:
     place = "({:g}, {:g}, {:g})".format(*_rounded(found.starts[0], 2))
-    if not found.meaning.spawns:
-        return f"at {place}, chosen because it has no spawn point"
+    if not found.marked:
+        usable = "usable " * bool(found.meaning.spawns)
+        return f"at {place}, chosen because it has no {usable}spawn point"
     if len(found.starts) == 1:
         return f"at its spawn point, {place}"
     return f"at one of {len(found.starts):,} spawn points, such as {place}"

@@ -56,11 +56,22 @@ def prepare_ground(scene: Scene) -> Ground:
     )
 
 
+def sort_markers(scene: Scene, solid: Physics) -> tuple[list[Spawn], list[Spawn]]:
+    """The usable spawn points, each on its floor, and those over nothing.
+
+    All are usable if one can fly there, or if something may move under them.
+    """
+    any_will_do = scene.flying or any(body.kind == "kinematic" for body in scene.bodies)
+    usable: list[Spawn] = []
+    stranded: list[Spawn] = []
+    for spawn in (_on_floor(marker, solid) for marker in scene.spawns):
+        is_usable = any_will_do or _is_over_something(spawn.position, solid)
+        (usable if is_usable else stranded).append(spawn)
+    return usable, stranded
+
+
 def _spawns(scene: Scene, solid: Physics) -> tuple[Spawn, ...]:
-    """Without markers over nothing, unless one can fly there or something may move under them."""
-    marked = [_on_floor(spawn, solid) for spawn in scene.spawns]
-    if not (scene.flying or any(body.kind == "kinematic" for body in scene.bodies)):
-        marked = [spawn for spawn in marked if _is_over_something(spawn.position, solid)]
+    marked, _ = sort_markers(scene, solid)
     near = scene.spawns[0].position if scene.spawns else None
     return tuple(marked) or (find_floor(scene, solid, near),)
 

@@ -19,7 +19,9 @@ from worldroom.worlds.gltf.meshes import Bounds, count_drawn, drawn_bounds
 from worldroom.worlds.gltf.refusals import quoted
 from worldroom.worlds.gltf.schema import Root
 from worldroom.worlds.gltf.tree import Placed, place_nodes
-from worldroom.worlds.ground import prepare_ground
+from worldroom.worlds.ground import prepare_ground, sort_markers
+from worldroom.worlds.physics import Physics
+from worldroom.worlds.scene import Scene
 from worldroom.worlds.space import Vec3
 
 USUAL_UPLOAD_BYTES = 50 * limits.MIB
@@ -49,6 +51,8 @@ class Inspection:
     meaning: Meaning
     starts: tuple[Vec3, ...]
     """Where people's feet are put, which is on a floor."""
+    marked: bool
+    """Whether those are at the file's own spawn points."""
     humanoid: Humanoid | None
     skinned: bool
     warnings: tuple[str, ...]
@@ -72,7 +76,7 @@ def inspect_model(data: bytes) -> Inspection:
     warnings += _too_heavy(len(data), triangles, parts)
     if humanoid and (excess := overweight(stored, len(data))):
         warnings.append(f"It is too heavy to wear: {excess}.")
-    spawns = prepare_ground(meaning.scene).spawns if meaning.scene else ()
+    starts, marked, stranded = _starts(meaning.scene) if meaning.scene else ((), False, [])
     return Inspection(
         size=len(data),
         triangles=triangles,
@@ -81,10 +85,11 @@ def inspect_model(data: bytes) -> Inspection:
         images=len(root.images),
         animations=len(root.animations),
         meaning=meaning,
-        starts=tuple(spawn.position for spawn in spawns),
+        starts=starts,
+        marked=marked,
         humanoid=humanoid,
         skinned=bool(root.skins),
-        warnings=tuple(warnings),
+        warnings=(*warnings, *stranded),
     )
 
 
@@ -101,6 +106,21 @@ def _meaning(
     if meaning.scene:
         return meaning
     return replace(meaning, notes=(*meaning.notes, "It cannot be a scene: it has no floor."))
+
+
+def _starts(scene: Scene) -> tuple[tuple[Vec3, ...], bool, list[str]]:
+    """Where people start, whether the file marks that, and any warning."""
+    ground = prepare_ground(scene)
+    usable, stranded = sort_markers(scene, Physics(ground.mesh))
+    warnings = []
+    if stranded:
+        place = "({:g}, {:g}, {:g})".format(*(round(n, 2) + 0.0 for n in stranded[0].position))
+        more = f" and {len(stranded) - 1:,} more" * (len(stranded) > 1)
+        warnings.append(
+            f"Nothing solid is under the spawn point at {place}{more}, so nobody starts there. "
+            "In a scene with colliders, the floor needs one too."
+        )
+    return tuple(spawn.position for spawn in ground.spawns), bool(usable), warnings
 
 
 def _unsupported(root: Root, nodes: list[Placed]) -> list[str]:
