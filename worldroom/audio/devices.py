@@ -1,0 +1,140 @@
+"""Real speakers and microphones. Opening and closing one may block; nothing else does."""
+
+import threading
+from collections import deque
+
+import numpy as np
+
+from worldroom.audio import openal
+from worldroom.audio.frames import Samples, silence
+from worldroom.replication.voice.packets import FRAME_SAMPLES, SAMPLES_PER_S
+from worldroom.worlds.errors import WorldroomError
+
+MAX_QUEUED_FRAMES = 12
+"""Past this, the speakers drop what they are given, and the microphone its oldest."""
+DEAD_MICROPHONE_S = 5.0
+_CUSHION_FRAMES, _MAX_CUSHION_FRAMES = 2, 6
+_CATCH_UP = 0.003
+"""Five cents of pitch, which is not heard, and more than two clocks differ by."""
+_ALL_SPEAKERS, _ALL_MICROPHONES, _CAPTURED, _MONO_16 = 0x1013, 0x310, 0x312, 0x1101
+_opening = threading.Lock()
+"""OpenAL's lists of names last only until the next call for them."""
+
+
+def speaker_names() -> list[str]:
+    with _opening:
+        return openal.device_names(_ALL_SPEAKERS)
+
+
+def microphone_names() -> list[str]:
+    with _opening:
+        return openal.device_names(_ALL_MICROPHONES)
+
+
+class Speakers:
+    def __init__(self, name: str | None) -> None:
+        al, chosen = openal.library(), _choose(name, speaker_names(), "speakers")
+        if not (device := al.alcOpenDevice(chosen)):
+            raise WorldroomError(
+                "The speakers could not be opened. Check that there are some, and that no other "
+                "program has them to itself."
+            )
+        self._context = openal.Context(device, {openal.FREQUENCY: SAMPLES_PER_S, openal.HRTF: 0})
+        with self._context.current():
+            self._source = openal.Source(al, direct=True)
+        self._cushion = _CUSHION_FRAMES - 1
+        self._depth = 0.0
+
+    def play(self, frame: Samples) -> None:
+        """Raises WorldroomError once they are gone."""
+        if not openal.device_integer(self._context.device, openal.CONNECTED):
+            raise WorldroomError("The speakers were unplugged. Plug them in, or choose others.")
+        source = self._source
+        with self._context.current():
+            ran_dry = not source.is_playing
+            depth = source.unplayed()
+            if ran_dry:
+                self._depth = self._cushion = min(self._cushion + 1, _MAX_CUSHION_FRAMES)
+                for _ in range(self._cushion):
+                    source.queue(np.zeros_like(frame))
+            if depth < MAX_QUEUED_FRAMES:
+                source.queue(frame)
+            if ran_dry:
+                source.play()
+            # The device has its own clock, so the queue is steered back to its cushion.
+            self._depth += 0.02 * (depth - self._depth)
+            excess = self._depth - self._cushion
+            source.set_speed(1 + _CATCH_UP * ((excess > 1.2) - (excess < -0.2)))
+
+    def close(self) -> None:
+        with self._context.current():
+            self._source.delete()
+        self._context.close()
+
+
+class Cleaner:
+    """Takes noise, and the echo of what the speakers play, out of what a microphone hears."""
+
+    def __init__(self) -> None:
+        from pywebrtc_audio import AudioProcessor
+
+        self._processor = AudioProcessor(
+            SAMPLES_PER_S, echo_cancellation=True, noise_suppression=True, ns_level=2
+        )
+        self._played: deque[Samples] = deque(maxlen=MAX_QUEUED_FRAMES)
+        self._waits: deque[int] = deque(maxlen=50)
+
+    def note_played(self, stereo: Samples) -> None:
+        self._played.append(stereo.mean(axis=1))
+
+    def clean(self, frame: Samples) -> Samples:
+        # An echo is only found if what was played is handed over first, so none may pile up.
+        self._waits.append(len(self._played))
+        if len(self._waits) == self._waits.maxlen and (surplus := min(self._waits) - 1) > 1:
+            self._waits.clear()
+            for _ in range(surplus):
+                self._played.popleft()
+        return self._processor.process(frame, self._played.popleft() if self._played else silence())
+
+
+class Microphone:
+    def __init__(self, name: str | None) -> None:
+        self._al, chosen = openal.library(), _choose(name, microphone_names(), "microphone")
+        self.cleaner = Cleaner()
+        self._device = self._al.alcCaptureOpenDevice(chosen, SAMPLES_PER_S, _MONO_16, SAMPLES_PER_S)
+        if not self._device:
+            raise WorldroomError(
+                "The microphone could not be opened. Check that one is plugged in, and that this "
+                "program is allowed to use it."
+            )
+        self._al.alcCaptureStart(self._device)
+        self._heard_at: float | None = None
+
+    def read(self, now: float) -> list[Samples]:
+        """The frames since the last call, cleaned. Raises WorldroomError once it is gone."""
+        count = openal.device_integer(self._device, _CAPTURED) // FRAME_SAMPLES
+        if count or self._heard_at is None:
+            self._heard_at = now
+        is_dead = now - self._heard_at > DEAD_MICROPHONE_S
+        if is_dead or not openal.device_integer(self._device, openal.CONNECTED):
+            raise WorldroomError("The microphone was unplugged. Plug it in, and unmute again.")
+        captured = np.zeros((count, FRAME_SAMPLES), np.int16)
+        if count:
+            self._al.alcCaptureSamples(self._device, captured.ctypes.data, captured.size)
+        frames = captured[-MAX_QUEUED_FRAMES:].astype(np.float32) / np.float32(32768)
+        return [self.cleaner.clean(frame) for frame in frames]
+
+    def close(self) -> None:
+        self._al.alcCaptureStop(self._device)
+        self._al.alcCaptureCloseDevice(self._device)
+
+
+def _choose(wanted: str | None, names: list[str], kind: str) -> bytes | None:
+    """By its whole name, or by a part, in any case, that only one has."""
+    if wanted is None:
+        return None
+    matches = [name for name in names if str(wanted).casefold() in name.casefold()]
+    if wanted in names or len(matches) == 1:
+        return (wanted if wanted in names else matches[0]).encode()
+    choices = ", ".join(map(repr, matches or names)) or "none was found"
+    raise WorldroomError(f"{wanted!r:.100} does not name one device. Choose the {kind}: {choices}.")
