@@ -18,11 +18,13 @@ from worldroom.replication.events import (
 )
 from worldroom.worlds.errors import Refused, WorldroomError
 
-_SHELL = ("client", "world", "me")
+_SHELL = ("client", "world", "me", "voice_controls", "voice_hearing")
 
 if TYPE_CHECKING:
     from worldroom.client.client import Client, WorldInfo, connect
     from worldroom.client.me import Me
+    from worldroom.client.voice_controls import Audio
+    from worldroom.client.voice_hearing import VoiceFrame
     from worldroom.client.world import Card, Person, RayHit, World
     from worldroom.webrtc.status import Connection
     from worldroom.worlds.scene import Link, Seat
@@ -39,6 +41,7 @@ else:
 
 __all__ = [
     "Arrived",
+    "Audio",
     "Card",
     "CardAdded",
     "CardChanged",
@@ -59,6 +62,7 @@ __all__ = [
     "Seat",
     "TriggerEntered",
     "TriggerExited",
+    "VoiceFrame",
     "World",
     "WorldInfo",
     "WorldroomError",

@@ -124,7 +124,7 @@ class JitterBuffer:
         """What plays from `at` on. It may be empty."""
         first = min(self._held, default=None)
         if not self._playing:
-            if first is None or not self._is_due(first, at):
+            if first is None or self._spare_s(first, at) < 0:
                 return None
             self._playing, self._next = True, first
         assert self._next is not None
@@ -149,11 +149,6 @@ class JitterBuffer:
         if count == hole:
             return self._decoder.recover(packet.payload, count)
         return self._decoder.conceal(count)
-
-    def _is_due(self, place: int, at: float) -> bool:
-        """What is from an earlier timeline seems early, and must not hold up what follows."""
-        spare_s = self._spare_s(place, at)
-        return spare_s >= 0 or spare_s < -(_EARLY_S + MAX_DELAY_S)
 
     def _spare_s(self, place: int, at: float) -> float:
         """By how much the delay is over the target, if that place plays at that time."""

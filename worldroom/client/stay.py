@@ -10,6 +10,7 @@ from worldroom.client.account import Account
 from worldroom.client.background import in_background
 from worldroom.client.streams import Broadcast
 from worldroom.client.visit import Visit
+from worldroom.client.voice import Voice
 from worldroom.client.watch import RoomWatch
 from worldroom.matrix import upgrades
 from worldroom.replication.roles import Wishes
@@ -30,7 +31,7 @@ async def stay_in(
     """Gives the stay once it has its first view."""
     stay = Stay(account, wishes, in_person or wishes.avatar)
     try:
-        async with in_background(stay.run(room)):
+        async with in_background(stay.run(room)), in_background(stay.voice.run()):
             await stay.present()
             yield stay
     finally:
@@ -46,6 +47,7 @@ class Stay:
         self.account = account
         self.events = Broadcast()
         self.pipeline = Pipeline()
+        self.voice = Voice(self)
         self._wishes = wishes
         self._in_person = in_person
         self._settled = asyncio.Event()
@@ -65,6 +67,7 @@ class Stay:
     def end(self, error: WorldroomError | None) -> None:
         if not self._over.is_set():
             self.events.close(error)
+            self.voice.end(error)
             self._over.set()
             self._settled.set()
 
@@ -87,6 +90,7 @@ class Stay:
         async with visit.enter(self.account, self.watch, self._wishes, self.events) as self.visit:
             if avatar := self.visit.peer.follower.avatar:
                 avatar.walker.pipeline = self.pipeline
+            self.voice.wake()
             self._settled.set()
             retry_s = _FIRST_RETRY_S
             while True:

@@ -6,7 +6,7 @@ import logging
 import random
 import secrets
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any, TypeVar
 
 from worldroom.client import connections
@@ -82,6 +82,7 @@ class Visit:
         self._models = ModelLoads(account.assets, self._tasks, self.peer.model_loaded)
         self._answers: dict[int, asyncio.Future[Answer]] = {}
         self.walks = Walks(self.peer)
+        self.on_voice: Callable[[effects.HeardVoice], None] = lambda heard: None
         self._loading: asyncio.Task[None] | None = None
         self._blocked: frozenset[str] = frozenset()
         self._was_cut_off = False
@@ -171,6 +172,11 @@ class Visit:
             raise Refused(answer.error)
         return answer
 
+    def send_voice(self, payload: bytes, level: int, timestamp: int, marker: bool) -> None:
+        if not self._over.is_set():
+            self.peer.send_voice(payload, level, timestamp, marker, _now())
+            self._flush()
+
     # What the switchboard reports
 
     def admit(self, caller: Address, version: int) -> int | Bye:
@@ -247,6 +253,8 @@ class Visit:
                 self._switchboard.send_voice(effect.link, effect.slot, effect.packet)
             case effects.Send():
                 self._switchboard.send(effect.link, effect.channel, effect.data)
+            case effects.HeardVoice():
+                self.on_voice(effect)
             case effects.Dial():
                 self._switchboard.dial(effect.link, effect.to)
             case effects.Close():

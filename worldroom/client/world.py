@@ -2,15 +2,24 @@
 
 import copy
 import math
+import os
 import re
 import secrets
 from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from numpy.typing import ArrayLike
+
+from worldroom.audio import speech
+from worldroom.audio.frames import Samples
 from worldroom.client.arguments import vector
 from worldroom.client.me import Me
 from worldroom.client.stay import Stay
+from worldroom.client.voice_controls import Audio
+from worldroom.client.voice_hearing import VoiceFrame
+from worldroom.client.voice_queues import Stream
 from worldroom.matrix import rooms
 from worldroom.replication import messages, poses
 from worldroom.replication.events import Event
@@ -61,6 +70,7 @@ class World:
 
     def __init__(self, stay: Stay) -> None:
         self.me = Me(stay)
+        self.audio = Audio(stay)
         self._stay = stay
         self._specs: dict[str, tuple[CardState, dict[str, Any]]] = {}
         """Copies for the user, so that changing one cannot change the replica."""
@@ -98,7 +108,8 @@ class World:
                 user_id,
                 state.display_name(user_id),
                 positions.get(visit),
-                stance=stances.get(visit, "stand"),
+                visit in self._follower.ears.speaking,
+                stances.get(visit, "stand"),
             )
             for visit, user_id in replica.roster.items()
             if user_id not in self._stay.account.blocks.user_ids
@@ -171,6 +182,24 @@ class World:
         """Sends an ordinary Matrix message to the room."""
         await self._stay.present()
         await rooms.say(self._stay.visit.account.session, self.room_id, text)
+
+    async def speak(self, samples: ArrayLike | os.PathLike[str]) -> None:
+        """Says float32 mono samples at 48 kHz, or a sound file, and returns when it has played.
+
+        Calls queue, and follow each other with no gap. Cancelling one stops it.
+        """
+        if isinstance(samples, str | os.PathLike):
+            await self._stay.voice.speak(Path(samples))
+        else:
+            await self._stay.voice.speak(speech.checked_samples(samples))
+
+    def listen(self) -> Stream[Samples]:
+        """What you hear from this call on, silence too: float32 (960, 2), every 20 ms."""
+        return self._stay.voice.listen()
+
+    def voices(self) -> Stream[VoiceFrame]:
+        """Each voice that reaches you from this call on, apart from the others."""
+        return self._stay.voice.voices()
 
     def events(self) -> AsyncIterator[Event]:
         """What happens from this call on. It ends when you leave, and raises if you are removed."""

@@ -54,6 +54,8 @@ class Follower:
         """The scene that the host uses."""
         self.welcome: Welcome | None = None
         self.avatar = Avatar(out) if has_avatar else None
+        self.placed: Pose | None = None
+        """Where a host last put this peer. With no avatar, it sees and hears from there."""
         self.obstacles = Obstacles(models)
         self.ears = Ears(links, out)
         self.control_heard_at = now
@@ -178,6 +180,7 @@ class Follower:
             self._out.append(events.SceneChanged(place.scene))
         self.scene_url, self._warp = place.scene, place.warp
         self._sent_pose, self._rest_is_assured = place.pose, True
+        self.placed = place.pose
         if self.avatar:
             self.avatar.place(place.pose)
 

@@ -15,16 +15,26 @@ _TURN_PER_TICK = 2 * math.pi * space.TICK_S
 def rotation(feet: Vec3, stance: Stance, yaw: float, point: Vec3 | None) -> Quat:
     if point is None:
         return space.from_yaw(yaw)
-    east, up, south = space.subtract(point, feet)
-    pitch = _within(math.atan2(up - _EYES_M[stance], math.hypot(east, south)), MAX_PITCH)
-    turn = _within(_turn(feet, yaw, point), MAX_TURN)
+    pitch, turn = _angles(feet, stance, yaw, point)
     head = space.after(space.from_turn((pitch, 0.0, 0.0)), space.from_turn((0.0, 0.0, turn)))
     return space.after(space.from_yaw(yaw), head)
+
+
+def facing(feet: Vec3, stance: Stance, yaw: float, point: Vec3 | None) -> Quat:
+    """How the head itself is turned in the world."""
+    pitch, turn = (0.0, 0.0) if point is None else _angles(feet, stance, yaw, point)
+    return space.after(space.from_yaw(yaw + turn), space.from_turn((pitch, 0.0, 0.0)))
 
 
 def heading(feet: Vec3, yaw: float, point: Vec3) -> float:
     """One tick of turning the body to face it."""
     return yaw + _within(_turn(feet, yaw, point), _TURN_PER_TICK)
+
+
+def _angles(feet: Vec3, stance: Stance, yaw: float, point: Vec3) -> tuple[float, float]:
+    east, up, south = space.subtract(point, feet)
+    pitch = _within(math.atan2(up - _EYES_M[stance], math.hypot(east, south)), MAX_PITCH)
+    return pitch, _within(_turn(feet, yaw, point), MAX_TURN)
 
 
 def _turn(feet: Vec3, yaw: float, point: Vec3) -> float:

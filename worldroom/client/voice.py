@@ -1,0 +1,216 @@
+"""A stay's sound. Every 20 ms, while anything speaks or listens, one frame goes out and one in."""
+
+import asyncio
+import dataclasses
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from worldroom.audio import speech
+from worldroom.audio.devices import Microphone, Speakers
+from worldroom.audio.frames import FRAME_S, Samples, Sound
+from worldroom.audio.mixer import Mixer
+from worldroom.audio.mouth import Mouth
+from worldroom.audio.panning import HrtfPanner, PlainPanner
+from worldroom.client.visit import COMMAND_WAIT_S, LEFT, Visit
+from worldroom.client.voice_devices import Socket, warn
+from worldroom.client.voice_hearing import Talkers, VoiceFrame, head_of
+from worldroom.client.voice_queues import Readers, SpeechQueue, Stream, Utterance
+from worldroom.replication.effects import HeardVoice
+from worldroom.worlds.errors import Refused, WorldroomError
+from worldroom.worlds.space import Placement
+
+if TYPE_CHECKING:
+    from worldroom.client.stay import Stay
+
+SoundSource: TypeAlias = Callable[[Placement, float], Iterable[Sound]]
+"""Given the listener's head and when a frame starts (`time.monotonic()`), that frame's sounds."""
+
+MAX_QUEUED_SPEECHES = 10_000
+MAX_CATCH_UP_S = 2.0
+"""After a longer stall the lost time is skipped."""
+_BREATH_S = 0.002
+"""Left to the network between frames, however far behind they are."""
+
+
+class Voice:
+    def __init__(self, stay: "Stay") -> None:
+        self.sources: list[SoundSource] = []
+        """Each is called once a frame, and only while `listen` or the speakers want the mix."""
+        self.talkers = Talkers()
+        self.speakers = Socket(Speakers)
+        self.microphone = Socket(Microphone)
+        self.stage = False
+        self._stay = stay
+        self._listeners: Readers[Samples] = Readers(np.copy)
+        self._recorders: Readers[VoiceFrame] = Readers(
+            lambda frame: dataclasses.replace(frame, samples=frame.samples.copy())
+        )
+        self._speech = SpeechQueue()
+        self._mouth: Mouth | None = None
+        self._mixer: Mixer | None = None
+        self._hosted_at = 0.0
+        self._wanted = asyncio.Event()
+        self._why_over: WorldroomError | None = None
+
+    def listen(self) -> Stream[Samples]:
+        stream = Stream(self._listeners)
+        self.wake()
+        return stream
+
+    def voices(self) -> Stream[VoiceFrame]:
+        stream = Stream(self._recorders)
+        self.wake()
+        return stream
+
+    async def speak(self, sound: Samples | Path) -> None:
+        self.check_can_speak()
+        waiting = self._speech.waiting
+        if len(waiting) >= MAX_QUEUED_SPEECHES:
+            raise Refused(f"{len(waiting)} calls of speak are waiting. Await them before more.")
+        self._mouth = self._mouth or Mouth()
+        waiting.append(utterance := Utterance())
+        try:
+            if isinstance(sound, Path):
+                sound = await asyncio.to_thread(speech.read_file, sound)
+            utterance.rest = sound
+            self.wake()
+            await utterance.played
+        except BaseException:
+            if utterance in waiting:
+                waiting.remove(utterance)
+            raise
+
+    def check_present(self) -> None:
+        if self._why_over is not None:
+            raise self._why_over
+
+    def check_can_speak(self) -> None:
+        self.check_present()
+        if self._stay.visit.peer.follower.avatar is None:
+            raise WorldroomError("You joined with avatar=False. Join with an avatar to speak.")
+
+    def wake(self) -> None:
+        """Call it when what is wanted has changed, or the visit has."""
+        if self._why_over is None:
+            self._tell_core(self._stay.visit)
+            self._wanted.set()
+
+    def end(self, error: WorldroomError | None) -> None:
+        self._why_over = error or WorldroomError(LEFT)
+        self.microphone.close()
+        self.speakers.close()
+        self._speech.fail(self._why_over)
+        self._listeners.close(error)
+        self._recorders.close(error)
+
+    async def run(self) -> None:
+        try:
+            while True:
+                await self._wanted.wait()
+                await self._run_while_wanted()
+                self._wanted.clear()
+        except WorldroomError as error:  # there is no libopus
+            warn(error)
+            self.end(error)
+        finally:
+            if self._why_over is None:
+                self.end(None)
+            if self._mixer is not None:
+                self._mixer.close()
+
+    @property
+    def _is_mixing(self) -> bool:
+        return bool(self._listeners or self.speakers.device)
+
+    @property
+    def _is_hearing(self) -> bool:
+        return self._is_mixing or bool(self._recorders)
+
+    @property
+    def _is_speaking(self) -> bool:
+        is_open = self._mouth is not None and self._mouth.is_open
+        return bool(self._speech.waiting or self.microphone.device or is_open)
+
+    async def _run_while_wanted(self) -> None:
+        due = self._hosted_at = time.monotonic()
+        while self._why_over is None:
+            if self._is_mixing and self._mixer is None:
+                self._mixer = await asyncio.to_thread(_new_mixer)
+            if self._speech.release():
+                await asyncio.sleep(0)  # a caller that speaks piece by piece leaves no gap
+            self._tell_core(visit := self._stay.visit)
+            if not self._is_hearing:
+                self.talkers.clear()
+                if not self._is_speaking:
+                    return
+            self._send(visit, due)
+            self._hear(visit, due)
+            due = max(due + FRAME_S, time.monotonic() - MAX_CATCH_UP_S)
+            await asyncio.sleep(max(due - time.monotonic(), _BREATH_S))
+
+    def _tell_core(self, visit: Visit) -> None:
+        ears = visit.peer.follower.ears
+        ears.hearing, ears.stage = self._is_hearing, self.stage
+        visit.on_voice = self._take
+
+    def _take(self, heard: HeardVoice) -> None:
+        if self._is_hearing and self._why_over is None:
+            self.talkers.push(heard, self._stay.visit.peer.follower, time.monotonic())
+
+    def _send(self, visit: Visit, now: float) -> None:
+        if visit.peer.follower.host is not None:
+            self._hosted_at = now
+        elif now - self._hosted_at > COMMAND_WAIT_S:
+            self._speech.fail(WorldroomError(_NO_HOST))
+        for captured in self._captured(now):
+            frame = self._speech.take_frame() if self._hosted_at == now else None
+            if captured is not None:
+                frame = captured if frame is None else np.clip(frame + captured, -1, 1)
+            if frame is not None:
+                self._mouth = self._mouth or Mouth()
+            if self._mouth is not None and (spoken := self._mouth.say(frame, now)):
+                visit.send_voice(spoken.payload, spoken.level, spoken.timestamp, spoken.marker)
+
+    def _captured(self, now: float) -> Iterable[Samples | None]:
+        """One item for each frame to send: an open microphone's clock sets the pace."""
+        try:
+            if self.microphone.device is not None:
+                return self.microphone.device.read(now)
+        except WorldroomError as error:
+            self.microphone.fail(error)
+        return [None]
+
+    def _hear(self, visit: Visit, now: float) -> None:
+        follower = visit.peer.follower
+        frames = self.talkers.pull(follower, now)
+        for frame in frames:
+            self._recorders.publish(frame)
+        if not self._is_mixing or self._mixer is None:
+            return
+        head = head_of(follower)
+        sounds = self.talkers.sounds(frames, follower, head[0])
+        sounds += [sound for source in self.sources for sound in source(head, now)]
+        heard = self._mixer.mix(sounds, head)
+        self._listeners.publish(heard)
+        try:
+            if self.speakers.device is not None:
+                self.speakers.device.play(heard)
+                if self.microphone.device is not None:
+                    self.microphone.device.cleaner.note_played(heard)
+        except WorldroomError as error:
+            self.speakers.fail(error)
+
+
+_NO_HOST = f"This world has had no host for {COMMAND_WAIT_S:.0f} s. Speak again once it has one."
+
+
+def _new_mixer() -> Mixer:
+    try:
+        return Mixer(HrtfPanner())
+    except WorldroomError as error:
+        warn(error)
+        return Mixer(PlainPanner())
