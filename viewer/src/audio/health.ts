@@ -7,6 +7,8 @@ import { Pulse } from "./pulse";
 /** Loss is told over this many of the host's reports, which come once a second. */
 const LOSS_REPORTS = 5;
 
+export type Death = "dead-down" | "dead-up";
+
 export const PROBLEMS = {
   suspended: "The browser has not allowed sound yet. Click the page or press a key.",
   "dead-down": "Voices are not getting through from the host. Calling it again.",
@@ -31,8 +33,12 @@ export class Health {
   /** Oldest first. */
   private history: Measures[] = [];
 
-  get dead(): "dead-down" | "dead-up" | null {
+  get dead(): Death | null {
     return this.down.dead ? "dead-down" : this.up.dead ? "dead-up" : null;
+  }
+
+  disproves(death: Death): boolean {
+    return (death === "dead-down" ? this.down : this.up).flowing;
   }
 
   get figures(): Omit<VoiceStatus, "problem"> {
@@ -48,9 +54,12 @@ export class Health {
     };
   }
 
-  report(hosts: Counts, ours: Measures): void {
-    this.down.report(hosts.sent, ours.received);
-    this.up.report(ours.sent, hosts.received);
+  /** Without the host's counts, nothing can be told of a stream's life. */
+  report(hosts: Counts | null, ours: Measures): void {
+    if (hosts) {
+      this.down.report(hosts.sent, ours.received);
+      this.up.report(ours.sent, hosts.received);
+    } else this.down.flowing = false;
     this.history = [...this.history.slice(-LOSS_REPORTS), ours];
   }
 

@@ -8,6 +8,8 @@ import { Seating } from "./seating";
 
 /** Reports closer than this were queued behind a stall, and are stale. */
 const REPORT_GAP_MS = 500;
+/** The host need not report to one who does not hear, and the path is measured all the same. */
+const UNREPORTED_MS = 2000;
 
 export class Hearing {
   readonly health = new Health();
@@ -15,6 +17,7 @@ export class Hearing {
   private readonly seatings = Array.from({ length: SLOTS }, () => new Seating());
   private wished = "";
   private reportedMs = -Infinity;
+  private measuredMs = -Infinity;
 
   constructor(
     private readonly link: Link,
@@ -43,6 +46,15 @@ export class Hearing {
   count(hosts: Counts, nowMs: number): void {
     if (nowMs - this.reportedMs < REPORT_GAP_MS) return;
     this.reportedMs = nowMs;
+    this.measure(hosts, nowMs);
+  }
+
+  poll(nowMs: number): void {
+    if (nowMs - this.measuredMs > UNREPORTED_MS) this.measure(null, nowMs);
+  }
+
+  private measure(hosts: Counts | null, nowMs: number): void {
+    this.measuredMs = nowMs;
     // It fails only once the call has ended.
     this.streams.measure().then(
       (ours) => this.health.report(hosts, ours),

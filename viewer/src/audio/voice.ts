@@ -7,7 +7,7 @@ import type { Stance } from "../wire/messages";
 import { MAX_BLOCKED, SLOTS, type Speaker } from "../wire/voice";
 import type { World } from "../world/world";
 import { DEFAULT_ACOUSTICS, gainAt, HEAD_HEIGHT_M } from "./acoustics";
-import { Health, PROBLEMS, type VoiceStatus } from "./health";
+import { type Death, Health, PROBLEMS, type VoiceStatus } from "./health";
 import { Hearing } from "./hearing";
 import { Meter } from "./nodes";
 import { Output } from "./output";
@@ -17,6 +17,8 @@ import { type Placing, Slot } from "./slot";
 export const MAX_VOLUME = 2;
 /** While a slot changes hands, its packets are watched this closely. */
 const SWITCH_POLL_MS = 5;
+/** A dead stream is told of for this long, unless the next call's is seen to work. */
+const DEATH_TOLD_MS = 15_000;
 const RELAY_ONLY_KEY = "worldroom.relay-only";
 
 export interface Setting {
@@ -50,6 +52,7 @@ export class Voice {
   private readonly ownMeter = new Meter(this.context);
   private readonly volumes = new Map<string, number>();
   private readonly repairs = new Repairs();
+  private death: { code: Death; seenMs: number } | null = null;
   private switchTimer: number | undefined;
 
   constructor(
@@ -66,7 +69,7 @@ export class Voice {
 
   get status(): VoiceStatus {
     const health = this.hearing?.health ?? new Health();
-    const code = health.dead ?? (this.output.running ? null : "suspended");
+    const code = this.death?.code ?? (this.output.running ? null : "suspended");
     return { ...health.figures, problem: code && { code, message: PROBLEMS[code] } };
   }
 
@@ -153,7 +156,20 @@ export class Voice {
       blocked: [...setting.blocked()].filter(setting.isMember).slice(0, MAX_BLOCKED),
     });
     this.mix();
-    if (hearing?.health.dead && this.repairs.take(setting.clock())) setting.follower()?.redial();
+    this.watchHealth(setting.clock());
+  }
+
+  private watchHealth(nowMs: number): void {
+    const { hearing, death } = this;
+    hearing?.poll(nowMs);
+    const code = hearing?.health.dead;
+    if (code) {
+      this.death = { code, seenMs: nowMs };
+      if (this.repairs.take(nowMs)) this.setting.follower()?.redial();
+    } else if (death) {
+      const over = hearing?.health.disproves(death.code) || nowMs - death.seenMs > DEATH_TOLD_MS;
+      if (over) this.death = null;
+    }
   }
 
   private begin(): void {

@@ -5,6 +5,7 @@ import { randomId } from "../ids";
 import type { Signal } from "../matrix/connection";
 import { isObject, type Json, objectOrEmpty } from "../wire/json";
 import type { Peer } from "../wire/messages";
+import { Streams } from "./streams";
 
 export const CALL_LIFETIME_MS = 20_000;
 /** Candidates come in bursts, and each message is a request to the homeserver. */
@@ -24,6 +25,7 @@ export interface CallOwner {
 export class Call {
   readonly control: RTCDataChannel;
   readonly poses: RTCDataChannel;
+  readonly streams: Streams;
   private readonly connection: RTCPeerConnection;
   private readonly id = randomId();
   private readonly theirCandidates = new Set<string>();
@@ -46,6 +48,7 @@ export class Call {
       ordered: false,
       maxRetransmits: 0,
     });
+    this.streams = new Streams(connection);
     connection.onicecandidate = ({ candidate }) => this.trickle(candidate);
     connection.onconnectionstatechange = () => {
       if (connection.connectionState === "failed") this.fail("no network path was found");
