@@ -54,6 +54,7 @@ async def test_a_world_moves_to_a_homeserver_that_cannot_reach_the_first(
     async with connect(ada, tmp_path / "ada") as client:
         session, old_room = client._session, await client.create_world("Café", scene=floor)
         settings = {"limits": {"cards_per_member": 7}, "rights": {"spawn": 10}}
+        settings["voice"] = {"earshot_cm": 900}
         config = {"version": 1, "hosts": [ada.user_id]} | settings
         await rooms.write_event(session, old_room, CONFIG, "", config)
         url = await media.upload(session, PICTURE, "a.png", quiet, "image/png")

@@ -13,6 +13,7 @@ from worldroom.matrix.references import read_reference
 from worldroom.matrix.session import Session, v3
 from worldroom.matrix.state import RoomState, StateEvent
 from worldroom.replication.room import Rules
+from worldroom.worlds.acoustics import Acoustics
 
 
 async def plain_room(client, **request):
@@ -215,3 +216,9 @@ def test_config_format_1_is_read_and_a_bad_value_costs_only_itself():
     }
     room = RoomState("!r", [StateEvent(state.CONFIG, "", "@a:x", config)]).to_room()
     assert room.rules == Rules(("@bot:x",), 5, 500, 10, 1, 100)
+
+
+def test_the_distance_model_is_read_in_hundredths_and_kept_in_range():
+    voice = {"reference_cm": 150, "rolloff_percent": "loud", "earshot_cm": 10**9}
+    config = StateEvent("dev.worldroom.config", "", "@a:x", {"voice": voice})
+    assert RoomState("!r", [config]).to_room().rules.acoustics == Acoustics(1.5, 1, 60)

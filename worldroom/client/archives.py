@@ -69,6 +69,7 @@ async def export_world(account: Account, room: str, file: Path) -> str:
             preview=assets.get(preview or ""),
             limits=_settings(state, "limits"),
             rights=_settings(state, "rights"),
+            voice=_settings(state, "voice"),
             assets=assets,
             cards=cards,
         )
@@ -103,7 +104,7 @@ async def import_world(
     versions = await asyncio.to_thread(_restamped, manifest.cards, moved)
     contents = creation.Contents(
         preview_url=new_urls.get(manifest.preview or ""),
-        settings={"limits": manifest.limits, "rights": manifest.rights},
+        settings={"limits": manifest.limits, "rights": manifest.rights, "voice": manifest.voice},
         checkpoint=await upload_checkpoint(session, versions),
     )
     return await creation.create_world(session, plan, new_urls[manifest.scene], contents)

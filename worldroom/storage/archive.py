@@ -69,6 +69,7 @@ class Manifest(msgspec.Struct, Generic[_Content], frozen=True, kw_only=True):
     preview: Sha256 | None = None
     limits: Settings = {}
     rights: Settings = {}
+    voice: Settings = {}
     assets: dict[Annotated[str, Meta(pattern="^mxc://")], Sha256] = {}
     """By the URL that cards know them by."""
     cards: list[Card[_Content]]
