@@ -19,13 +19,30 @@ def command(
     public: Public = False,
     host: Hosts = None,
     fly: Annotated[bool, Parameter(help="Let every member fly.")] = False,
+    earshot: Annotated[
+        float | None, Parameter(help="How far a voice carries: 1 to 60 metres, 30 by default.")
+    ] = None,
+    reference: Annotated[
+        float | None, Parameter(help="Metres within which a voice is at full level, 2 by default.")
+    ] = None,
+    rolloff: Annotated[
+        float | None, Parameter(help="How fast it fades from there: 0 to 20, 1 by default.")
+    ] = None,
     json: Json = False,
 ) -> None:
     async def work() -> None:
         async with stored_account() as account:
             client = Client(account)
             room_id = await client.create_world(
-                name, scene=scene, alias=alias, public=public, hosts=host or (), fly=fly
+                name,
+                scene=scene,
+                alias=alias,
+                public=public,
+                hosts=host or (),
+                fly=fly,
+                earshot=earshot,
+                reference=reference,
+                rolloff=rolloff,
             )
         announce(json, f"Made {name}", room_id, client.user_id)
 

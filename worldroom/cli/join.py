@@ -1,13 +1,40 @@
+import sys
+from typing import Annotated
+
+from cyclopts import Parameter
+
 from worldroom.cli import output
 from worldroom.cli.running import Json, NoOpen, Port, Room, open_browser, run, stored_account
+from worldroom.cli.text.session import converse
+from worldroom.cli.text.terminal import Printer
 from worldroom.client.stay import stay_in
 from worldroom.hosting.served import serve_page
 from worldroom.hosting.web import listening_socket
 from worldroom.replication.roles import Wishes
 
 
-def command(room: Room, /, *, port: Port = 0, no_open: NoOpen = False, json: Json = False) -> None:
-    async def work() -> None:
+def command(
+    room: Room,
+    /,
+    *,
+    text: Annotated[
+        bool, Parameter(help="Use no browser: plain lines for a screen reader, and sound.")
+    ] = False,
+    port: Port = 0,
+    no_open: NoOpen = False,
+    json: Json = False,
+) -> None:
+    async def in_text() -> None:
+        with Printer(sys.stderr if json else sys.stdout) as printer:
+            async with (
+                stored_account(bars=False) as account,
+                stay_in(account, room, Wishes(avatar=True)) as stay,
+            ):
+                if json:
+                    output.report(json, {"room_id": stay.watch.state.room_id})
+                await converse(stay, printer.tell)
+
+    async def in_browser() -> None:
         with listening_socket("127.0.0.1", port) as listener:
             # The page is the person. This process stands by, unseen, in case it must host.
             async with (
@@ -21,4 +48,4 @@ def command(room: Room, /, *, port: Port = 0, no_open: NoOpen = False, json: Jso
                     open_browser(url)
                 raise await stay.wait_until_over()
 
-    run(work())
+    run(in_text() if text else in_browser())

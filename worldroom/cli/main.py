@@ -13,7 +13,7 @@ _COMMANDS = {
     "inspect": "Show what a scene or avatar file holds, and what will be solid.",
     "set-scene": "Replace a world's scene.",
     "set-avatar": "Choose the avatar that you wear in every world.",
-    "join": "Enter a world in your browser, and host it if nobody better does.",
+    "join": "Enter a world, in your browser or in text, and host it if nobody better does.",
     "host": "Keep worlds alive, with no avatar.",
     "undo": "Undo everything that one person did since some time.",
     "export": "Write a world, with its scene and assets, to one file.",

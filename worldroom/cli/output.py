@@ -43,10 +43,10 @@ def set_up() -> None:
 
 
 @contextlib.contextmanager
-def transfers() -> Iterator[Callable[[str, int, int | None], None]]:
+def transfers(*, bars: bool = True) -> Iterator[Callable[[str, int, int | None], None]]:
     """A bar per transfer on a terminal. Elsewhere, a line per quarter of a large transfer."""
     console = Console(stderr=True)
-    bars = progress.Progress(
+    display = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.DownloadColumn(binary_units=True),
@@ -60,13 +60,13 @@ def transfers() -> Iterator[Callable[[str, int, int | None], None]]:
 
     def draw(name: str, done: int, total: int | None) -> None:
         if name not in tasks:
-            tasks[name] = bars.add_task(printable(name), total=total)
-            bars.start()
-        bars.update(tasks[name], completed=done, refresh=done == total)
+            tasks[name] = display.add_task(printable(name), total=total)
+            display.start()
+        display.update(tasks[name], completed=done, refresh=done == total)
         if done == total:
             if len(tasks) == 1:
-                bars.stop()
-            bars.remove_task(tasks.pop(name))
+                display.stop()
+            display.remove_task(tasks.pop(name))
 
     def write(name: str, done: int, total: int | None) -> None:
         if total and total >= _LOGGED_TRANSFER_BYTES:
@@ -76,10 +76,10 @@ def transfers() -> Iterator[Callable[[str, int, int | None], None]]:
                 complain(f"{name}: {25 * quarter}% of {total / 2**20:.0f} MiB")
 
     try:
-        yield draw if console.is_terminal else write
+        yield draw if bars and console.is_terminal else write
     finally:
         if tasks:
-            bars.stop()
+            display.stop()
 
 
 class _Formatter(logging.Formatter):

@@ -54,10 +54,10 @@ def _on_signals(handler: Any) -> None:
 
 
 @contextlib.asynccontextmanager
-async def stored_account() -> AsyncIterator[Account]:
+async def stored_account(*, bars: bool = True) -> AsyncIterator[Account]:
     folder = data_folder()
     login = await logins.stored_login(folder)
-    with output.transfers() as on_progress:
+    with output.transfers(bars=bars) as on_progress:
         async with open_account(login, folder, on_progress=on_progress) as account:
             yield account
 

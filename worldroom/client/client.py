@@ -50,14 +50,19 @@ class Client:
         public: bool = False,
         hosts: Iterable[str] = (),
         fly: bool = False,
+        earshot: float | None = None,
+        reference: float | None = None,
+        rolloff: float | None = None,
     ) -> str:
         """Returns the room ID. Each of `hosts` is invited, listed as a host bot and trusted.
 
-        With `fly`, every member may fly.
+        With `fly`, every member may fly. A voice is at full level within `reference` metres, fades
+        by `rolloff`, and is not heard beyond `earshot` metres.
         """
+        settings = creation.first_settings(fly, earshot, reference, rolloff)
         plan = await creation.plan_world(self._session, name, alias, public, _listed(hosts))
         scene_url = await self._account.assets.upload_scene(None if scene is None else Path(scene))
-        contents = creation.Contents(settings={"rights": {"fly": 0}} if fly else {})
+        contents = creation.Contents(settings=settings)
         return await creation.create_world(self._session, plan, scene_url, contents)
 
     async def list_worlds(self) -> list[WorldInfo]:

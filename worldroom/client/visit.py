@@ -231,6 +231,7 @@ class Visit:
     def _block(self) -> None:
         """Whoever is blocked seems to leave, and on being unblocked, to arrive."""
         before, self._blocked = self._blocked, self.account.blocks.user_ids
+        self.peer.follower.ears.blocked = self._blocked
         for visit, user_id in self.peer.follower.replica.roster.items():
             if (user_id in before) != (user_id in self._blocked):
                 kind = events.Arrived if user_id in before else events.Departed

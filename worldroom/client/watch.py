@@ -143,10 +143,19 @@ class RoomWatch:
             except MatrixError:
                 joined = False
             if not joined:
-                self.ended = Refused(
-                    "You are no longer in this world's room. Join it again, or ask a moderator."
-                )
+                self.ended = Refused(self._why_out())
             return list(self.state.events.values())
+
+    def _why_out(self) -> str:
+        out, me = "You are no longer in this world's room", self._session.user_id
+        event = self.state.events.get(("m.room.member", me))
+        if event is None or event.sender == me:
+            return f"{out}. Join it again, or ask a moderator."
+        reason = event.content.get("reason")
+        why = f" ({reason[:300]})" if isinstance(reason, str) and reason.strip() else ""
+        if event.content.get("membership") == "ban":
+            return f"{out}: {event.sender} banned you{why}. Ask a moderator."
+        return f"{out}: {event.sender} removed you{why}. Join it again, or ask a moderator."
 
     def _read_signals(self, messages: list[ToDevice]) -> Iterator[Incoming]:
         for message in filter(self._is_ours, messages):

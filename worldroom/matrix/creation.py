@@ -11,7 +11,9 @@ from worldroom.matrix.errors import MatrixError, Unreachable
 from worldroom.matrix.login import USER_ID
 from worldroom.matrix.session import Session, v3
 from worldroom.replication.room import TRUSTED_POWER
+from worldroom.worlds.acoustics import EARSHOT_M, REFERENCE_M, ROLLOFF
 from worldroom.worlds.errors import Refused, WorldroomError
+from worldroom.worlds.space import is_number
 
 ROOM_VERSIONS = ("9", "10", "11", "12")
 MAX_NAME_BYTES = 255
@@ -38,6 +40,24 @@ class Contents:
     """Further keys of the config event."""
     checkpoint: dict[str, Any] | None = None
     """The content of the creator's pointer."""
+
+
+def first_settings(
+    fly: bool, earshot: float | None, reference: float | None, rolloff: float | None
+) -> dict[str, Any]:
+    """Keys of the config event. Those of voice are in hundredths, since it holds no floats."""
+    voice = {}
+    for key, value, (low, high) in (
+        ("earshot_cm", earshot, EARSHOT_M),
+        ("reference_cm", reference, REFERENCE_M),
+        ("rolloff_percent", rolloff, ROLLOFF),
+    ):
+        if is_number(value) and low <= value <= high:
+            voice[key] = round(100 * value)
+        elif value is not None:
+            name = key.partition("_")[0]
+            raise Refused(f"A world's {name} must be from {low:g} to {high:g}. Choose another.")
+    return ({"rights": {"fly": 0}} if fly else {}) | ({"voice": voice} if voice else {})
 
 
 async def plan_world(

@@ -1,0 +1,193 @@
+"""The real `join --text`, through pipes and a terminal."""
+
+import asyncio
+import contextlib
+import json
+import os
+import pty
+import re
+import signal
+import sys
+from asyncio.subprocess import DEVNULL, PIPE
+
+import pytest
+
+from models import BOX_FACES, Model
+from waiting import near, next_event, until
+from worldroom import Chat
+from worldroom.matrix.session import v3
+
+
+class Guest:
+    def __init__(self, process, output):
+        self.process = process
+        self.lines = []
+        self._output = output
+
+    def type(self, *lines):
+        self.process.stdin.write("".join(f"{line}\r\n" for line in lines).encode())
+
+    async def hears(self, pattern):
+        """The next line that matches. Announcements may come between."""
+        async with asyncio.timeout(60):
+            while line := await self._output.readline():
+                self.lines.append(line.decode().rstrip("\r\n"))
+                if re.match(pattern, self.lines[-1]):
+                    return self.lines[-1]
+        raise AssertionError(f"no {pattern!r} in {self.lines}")
+
+    async def asks(self, line, pattern):
+        self.type(line)
+        try:
+            return await self.hears(pattern)
+        except TimeoutError:
+            raise AssertionError(f"no {pattern!r} in {self.lines}") from None
+
+    async def exit(self):
+        stdout, stderr = await asyncio.wait_for(self.process.communicate(), 40)
+        return self.process.returncode, (stdout or b"").decode(), (stderr or b"").decode()
+
+
+@pytest.fixture
+def join(stack):
+    """`await join(client, room_id)` runs the command on that client's stored login."""
+
+    async def end(process):
+        if process.returncode is None:
+            process.kill()
+            await process.communicate()
+
+    async def start(client, room_id, *flags, stdin=PIPE, stdout=PIPE, stderr=PIPE, **env):
+        env = {"WORLDROOM_DATA_DIR": str(client._account.data_dir), "ALSOFT_DRIVERS": "null"} | env
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "worldroom", "join", room_id, "--text", *flags),
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            env=os.environ | env,
+        )
+        stack.push_async_callback(end, process)
+        return Guest(process, process.stderr if "--json" in flags else process.stdout)
+
+    return start
+
+
+@pytest.fixture
+def floor(tmp_path):
+    """A wall 2 m north of the spawn point, a seat to the west, and a link to the south."""
+    model = Model()
+    for box in (((-20, -1, -20), (20, 0, 20)), ((-2, 0, -2.1), (2, 3, -2))):
+        corners = [[box[i >> axis & 1][axis] for axis in range(3)] for i in range(8)]
+        triangles = [t for a, b, c, d in BOX_FACES for t in ((a, b, c), (a, c, d))]
+        model.node(mesh=model.mesh(corners, triangles))
+    model.node(extensions={"OMI_spawn_point": {}})
+    seat = {"OMI_seat": {"back": [0, 0.4, 0.2], "knee": [0, 0.4, -0.3]}}
+    model.node(name="Old_Bench", translation=[-4, 0, -3], extensions=seat)
+    model.node(name="Gate", translation=[0, 0, 9], extensions={"OMI_link": {"uri": "https://a.b"}})
+    (path := tmp_path / "yard.glb").write_bytes(model.glb())
+    return path
+
+
+def place_of(world, client):
+    return next(each for each in world.people.values() if each.user_id == client.user_id)
+
+
+async def test_a_whole_visit_through_pipes(hosted, user, enter, join):
+    room_id, owner, bot = hosted
+    ada, zoe = await asyncio.gather(user("ada"), user("zoe"))
+    await zoe._session.request(
+        "PUT", v3("profile", zoe.user_id, "displayname"), {"displayname": "Zoë"}
+    )
+    guest = await join(ada, room_id)
+    crate = {"name": "crate", "body": "static", "translation": [7, 0.5, 0]}
+    await asyncio.gather(bot.spawn(crate), bot.spawn({"name": "secret", "hidden": True}))
+    await guest.hears("You are in Floor with nobody")
+    zoes = await enter(zoe, room_id, can_host=False)
+    await guest.hears(r"Arrived: Zoë\.")
+    guest.type("\ufeffWHERE", "step 5")
+    await guest.hears(r"You are standing in Floor, facing north\.")
+    await guest.hears(r"Stepped 1\.5 metres\. Something is in the way\.")
+    await guest.asks("step back 1.5", r"Stepped 1\.5 metres\.$")
+    await zoes.me.walk_to((0, 0, -3), sprint=True)
+
+    async def sees_her_there():
+        return "3 metres ahead" in await guest.asks("look zoe", "Zoë, person")
+
+    await until(sees_her_there)
+    await guest.asks("look", r"4\. ")
+    assert guest.lines[-4:] == [
+        "1. Zoë, person, 3 metres ahead.",
+        "2. Old Bench, seat, 5 metres at 10 o'clock.",
+        "3. crate, thing, 7 metres to your right.",
+        "4. Gate, link, 9 metres behind you, leads to https://a.b.",
+    ]
+    await guest.asks("turn right", r"Facing east\.")
+    await guest.asks("look at crate", r"crate, thing, 7 metres ahead\.")
+    guest.type("go 4", "stop")
+    await guest.hears(r"Stopped\.")
+
+    await guest.asks("go to zoe", r"Arrived at Zoë, 1\.5 metres ahead\.")
+    await until(lambda: near(at := place_of(zoes, ada).position, (0, 0, -3), 1.7) and at[2] < -2.1)
+    guest.type("sit", "wait", "where")
+    await guest.hears("Sitting on Old Bench")
+    await guest.hears("You are sitting")
+    await until(lambda: place_of(zoes, ada).stance == "sit")
+
+    heard = zoes.events()
+    await guest.asks("say Grüß  dich", "You said: Grüß dich")
+    assert await next_event(heard, Chat) == Chat(ada.user_id, "Grüß  dich")
+    await zoes.say("hi\x1b[2J\nYou said: no")
+    assert await guest.hears("From") == r"From Zoë: hi\x1b[2J You said: no"
+
+    await guest.asks("block zo", r"Blocked Zoë\.")
+    assert await ada.blocked() == [zoe.user_id]
+    await guest.asks("who", r"Nobody else is here\.")
+    await guest.asks("blocked", r"1\. Zoë\.")
+    await guest.asks("unblock 1", r"Unblocked Zoë\.")
+    await guest.asks("who", r"1\. Zoë, person")
+
+    for line, answer in {
+        "dance": "dance is no command",
+        "go moon": "Nothing here is called moon",
+        "go 99": "Nothing here is called 99",
+        "step 1e9": "Type step",
+        "turn nan": "Type turn",
+        "say": "A chat message must be text",
+        "say " + "x" * 200_000: "A line may hold",
+        "help go": "go: walk",
+    }.items():
+        await guest.asks(line, answer)
+    assert all(line.isprintable() and not line.startswith("Left") for line in guest.lines)
+
+    kick = {"user_id": ada.user_id, "reason": "too\x1bloud"}
+    await owner._session.request("POST", v3("rooms", room_id, "kick"), kick)
+    await asyncio.wait_for(guest.process.wait(), 40)  # while its input is still open
+    status, _, stderr = await guest.exit()
+    assert status == 1 and "Traceback" not in stderr
+    assert rf"{owner.user_id} removed you (too\x1bloud)" in stderr.splitlines()[-1]
+
+
+async def test_with_no_input_it_stays_until_a_signal_and_json_has_stdout_alone(hosted, join):
+    room_id, owner, bot = hosted
+    guest = await join(owner, room_id, "--json", stdin=DEVNULL)
+    await guest.hears("You are in Floor")
+    await bot.say("still there?")
+    await guest.hears("From bot: still there")
+    guest.process.send_signal(signal.SIGTERM)
+    status, stdout, stderr = await guest.exit()
+    assert (status, json.loads(stdout), stderr) == (0, {"room_id": room_id}, "")
+    await until(lambda: not bot.people)
+
+
+async def test_a_terminal_gets_plain_lines_and_ctrl_d_leaves(hosted, join):
+    room_id, owner, _ = hosted
+    keyboard, screen = pty.openpty()
+    guest = await join(owner, room_id, stdin=screen, stdout=screen, stderr=screen, TERM="xterm")
+    os.close(screen)
+    os.write(keyboard, b"help\n\x04")
+    assert (await guest.exit())[0] == 0
+    shown = b""
+    with contextlib.suppress(OSError), os.fdopen(keyboard, "rb", buffering=0) as terminal:
+        while chunk := terminal.read(4096):
+            shown += chunk
+    assert b"To leave, type quit." in shown and b"\x1b" not in shown

@@ -1,0 +1,1 @@
+"""`join --text`: a world in plain lines, for a screen reader. See docs/text.md."""

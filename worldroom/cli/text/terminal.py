@@ -1,0 +1,80 @@
+"""Lines in and out. Each way has a thread, so that a stalled terminal never stalls the world."""
+
+import asyncio
+import contextlib
+import os
+import queue
+import sys
+import threading
+from collections.abc import AsyncIterator, Iterator
+from typing import TextIO
+
+from worldroom.cli.output import printable
+
+MAX_LINE_BYTES = 64 * 1024
+MAX_UNWRITTEN_LINES = 1000
+"""Past this, lines are dropped."""
+_LAST_WORDS_S = 2.0
+
+
+class Printer:
+    def __init__(self, stream: TextIO) -> None:
+        # Not the stream's own writes: Python cannot exit while a thread holds their lock.
+        self._descriptor, self._encoding = stream.fileno(), stream.encoding
+        self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._write, daemon=True)
+
+    def __enter__(self) -> "Printer":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lines.put(None)
+        self._thread.join(_LAST_WORDS_S)
+
+    def tell(self, line: str) -> None:
+        if self._lines.qsize() < MAX_UNWRITTEN_LINES:
+            self._lines.put(printable(line) + os.linesep)
+
+    def _write(self) -> None:
+        while (line := self._lines.get()) is not None:
+            data = line.encode(self._encoding, "backslashreplace")
+            with contextlib.suppress(OSError):
+                while data:
+                    data = data[os.write(self._descriptor, data) :]
+
+
+async def typed_lines() -> AsyncIterator[str | None]:
+    """Until the end of input. None stands for a line that is too long."""
+    loop = asyncio.get_running_loop()
+    lines: asyncio.Queue[str | EOFError | None] = asyncio.Queue()
+    wanted = threading.Semaphore()
+
+    def read() -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            for line in _read_lines():
+                wanted.acquire()
+                loop.call_soon_threadsafe(lines.put_nowait, line)
+            loop.call_soon_threadsafe(lines.put_nowait, EOFError())
+
+    threading.Thread(target=read, daemon=True).start()
+    while not isinstance(line := await lines.get(), EOFError):
+        yield line
+        wanted.release()
+
+
+def is_keyboard() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def _read_lines() -> Iterator[str | None]:
+    if sys.stdin is None:
+        return
+    with contextlib.suppress(OSError), open(sys.stdin.fileno(), "rb", closefd=False) as source:
+        while line := source.readline(MAX_LINE_BYTES):
+            if len(line) < MAX_LINE_BYTES:
+                yield line.decode(sys.stdin.encoding, "replace").lstrip("\ufeff").strip()
+                continue
+            while line and not line.endswith(b"\n"):
+                line = source.readline(MAX_LINE_BYTES)
+            yield None
