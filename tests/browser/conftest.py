@@ -49,13 +49,20 @@ def npm():
 
 
 @pytest.fixture
-async def browse():
+def chromium_flags():
+    """A module may override this, to add flags of its own."""
+    return []
+
+
+@pytest.fixture
+async def browse(chromium_flags):
     """`await browse(url)` opens a `Tab`. A page's error or CSP violation fails the test."""
     executable = os.environ.get("WORLDROOM_CHROMIUM") or shutil.which("chromium")
     assert executable, "Install Chromium, or set WORLDROOM_CHROMIUM to its path."
     errors = []
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=executable, args=CHROMIUM_FLAGS)
+        flags = CHROMIUM_FLAGS + chromium_flags
+        browser = await playwright.chromium.launch(executable_path=executable, args=flags)
 
         async def browse(url, *, prepare=None, script=None):
             page = await browser.new_page(viewport=VIEWPORT)
