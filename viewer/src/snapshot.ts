@@ -32,7 +32,7 @@ export function snapshotOf(viewer: Viewer) {
         url: offer.kind === "link" ? (offer.url?.href ?? null) : null,
       },
     },
-    people: [...replica.people.values()].map(({ visit, userId, stance }) => {
+    people: viewer.people.map(({ visit, userId, stance }) => {
       const figure = picture.crowd.figures.get(visit);
       return {
         visit,
@@ -59,10 +59,12 @@ export function snapshotOf(viewer: Viewer) {
   };
 }
 
-function voiceOf({ voice }: Viewer) {
+function voiceOf({ voice, voicePanel }: Viewer) {
   const { status } = voice;
   return {
     problem: status.problem?.code ?? null,
+    microphone: voicePanel.microphone.state,
+    advice: voicePanel.advice?.code ?? null,
     route: status.route,
     relay_protocol: status.relayProtocol,
     relay_only: voice.relayOnly,

@@ -4,6 +4,7 @@ import type { Object3D } from "three";
 import { Voice } from "./audio/voice";
 import { Picture } from "./drawing/picture";
 import type { Stage } from "./drawing/stage";
+import { reasonOf } from "./errors";
 import { MatrixExchange } from "./link/exchange";
 import { Follower } from "./link/follower";
 import type { LinkOwner } from "./link/link";
@@ -22,7 +23,9 @@ import { Prompts } from "./ui/prompts";
 import { Roster } from "./ui/roster";
 import { CONNECTING, describe, type Status, showStatus } from "./ui/status";
 import { NameTags } from "./ui/tags";
+import { VoicePanel } from "./ui/voice-panel";
 import type { Peer } from "./wire/messages";
+import type { Person } from "./world/replica";
 import { World } from "./world/world";
 
 const TICK_MS = 50;
@@ -47,7 +50,8 @@ export class Viewer implements MatrixListener {
   private homeserverProblem: string | null = null;
   private readonly controls: Controls;
   private readonly chatPanel: Chat;
-  private readonly roster = new Roster();
+  readonly voicePanel: VoicePanel;
+  private readonly roster: Roster;
   private readonly tags = new NameTags();
   readonly prompts = new Prompts();
 
@@ -73,9 +77,12 @@ export class Viewer implements MatrixListener {
     });
     this.picture = new Picture(stage, this.world, matrix, defaultAvatar);
     this.chatPanel = new Chat((text) => matrix.say(text));
+    this.voicePanel = new VoicePanel(this.voice, this.world, clock);
+    this.roster = new Roster(this.voice, (userId, blocked) => this.block(userId, blocked));
     this.controls = new Controls(canvas, {
       catchUp: () => this.world.advance(clock()),
       act: (action) => this.act(action),
+      talk: (held) => this.voicePanel.pushToTalk(held),
       look: (right, up) => this.world.player.look(right, up),
     });
   }
@@ -101,24 +108,40 @@ export class Viewer implements MatrixListener {
     this.world.advance(nowMs);
     this.world.sendPoses();
     this.voice.tick();
-    this.roster.update(this.room, [...this.world.replica.people.values()], this.visit, standing);
+    this.voicePanel.update(this.present, standing?.phase === "inside");
+    const { me, people, blocked } = this;
+    this.roster.update(this.room, { me, people, blocked, standing });
     this.status = this.describe();
     showStatus(this.status);
   }
 
   private frame(nowMs: number): void {
-    const { world, room, picture } = this;
+    const { world, room, picture, voice } = this;
     world.advance(nowMs);
-    picture.draw(nowMs, room, this.visit);
-    const people = world.live ? world.replica.people.values() : [];
-    this.tags.update(people, picture.crowd.figures, room, picture.stage.camera, world.solids);
+    const people = world.live ? this.people : [];
+    const loudnessOf = (visit: string) => this.voicePanel.loudnessOf(visit, nowMs);
+    picture.draw(nowMs, room, { myVisit: this.visit, people, loudnessOf });
+    const { crowd, stage } = picture;
+    this.tags.update(people, crowd.figures, voice.speaking, room, stage.camera, world.solids);
     this.prompts.update(world, room);
-    const problem = picture.crowd.figures.get(this.visit ?? "")?.takeProblem();
+    const problem = crowd.figures.get(this.visit ?? "")?.takeProblem();
     if (problem) this.prompts.notify(`your avatar cannot be worn: ${problem}`);
   }
 
   get visit(): string | null {
     return this.me?.visit ?? null;
+  }
+
+  /** All who are inside and not blocked. */
+  get people(): Person[] {
+    const { blocked, visit } = this;
+    const all = [...this.world.replica.people.values()];
+    return all.filter((person) => person.visit === visit || !blocked.has(person.userId));
+  }
+
+  /** Whether there is a visit, and it still belongs in the room. */
+  private get present(): boolean {
+    return this.me !== null && !this.loss && this.room.isJoined(this.me.userId);
   }
 
   get host(): Peer | null {
@@ -165,11 +188,12 @@ export class Viewer implements MatrixListener {
   }
 
   chat(sender: string, text: string): void {
-    this.chatPanel.add(sender, this.room.displayName(sender), text);
+    if (!this.blocked.has(sender)) this.chatPanel.add(sender, this.room.displayName(sender), text);
   }
 
   ignored(userIds: string[]): void {
     this.blocked = new Set(userIds);
+    this.chatPanel.hide(this.blocked);
   }
 
   signal(signal: Signal): void {
@@ -187,7 +211,7 @@ export class Viewer implements MatrixListener {
   private keepFollowing(): void {
     const { me, room } = this;
     const { progress, failure } = this.picture.scenery;
-    if (!me || this.loss || !room.isJoined(me.userId)) this.stopFollowing();
+    if (!me || !this.present) this.stopFollowing();
     else if (!progress || failure !== null) {
       this.follower ??= new Follower(
         new MatrixExchange(this.matrix, me, () => this.voice.relayOnly),
@@ -218,11 +242,20 @@ export class Viewer implements MatrixListener {
   private stopFollowing(): void {
     this.follower?.leave();
     this.follower = null;
+    this.voicePanel.leave();
+  }
+
+  private block(userId: string, blocked: boolean): void {
+    this.matrix.setIgnored(userId, blocked).catch((error) => {
+      const what = `${this.room.displayName(userId)} could not be ${blocked ? "" : "un"}blocked`;
+      this.prompts.notify(`${what}: ${reasonOf(error)}`);
+    });
   }
 
   private act(action: Action): void {
     const { hand, player, live } = this.world;
     if (action === "chat") this.chatPanel.open();
+    if (action === "mute") this.voicePanel.toggleMute();
     if (!live) return;
     if (action === "view") player.thirdPerson = !player.thirdPerson;
     if (action === "throw") hand.throw();

@@ -22,6 +22,7 @@ _HEADERS = {
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
+    "Permissions-Policy": "microphone=(self), camera=(), display-capture=(), geolocation=()",
 }
 # A worker runs under its own script's policy. Basis builds its bindings with `Function`, so the
 # decoders may evaluate text, and in exchange can fetch nothing.

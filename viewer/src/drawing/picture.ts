@@ -5,6 +5,7 @@ import { AssetCache } from "../matrix/cache";
 import type { MatrixConnection } from "../matrix/connection";
 import type { Room } from "../matrix/room";
 import { BrowserStore } from "../matrix/store";
+import type { Person } from "../world/replica";
 import type { Track } from "../world/track";
 import type { World } from "../world/world";
 import { CameraRig } from "./camera";
@@ -15,6 +16,14 @@ import type { Stage } from "./stage";
 
 const KNEE_M = 0.4;
 const DOWN = new Vector3(0, -1, 0);
+
+export interface Cast {
+  myVisit: string | null;
+  /** Those who are to be drawn. */
+  people: Person[];
+  /** From 0 to 1. */
+  loudnessOf(visit: string): number;
+}
 
 export class Picture {
   readonly scenery: Scenery;
@@ -38,7 +47,7 @@ export class Picture {
   }
 
   /** Outside a live world nothing moves, so the last frame is left standing. */
-  draw(nowMs: number, room: Room, myVisit: string | null): void {
+  draw(nowMs: number, room: Room, cast: Cast): void {
     const { world, stage } = this;
     const elapsedS = (nowMs - this.drawnMs) / 1000;
     this.drawnMs = nowMs;
@@ -48,20 +57,24 @@ export class Picture {
     const placed = world.scene !== null && world.scene === this.scenery.url;
     if (placed) this.rig.follow(world.player, feet, world.solids, elapsedS);
     const centre = placed ? feet : this.rig.overlook(this.scenery.bounds);
-    this.crowd.update(world.live ? this.appearances(room, myVisit, feet) : [], elapsedS);
+    this.crowd.update(world.live ? this.appearances(room, cast, feet) : [], elapsedS);
     this.cards.update(world.live ? world.replica.things.values() : [], world.hand);
     const seenFrom = placed && world.live && world.replica.complete ? feet : null;
     this.scenery.update(placed ? world.replica.things.values() : [], world.hand, seenFrom);
     stage.draw(centre, world.live ? nowMs : null);
   }
 
-  private appearances(room: Room, myVisit: string | null, feet: Vector3): Appearance[] {
-    const { replica, player } = this.world;
+  private appearances(
+    room: Room,
+    { myVisit, people, loudnessOf }: Cast,
+    feet: Vector3,
+  ): Appearance[] {
+    const { player } = this.world;
     const mine = this.rig.showsSelf ? { position: feet, rotation: player.rotation } : null;
     // People pass through each other, and all start on the same spot.
     const unlessInTheWay = (track: Track | null) =>
       track && this.rig.isInside(track.position) ? null : track;
-    return [...replica.people.values()].map(({ visit, userId, track, stance }) => {
+    return people.map(({ visit, userId, track, stance }) => {
       const pose = visit === myVisit ? mine : unlessInTheWay(track);
       const ground = pose && this.groundUnder(pose.position);
       return {
@@ -72,6 +85,7 @@ export class Picture {
         stance: visit === myVisit ? player.stance : stance,
         airborne: visit === myVisit ? !player.walker.grounded : !ground,
         platform: ground?.thing?.track,
+        loudness: pose ? loudnessOf(visit) : 0,
       };
     });
   }

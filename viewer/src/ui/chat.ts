@@ -33,8 +33,16 @@ export class Chat {
     const sender = element("bdi", "sender", name);
     sender.title = userId;
     sender.style.setProperty("--tint", tintOf(userId));
+    line.dataset.sender = userId;
     line.append(sender, " ", element("bdi", "text", shown));
     this.append(line);
+  }
+
+  /** Hides what they have said, until they are unblocked. */
+  hide(blocked: ReadonlySet<string>): void {
+    for (const line of this.log.querySelectorAll("p")) {
+      line.hidden = blocked.has(line.dataset.sender ?? "");
+    }
   }
 
   private submit(): void {

@@ -5,7 +5,7 @@ import type { Intent } from "../world/player";
 const RADIANS_PER_PIXEL = 0.0025;
 
 export type Action =
-  "throw" | "set-down" | "delete" | "view" | "chat" | "grab" | "drop" | "use" | "fly";
+  "throw" | "set-down" | "delete" | "view" | "chat" | "grab" | "drop" | "use" | "fly" | "mute";
 
 const ACTIONS: Record<string, Action> = {
   KeyF: "throw",
@@ -14,6 +14,7 @@ const ACTIONS: Record<string, Action> = {
   KeyV: "view",
   KeyR: "use",
   KeyG: "fly",
+  KeyM: "mute",
   Enter: "chat",
   NumpadEnter: "chat",
 };
@@ -36,10 +37,17 @@ const HELD: Record<string, Held> = {
   KeyC: "crouch",
 };
 
+const TALK_KEY = "KeyT";
+/** These work a button or a slider while it has the focus. */
+const WIDGET_KEYS = /^(Enter|NumpadEnter|Space|Arrow)/;
+const WIDGETS = "button, summary, [type=checkbox], [type=range]";
+
 export interface ControlsListener {
   /** Comes before any key changes, so that the time until now is walked with the old keys. */
   catchUp(): void;
   act(action: Action): void;
+  /** Push to talk. A release may be told more than once. */
+  talk(held: boolean): void;
   /** In radians. */
   look(right: number, up: number): void;
 }
@@ -60,9 +68,14 @@ export class Controls {
       this.down.delete(event.code);
       // macOS reports no other key's release while Command is down.
       if (event.key === "Meta") this.down.clear();
+      if (event.key === "Meta" || event.code === TALK_KEY) listener.talk(false);
     });
     window.addEventListener("blur", () => this.releaseAll());
     window.addEventListener("focusin", () => this.releaseAll());
+    // The menu would swallow a key's release.
+    window.addEventListener("contextmenu", () => listener.talk(false));
+    // Or else the next jump would press the button that was clicked, and might unmute.
+    window.addEventListener("pointerup", () => setTimeout(leaveWidget));
     canvas.addEventListener("mousedown", (event) => this.onMouseDown(event));
     window.addEventListener("mousemove", (event) => this.onMouseMove(event));
     window.addEventListener("mouseup", (event) => {
@@ -83,8 +96,13 @@ export class Controls {
   }
 
   private onKeyDown(event: KeyboardEvent): void {
-    if (event.target instanceof HTMLInputElement) return;
+    const target = event.target instanceof Element ? event.target : document.body;
+    if (target.matches(WIDGETS)) {
+      if (event.key === "Escape" && !target.closest("[popover]")) leaveWidget();
+      if (WIDGET_KEYS.test(event.code)) return;
+    } else if (target.closest("input, select")) return;
     if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.code === TALK_KEY && !event.repeat) this.listener.talk(true);
     const action = ACTIONS[event.code];
     if (!action && !HELD[event.code]) return;
     event.preventDefault();
@@ -132,6 +150,12 @@ export class Controls {
   private releaseAll(): void {
     this.listener.catchUp();
     this.down.clear();
+    this.listener.talk(false);
     this.releaseButton();
   }
+}
+
+function leaveWidget(): void {
+  const focused = document.activeElement;
+  if (focused instanceof HTMLElement && focused.matches(WIDGETS)) focused.blur();
 }

@@ -1,45 +1,149 @@
-/** Who is inside, and who hosts. */
+/** Who is inside, who speaks and who hosts; each person's volume; and who is blocked. */
 
+import { MAX_VOLUME, type Voice } from "../audio/voice";
 import type { Standing } from "../link/follower";
+import type { Identity } from "../matrix/connection";
 import type { Room } from "../matrix/room";
 import { tintOf } from "../tint";
 import type { Person } from "../world/replica";
-import { byId, element, setText } from "./dom";
+import { byId, element, KeyedList, setText } from "./dom";
 
-/** The rest are counted. */
+/** The rest are counted until they are asked for, or speak. */
 const MAX_ROWS = 12;
 
-export class Roster {
-  private shown = "";
+export interface Company {
+  me: Identity | null;
+  /** Without those who are blocked. */
+  people: Person[];
+  blocked: ReadonlySet<string>;
+  standing: Standing | null;
+}
 
-  update(room: Room, people: Person[], myVisit: string | null, standing: Standing | null): void {
+type Block = (userId: string, blocked: boolean) => void;
+
+export class Roster {
+  private readonly rows = new KeyedList<Row>(byId("people"));
+  private readonly blockedRows = new KeyedList<BlockedRow>(byId("blocked-people"));
+  private readonly more = byId("more");
+  private showsAll = false;
+
+  constructor(
+    private readonly voice: Voice,
+    private readonly block: Block,
+  ) {
+    this.more.addEventListener("click", () => {
+      this.showsAll = !this.showsAll;
+    });
+  }
+
+  update(room: Room, { me, people, blocked, standing }: Company): void {
     const inside = standing !== null && "saving" in standing;
     byId("roster").hidden = !inside;
     if (!inside) return;
-    const rows = people
-      .map(({ visit, userId }) => ({
-        userId,
-        name: room.displayName(userId),
-        me: visit === myVisit,
-      }))
-      .sort((a, b) => Number(b.me) - Number(a.me) || a.name.localeCompare(b.name));
     setText(byId("world-name"), room.name);
-    setText(byId("headcount"), `${rows.length} here`);
+    setText(byId("headcount"), `${people.length} here`);
     setText(byId("host"), `Hosted by ${room.displayName(standing.host.userId)}`);
     byId("caretaker").hidden = standing.saving;
+    this.showPeople(room, people, me);
+    this.showBlocked(room, [...blocked]);
+  }
 
-    const summary = JSON.stringify(rows);
-    if (summary === this.shown) return;
-    this.shown = summary;
-    const items = rows.slice(0, MAX_ROWS).map(({ userId, name, me }) => {
-      const item = element("li", "person");
-      item.title = userId;
-      item.style.setProperty("--tint", tintOf(userId));
-      item.append(element("bdi", "name", name), me ? element("span", "quiet", "you") : "");
-      return item;
+  private showPeople(room: Room, people: Person[], me: Identity | null): void {
+    const { voice } = this;
+    const entries = people
+      .map(({ visit, userId }) => ({ key: visit, userId, name: room.displayName(userId) }))
+      .sort((a, b) => +(b.key === me?.visit) - +(a.key === me?.visit) || byName(a, b));
+    const rowOf = ({ key, userId }: (typeof entries)[number]) =>
+      new Row(userId, key === me?.visit ? null : voice, userId === me?.userId ? null : this.block);
+    this.rows.show(entries, rowOf, (row, { key, name }, place) => {
+      const speaks = voice.speaking.has(key);
+      row.show(name, speaks, speaks && voice.isOnStage(key), this.showsAll || place < MAX_ROWS);
     });
-    if (rows.length > MAX_ROWS)
-      items.push(element("li", "quiet", `and ${rows.length - MAX_ROWS} more`));
-    byId("people").replaceChildren(...items);
+    this.more.hidden = entries.length <= MAX_ROWS;
+    setText(this.more, this.showsAll ? "Show fewer" : `Show all ${entries.length}`);
+  }
+
+  private showBlocked(room: Room, userIds: string[]): void {
+    byId("blocked").hidden = userIds.length === 0;
+    setText(byId("blocked-count"), `${userIds.length} blocked`);
+    this.blockedRows.show(
+      userIds.map((key) => ({ key, name: room.displayName(key) })).sort(byName),
+      ({ key }) => new BlockedRow(key, this.block),
+      (row, { name }) => row.show(name),
+    );
+  }
+}
+
+const COLLATOR = new Intl.Collator();
+const byName = (a: { name: string }, b: { name: string }) => COLLATOR.compare(a.name, b.name);
+
+/** One visit. Anyone else's opens to their volume, and to a button that blocks their account. */
+class Row {
+  readonly item = element("li", "");
+  private readonly line: HTMLElement;
+  private readonly name = element("bdi", "name");
+  private readonly note = element("span", "quiet");
+  private readonly speaks = element("span", "unseen");
+  private readonly details = Object.assign(document.createElement("details"), { name: "person" });
+  private readonly volume = document.createElement("input");
+  private readonly blocker = element("button", "", "Block");
+
+  /** `voice` is null for one's own visit, and `block` for one's own account. */
+  constructor(
+    private readonly userId: string,
+    private readonly voice: Voice | null,
+    block: Block | null,
+  ) {
+    const { item, details, volume, blocker } = this;
+    this.line = element(voice ? "summary" : "div", "person");
+    this.line.append(this.name, this.note, this.speaks);
+    item.title = userId;
+    item.style.setProperty("--tint", tintOf(userId));
+    item.append(voice ? details : this.line);
+    if (!voice) return;
+    Object.assign(volume, { type: "range", min: 0, max: 100 * MAX_VOLUME, step: 5 });
+    volume.addEventListener("input", () => voice.setVolume(userId, volume.valueAsNumber / 100));
+    blocker.addEventListener("click", () => block?.(userId, true));
+    const choices = element("div", "choices");
+    choices.append(volume, block ? blocker : "");
+    details.append(this.line, choices);
+  }
+
+  show(name: string, speaks: boolean, onStage: boolean, listed: boolean): void {
+    const { item, volume, voice } = this;
+    if (name !== this.name.textContent) {
+      setText(this.name, name);
+      volume.ariaLabel = `Volume of ${name}, in percent`;
+      this.blocker.ariaLabel = `Block ${name}`;
+    }
+    const percent = Math.round(100 * (voice?.volumeOf(this.userId) ?? 1));
+    if (volume.valueAsNumber !== percent) volume.value = String(percent);
+    const notes = [!voice && "you", onStage && "on stage", percent !== 100 && `${percent}%`];
+    setText(this.note, notes.filter(Boolean).join(", "));
+    setText(this.speaks, speaks ? "speaking" : "");
+    this.line.classList.toggle("speaking", speaks);
+    item.hidden = !(listed || speaks || this.details.open || (!item.hidden && this.inUse));
+  }
+
+  private get inUse(): boolean {
+    return this.item.matches(":hover, :focus-within");
+  }
+}
+
+class BlockedRow {
+  readonly item = element("li", "choices");
+  private readonly name = element("bdi", "");
+  private readonly button = element("button", "", "Unblock");
+
+  constructor(userId: string, block: Block) {
+    this.button.addEventListener("click", () => block(userId, false));
+    this.item.title = userId;
+    this.item.append(this.name, this.button);
+  }
+
+  show(name: string): void {
+    if (name === this.name.textContent) return;
+    setText(this.name, name);
+    this.button.ariaLabel = `Unblock ${name}`;
   }
 }

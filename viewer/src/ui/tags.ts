@@ -17,10 +17,11 @@ export class NameTags {
   /** By visit. */
   private readonly tags = new Map<string, HTMLElement>();
 
-  /** `figures` are by visit. */
+  /** `figures` and `speaking` go by visit. */
   update(
     people: Iterable<Person>,
     figures: ReadonlyMap<string, { topM: number }>,
+    speaking: ReadonlySet<string>,
     room: Room,
     camera: Camera,
     solids: Solids,
@@ -40,6 +41,7 @@ export class NameTags {
       const scale = Math.max(0.75, Math.min(1, FULL_SIZE_M / distance));
       setText(tag, room.displayName(userId));
       tag.style.transform = `translate(${(1 + x) * 50}vw, ${(1 - y) * 50}vh) scale(${scale}) translate(-50%, -100%)`;
+      tag.classList.toggle("speaking", speaking.has(visit));
       tag.classList.toggle(
         "behind",
         solids.cast(camera.position, sight.normalize(), distance) !== null,
