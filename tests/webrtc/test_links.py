@@ -1,91 +1,14 @@
 """Real aiortc links, signalled by hand. These also guard each use in webrtc/internals.py."""
 
-import asyncio
-import contextlib
-import socket
-import subprocess
-import time
-
 import pytest
 from aiohttp.test_utils import unused_port
+from webrtc.ends import CALLEE, CALLER, candidates, connect
 
 from waiting import until
 from worldroom import WorldroomError
-from worldroom.client.background import in_background
 from worldroom.replication.messages import Address, Bye
 from worldroom.replication.signals import Candidate, Candidates, Description, Hangup, Invite
-from worldroom.testing import Homeserver
 from worldroom.webrtc.ice import LOOPBACK, IceSettings
-from worldroom.webrtc.switchboard import Switchboard
-
-CALLER, CALLEE = Address("@a:x", "A", "a" * 16), Address("@b:x", "B", "b" * 16)
-
-
-class End:
-    def __init__(self):
-        self.signals, self.data, self.voice, self.admitted = [], [], [], 0
-        self.opened, self.ended = False, None
-
-    def admit(self, caller, version):
-        self.admitted += 1
-        return 1
-
-    def link_opened(self, link_id):
-        self.opened = True
-
-    def link_data(self, link_id, channel, data):
-        self.data.append((channel, data))
-
-    def link_voice(self, link_id, slot, packet):
-        self.voice.append((slot, packet))
-
-    def link_ended(self, link_id, why):
-        self.ended = self.ended or why
-        self.board.close(link_id, why)
-
-    def signal(self, to, signal):
-        self.signals.append(signal)
-
-    async def next_signal(self):
-        await until(lambda: self.signals)
-        return self.signals.pop(0)
-
-
-@pytest.fixture
-def end(stack):
-    async def make(servers=(), **settings):
-        made, stopping = End(), asyncio.Event()
-
-        async def ice_servers():
-            return list(servers)
-
-        async def run():
-            async with asyncio.TaskGroup() as tasks:
-                made.board = Switchboard(
-                    made, IceSettings(LOOPBACK, **settings), ice_servers, tasks
-                )
-                await stopping.wait()
-                made.board.close(1, Bye("leaving"))
-
-        await stack.enter_async_context(in_background(run(), stop=stopping.set))
-        await until(lambda: hasattr(made, "board"))
-        return made
-
-    return make
-
-
-async def connect(caller, callee):
-    caller.board.dial(1, CALLEE)
-    invite = await caller.next_signal()
-    callee.board.receive(CALLER, 1, invite)
-    accept = await callee.next_signal()
-    caller.board.receive(CALLEE, 1, accept)
-    await until(lambda: caller.opened and callee.opened)
-    return candidates(invite.offer.sdp), candidates(accept.answer.sdp)
-
-
-def candidates(sdp):
-    return [line[2:] for line in sdp.splitlines() if line.startswith("a=candidate")]
 
 
 def without_candidates(description):
@@ -167,7 +90,8 @@ async def test_a_message_without_end_closes_the_link(end):
 async def test_links_use_the_chosen_address_and_ports_and_say_when_none_is_free(end):
     ports = range((first := unused_port()), first + 1)
     caller, callee = await end(), await end(ports=ports)
-    _, [offered] = await connect(caller, callee)
+    _, answer = await connect(caller, callee)
+    [offered] = candidates(answer)
     assert offered.split()[4:6] == ["127.0.0.1", str(first)]
     late = await end(ports=ports)
     late.board.dial(1, CALLEE)
@@ -205,47 +129,15 @@ def test_the_demo_leaves_loopback_only_for_firefox_and_never_against_a_choice():
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("ADDRESSES", "localhost"), ("ADDRESSES", "0.0.0.0"), ("PORTS", "9-1"), ("PORTS", "1-70000")],
+    [
+        ("ICE_ADDRESSES", "localhost"),
+        ("ICE_ADDRESSES", "0.0.0.0"),
+        ("ICE_PORTS", "9-1"),
+        ("ICE_PORTS", "1-70000"),
+        ("RELAY_ONLY", "maybe"),
+    ],
 )
 def test_a_bad_setting_names_its_variable(monkeypatch, name, value):
-    monkeypatch.setenv(f"WORLDROOM_ICE_{name}", value)
-    with pytest.raises(WorldroomError, match=f"WORLDROOM_ICE_{name}"):
+    monkeypatch.setenv(f"WORLDROOM_{name}", value)
+    with pytest.raises(WorldroomError, match=f"WORLDROOM_{name}"):
         IceSettings.from_environment()
-
-
-@pytest.fixture
-def coturn(tmp_path):
-    port = unused_port()
-    options = (
-        f"-n -L 127.0.0.1 -E 127.0.0.1 -p {port} -r test --use-auth-secret --no-tls --no-dtls "
-        "--static-auth-secret=shared --allow-loopback-peers --no-cli --log-file=stdout"
-    )
-    files = [f"--pidfile={tmp_path / 'pid'}", f"--userdb={tmp_path / 'users'}"]
-    with subprocess.Popen(
-        ["turnserver", *options.split(), *files], stdout=subprocess.DEVNULL
-    ) as run:
-        try:
-            for _ in range(200):
-                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.05)
-            yield port
-        finally:
-            run.terminate()
-
-
-async def test_the_homeservers_turn_server_carries_a_world(coturn, tmp_path, user, floor):
-    config = {
-        "turn_uris": [f"turn:127.0.0.1:{coturn}?transport=udp"],
-        "turn_shared_secret": "shared",
-    }
-    with Homeserver(tmp_path / "server", config=config) as server:
-        ada, bob = await user("ada", server), await user("bob", server)
-        bob._account.ice = IceSettings(LOOPBACK, relay_only=True)
-        room_id = await ada.create_world("W", scene=floor, public=True)
-        async with ada.join(room_id) as host, bob.join(room_id) as relayed:
-            card = await relayed.spawn({})
-            await until(lambda: card.id in host.cards)
-            [call] = relayed._stay.visit._switchboard._calls.values()
-            offered = candidates(call.link._connection.localDescription.sdp)
-            assert [line.split()[7] for line in offered] == ["relay"]

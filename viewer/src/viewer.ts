@@ -177,6 +177,10 @@ export class Viewer implements MatrixListener {
     document.title = `${this.room.name} · worldroom`;
   }
 
+  relayOnly(demanded: boolean): void {
+    this.voice.relayForced = demanded;
+  }
+
   lost(loss: Loss): void {
     this.stopFollowing();
     this.loss = loss;

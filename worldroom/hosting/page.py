@@ -77,6 +77,7 @@ class Page:
             visit=self._visit,
             state=self._as_heeded(state.events.values()),
             ignored=self._ignored,
+            relay_only=self._account.ice.relay_only,
         )
         self._greeted = True
         self._hear(Update([], [], []))

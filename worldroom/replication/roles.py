@@ -316,5 +316,6 @@ def no_view_advice(link: Link) -> str:
         return f"{link.far_end.user_id} stopped answering."
     return (
         f"No WebRTC link to {link.far_end.user_id} could be made. Allow UDP between you, "
-        "or ask the homeserver's operator for a TURN server."
+        "or ask the homeserver's operator for a TURN server. Where UDP is blocked, TURN over TCP "
+        "is needed."
     )

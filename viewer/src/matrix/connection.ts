@@ -28,6 +28,8 @@ export type Loss = "unreachable" | "refused";
 export interface MatrixListener {
   /** Starts a new visit, with the room's whole state. Comes again after `lost`. */
   ready(me: Identity, state: StateEvent[]): void;
+  /** Whether every call must go through a TURN server. Comes before each `ready`. */
+  relayOnly(demanded: boolean): void;
   /** Ends the visit, if there is one. The connection keeps trying by itself. */
   lost(loss: Loss): void;
   state(events: StateEvent[]): void;

@@ -29,6 +29,7 @@ type Incoming =
       visit: string;
       state: StateEvent[];
       ignored: string[];
+      relay_only: boolean;
     }
   | { type: "state"; events: StateEvent[] }
   | { type: "chat"; sender: string; text: string }
@@ -114,6 +115,7 @@ export class ServedConnection implements MatrixConnection {
       case "ready": {
         this.retryMs = FIRST_RETRY_MS;
         const { user_id: userId, device_id: deviceId, room_id: roomId, visit } = message;
+        listener.relayOnly(message.relay_only);
         listener.ready({ userId, deviceId, roomId, visit }, message.state);
         listener.ignored(message.ignored);
         break;
