@@ -97,3 +97,23 @@ def _scene(positions, triangles, spawn) -> bytes:
         model.json["extensionsUsed"] = ["OMI_spawn_point"]
         model.node(translation=[float(x) for x in spawn], extensions={"OMI_spawn_point": {}})
     return model.glb()
+
+
+def playground(ball_at=(3, 2, 0), floor=40):
+    """A floor, a ball, and a trigger around (0, 1, -6)."""
+    model = Model()
+    shapes = [
+        {"type": "box", "box": {"size": [floor, 1, floor]}},
+        {"type": "sphere", "sphere": {"radius": 0.25}},
+        {"type": "box", "box": {"size": [2, 2, 2]}},
+    ]
+    model.json["extensions"] = {"OMI_physics_shape": {"shapes": shapes}}
+    model.json["extensionsUsed"] = ["OMI_physics_shape", "OMI_physics_body", "OMI_spawn_point"]
+    for name, place, body in [
+        ("Floor", (0, -0.5, 0), {"collider": {"shape": 0}}),
+        ("Ball", ball_at, {"motion": {"type": "dynamic", "mass": 1}, "collider": {"shape": 1}}),
+        ("Gate", (0, 1, -6), {"trigger": {"shape": 2}}),
+    ]:
+        model.node(name=name, translation=list(place), extensions={"OMI_physics_body": body})
+    model.node(extensions={"OMI_spawn_point": {}})
+    return model.glb()

@@ -7,6 +7,7 @@ import pytest
 
 import worldroom
 from commands import Shell
+from models import playground
 from waiting import until
 from worldroom.matrix import media, rooms
 from worldroom.matrix.state import CONFIG, WORLD
@@ -101,6 +102,18 @@ async def test_the_fixture_imports_and_exports_with_nobody_inside(user, tmp_path
     )
     [old_url], [new_url] = old["assets"], new["assets"]
     assert new == json.loads(json.dumps(old).replace(old_url, new_url)) | {"name": "Again"}
+
+
+async def test_a_body_deleted_from_the_scene_stays_deleted_after_import(user, tmp_path):
+    ada, scene = await user("ada"), tmp_path / "scene.glb"
+    scene.write_bytes(playground())
+    room_id = await ada.create_world("Yard", scene=scene)
+    async with ada.join(room_id) as world:
+        [ball] = world.cards
+        await world.delete(ball)
+    await ada.export_world(room_id, tmp_path / "yard.zip")
+    async with ada.join(await ada.import_world(tmp_path / "yard.zip")) as world:
+        assert not world.cards
 
 
 async def test_a_bad_scene_is_found_before_anything_is_uploaded(user, tmp_path, monkeypatch):

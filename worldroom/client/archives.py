@@ -21,7 +21,7 @@ from worldroom.matrix.state import CONFIG, WORLD, RoomState
 from worldroom.storage import archive
 from worldroom.storage.archive import ArchiveReader, ArchiveWriter, BadArchive, Card, Manifest
 from worldroom.storage.draco_trial import try_draco
-from worldroom.worlds import gltf
+from worldroom.worlds import gltf, scene_cards
 from worldroom.worlds.cards import MXC, Spec, read_form
 from worldroom.worlds.errors import BadModel, Refused, WorldroomError
 from worldroom.worlds.ground import prepare_ground
@@ -63,6 +63,7 @@ async def export_world(account: Account, room: str, file: Path) -> str:
             users = {preview: "the scene's preview"} | users
         assets = await _store_all(users, store)
         name = state.content("m.room.name").get("name")
+        gone = (v.card for v in versions if v.spec is None and scene_cards.is_scenes(v.card))
         manifest = Manifest(
             name=name if isinstance(name, str) else "",
             scene=scene,
@@ -71,6 +72,7 @@ async def export_world(account: Account, room: str, file: Path) -> str:
             rights=_settings(state, "rights"),
             voice=_settings(state, "voice"),
             assets=assets,
+            deleted=sorted(gone) or msgspec.UNSET,
             cards=cards,
         )
         await in_order(writer.finish, manifest)
@@ -102,6 +104,10 @@ async def import_world(
                 new_urls[sha256] = await _upload_asset(account, sha256, data)
     moved = {url: new_urls[sha256] for url, sha256 in manifest.assets.items()}
     versions = await asyncio.to_thread(_restamped, manifest.cards, moved)
+    versions += (
+        Version(card_id, mark(1, "0" * 16, 0), scene_cards.OWNER)
+        for card_id in filter(scene_cards.is_scenes, manifest.deleted or ())
+    )
     contents = creation.Contents(
         preview_url=new_urls.get(manifest.preview or ""),
         settings={"limits": manifest.limits, "rights": manifest.rights, "voice": manifest.voice},

@@ -20,6 +20,7 @@ MERGE_WAIT_S = 120.0
 
 
 async def live_cards(account: Account, room: str) -> tuple[RoomState, list[Version]]:
+    """Tombstones included."""
     async with _passing_visit(account, room, "Exporting") as visit:
         peer = visit.peer
         try:
@@ -31,9 +32,7 @@ async def live_cards(account: Account, room: str) -> tuple[RoomState, list[Versi
                     await asyncio.sleep(0.02)
         except TimeoutError:
             raise WorldroomError("The host did not send its cards in time. Try again.") from None
-        return visit.watch.state, [
-            each for each in peer.store.ledger.current() if each.spec is not None
-        ]
+        return visit.watch.state, list(peer.store.ledger.current())
 
 
 async def undo(account: Account, room: str, user: str, since: datetime) -> int:

@@ -72,6 +72,8 @@ class Manifest(msgspec.Struct, Generic[_Content], frozen=True, kw_only=True):
     voice: Settings = {}
     assets: dict[Annotated[str, Meta(pattern="^mxc://")], Sha256] = {}
     """By the URL that cards know them by."""
+    deleted: Annotated[list[CardId], Meta(max_length=MAX_CARDS)] | msgspec.UnsetType = msgspec.UNSET
+    """The scene's cards that were deleted, which a host would otherwise make anew."""
     cards: list[Card[_Content]]
 
     def files(self) -> list[str]:
