@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from models import Model, boxes_scene, flat_scene
+from models import boxes_scene, flat_scene, playground
 from waiting import near
 from worldroom import CardAdded, TriggerEntered, TriggerExited
-from worldroom.replication import messages
+from worldroom.replication import messages, saves
 from worldroom.testing import Simulator
 from worldroom.worlds import triggers
 
@@ -36,26 +36,6 @@ def wait_for(sim, condition):
 
 def state(peer, card_id):
     return peer._core.follower.replica.cards[card_id].state
-
-
-def playground(ball_at=(3, 2, 0), floor=40):
-    """A floor, a ball, and a trigger around (0, 1, -6)."""
-    model = Model()
-    shapes = [
-        {"type": "box", "box": {"size": [floor, 1, floor]}},
-        {"type": "sphere", "sphere": {"radius": 0.25}},
-        {"type": "box", "box": {"size": [2, 2, 2]}},
-    ]
-    model.json["extensions"] = {"OMI_physics_shape": {"shapes": shapes}}
-    model.json["extensionsUsed"] = ["OMI_physics_shape", "OMI_physics_body", "OMI_spawn_point"]
-    for name, place, body in [
-        ("Floor", (0, -0.5, 0), {"collider": {"shape": 0}}),
-        ("Ball", ball_at, {"motion": {"type": "dynamic", "mass": 1}, "collider": {"shape": 1}}),
-        ("Gate", (0, 1, -6), {"trigger": {"shape": 2}}),
-    ]:
-        model.node(name=name, translation=list(place), extensions={"OMI_physics_body": body})
-    model.node(extensions={"OMI_spawn_point": {}})
-    return model.glb()
 
 
 # Groups
@@ -140,6 +120,57 @@ def test_a_large_floor_stays_in_view_of_whoever_is_on_it():
     deck = ada.spawn({"body": "static", "translation": [150, 0, 0], "scale": [300, 0.1, 9]})
     sim.run(1)
     assert deck in ada.cards
+
+
+def test_a_group_deleted_between_hosts_goes_whole(monkeypatch):
+    monkeypatch.setattr(saves, "_SHOWN_PER_TICK", 1)  # as slow to load as a large world
+    sim, bot, ada = world(ada=50)
+    root = ada.spawn({"translation": [5, 0, 0]})
+    for _ in range(9):
+        ada.spawn({"parent": root})
+    sim.run(1)
+    sim.crash(bot)
+    ada.delete(root)
+    wait_for(sim, lambda: ada.host == ada.user_id)
+    sim.run(1)
+    assert not ada.cards and not ada.refusals
+
+
+def test_falling_parts_go_on_from_where_they_were_under_the_next_host():
+    sim, bot, ada = world(ada=50)
+    root = ada.spawn({})
+    part = CUBE | {"parent": root, "translation": [5, 50, 0]}
+    parts = [ada.spawn(part | {"noSave": n == 0}) for n in range(6)]
+    sim.run(2)
+    sim.leave(bot)
+    wait_for(sim, lambda: ada.host == ada.user_id)
+    assert max(ada.cards[each][1] for each in parts) < 40
+
+
+def test_a_group_stays_in_view_where_its_movers_go():
+    sim, _, ada = world(ada=0)
+    far = {"translation": [200, 0, 0]}
+    sent = ada.spawn({"parent": ada.spawn(far), "body": "kinematic"})
+    ferry = {"body": "kinematic", "motion": {"by": [-190, 0, 0], "seconds": 100}}
+    ferry = ada.spawn(ferry | {"parent": ada.spawn(far)})
+    ada.edit(sent, translation=[-190, 0, 0])
+    sim.run(1)
+    assert {sent, ferry} <= set(ada.cards)
+
+
+def test_an_edit_of_a_heavy_bodys_data_does_not_send_its_parts_again():
+    sim, _, ada = world(ada=0)
+    cart = ada.spawn(CUBE | {"mass": 200})
+    wheel = ada.spawn({"parent": cart, "body": "static"})
+    sim.run(5)
+    ada.events.clear()
+    ada.edit(cart, miles=1)
+    sim.run(1)
+    assert [event.card_id for event in ada.events] == [cart]
+    for act, solid in [(ada.grab, False), (ada.release, True)]:
+        act(cart)
+        sim.run(0.5)
+        assert state(ada, wheel).solid == solid
 
 
 # Movers, throws and pushes

@@ -190,3 +190,58 @@ def test_a_groups_hash_covers_its_parts_and_their_local_poses():
 def test_a_bad_key_is_refused_by_name(spec, cause):
     with pytest.raises(Refused, match=cause):
         read_form(spec)
+
+
+def test_a_motion_in_a_parent_of_any_scale_stays_in_the_world():
+    lift = {"parent": "a", "body": "kinematic", "motion": {"by": [3, 0, 0]}}
+    world = world_of(a={"scale": 1e308}, b=lift)
+    run(world, 0.1)
+    assert space.in_bounds(at(world, "b"))
+
+
+def test_editing_a_triggers_data_or_name_leaves_its_parts_alone():
+    world = world_of(a={"body": "trigger"}, b={"parent": "a", "body": "dynamic"})
+    world.edit(world.cards["a"], {"translation": [0, 50, 0]})
+    run(world, 1)
+    falling = at(world, "b")
+    world.edit(world.cards["a"], {"score": 1, "name": "Goal"})
+    assert at(world, "b") == falling and world.triggers.zones["a"].name == "Goal"
+
+
+def test_a_carrier_rests_while_a_part_that_is_not_solid_moves():
+    world = world_of(a={"body": "dynamic", "translation": [0, 0.5, 0]}, b={"parent": "a"})
+    for turn in range(50):
+        world.edit(world.cards["b"], {"rotation": [0, turn, 0]})
+        run(world, 0.1)
+    assert world.moving == 0
+    for body, top in [("static", 3), ("trigger", 1), ("static", 3), (None, 1)]:
+        world.edit(world.cards["b"], {"body": body, "translation": [0, 2, 0]})
+        run(world, 0.1)
+        assert top_at(world, 0, 0) == pytest.approx(top, abs=0.02)
+
+
+def test_a_body_whose_pieces_lie_in_a_heap_collides_as_their_box():
+    def corner_height(places):
+        balls = {
+            f"b{n}": {"parent": "a", "body": "static", "shape": "sphere", "translation": [x, 0, 0]}
+            for n, x in enumerate(places)
+        }
+        top = {"body": "dynamic", "shape": "sphere", "scale": 0.4, "translation": [0, 0.2, 0]}
+        world = world_of(a=top, **balls)
+        run(world, 0.1)
+        return top_at(world, -0.19, 0.19)
+
+    assert corner_height(range(20)) == pytest.approx(0, abs=0.02)
+    assert corner_height([0] * 20) == pytest.approx(0.4, abs=0.02)
+
+
+def test_triggers_that_each_meet_many_parts_take_turns(monkeypatch):
+    parts = {f"p{n}": {"parent": "a", "body": "static"} for n in range(200)}
+    zones = {f"t{n}": {"body": "trigger"} for n in range(32)}
+    world, met = world_of(a={"body": "kinematic"}, **parts, **zones), []
+    ask = world.physics.movers_in
+    monkeypatch.setattr(world.physics, "movers_in", lambda *a: met.append(ask(*a)) or met[-1])
+    world.step()
+    assert 0 < sum(map(len, met)) < 2000
+    run(world, 0.2)
+    assert all(zone.seen_at for zone in world.triggers.zones.values())

@@ -45,7 +45,7 @@ class Grabs:
             raise Refused(f"You are holding {MAX_HELD} cards. Release one first.")
         lease = self.by_entity[card.entity] = Lease(next(self._numbers), viewer, card, space.ORIGIN)
         self.move_hand(viewer, card.entity, self._world.entities.pose(card.entity)[0])
-        self.reconcile(card)
+        self._note_holder(card)
         return lease.number
 
     def release(self, viewer: Viewer, card: LiveCard, number: int, velocity: Vec3 | None) -> None:
@@ -62,7 +62,7 @@ class Grabs:
     def end(self, card: LiveCard, velocity: Vec3 | None = space.ORIGIN) -> None:
         if self.by_entity.pop(card.entity, None):
             self._world.throw(card, velocity)
-            self.reconcile(card)
+            self._note_holder(card)
 
     def reconcile(self, card: LiveCard) -> None:
         """Call after anything that may change whether a card is or can be held."""
@@ -71,8 +71,6 @@ class Grabs:
         entities = self._world.entities
         entities.everywhere[card.entity] = card.form.everywhere or card.entity in self.by_entity
         entities.revision[card.entity] += 1
-        if card.entity in self._world.substance.heavy:
-            self._world.note_solidity(card)
 
     def move_hand(self, viewer: Viewer, entity: int, position: Vec3) -> None:
         """Ignored unless the viewer holds that entity: a pose can arrive after its release."""
@@ -102,6 +100,11 @@ class Grabs:
             return False
         heavy = whole.entity in self._world.substance.heavy
         return whole.motion != "dynamic" or (heavy and whole.entity not in self.by_entity)
+
+    def _note_holder(self, card: LiveCard) -> None:
+        self.reconcile(card)
+        if card.entity in self._world.substance.heavy:
+            self._world.note_solidity(card)
 
     def _held_by(self, viewer: Viewer) -> list[Lease]:
         return [lease for lease in self.by_entity.values() if lease.holder is viewer]

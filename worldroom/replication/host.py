@@ -76,7 +76,8 @@ class Host:
         self._awaited: dict[Viewer, float] = {}
         """Rivals that have yielded and are still sending their cards, and until when we wait."""
         self._held: list[tuple[Viewer, messages.Command, float]] = []
-        """Commands that would meanwhile act on stale cards, or be applied a second time."""
+        """Commands that would meanwhile, or while cards load, act on stale cards or half a group,
+        or be applied a second time."""
         self.standbys = Standbys(store, links, saving)
         self.saves = Saves(store, self.world, self._grabs, self.standbys, saving)
         self.commands = Commands(self.world, self._grabs, self.saves, out)
@@ -162,7 +163,7 @@ class Host:
                 for rival, until in self._awaited.items()
                 if now < until and room.trusts(rival.user_id) and rival.link.id in self._viewers
             }
-        if self._held and not self._awaited:
+        if self._held and not (self._awaited or self.saves.loading):
             held, self._held = self._held, []
             for viewer, command, sent_at in held:
                 viewer.unsafe_answers -= 1

@@ -64,7 +64,6 @@ class Saves:
 
     def inherit(self, in_view: Iterable[SeenCard], from_saving_host: bool) -> None:
         """Keeps what this peer saw under the last host, where the ledger knows no better."""
-        resumed = []
         for seen in in_view:
             state = seen.state
             if scene_cards.is_scenes(state.id) and state.id not in self._scene_bodies:
@@ -75,14 +74,13 @@ class Saves:
                 self._unshown.pop(state.id, None)
                 card = self._world.spawn(state.id, state.owner, state.spec)
                 card.temporary = state.temporary
-                resumed.append((card, seen))
+                self._last_seen[state.id] = seen
             elif from_saving_host:
                 self._last_seen[state.id] = seen
                 if held is None:
                     guess = Version(state.id, self.store.lowest_mark(), state.owner, state.spec)
                     self.store.merge([guess])
-        for card, seen in resumed:  # only now, as a parent that appears puts its parts in place
-            self._resume(card, seen)
+        self.loading |= bool(self._last_seen)
 
     def furnish(self) -> None:
         """Makes cards of the scene's bodies. Those of other scenes stay saved, and unseen."""
@@ -109,7 +107,7 @@ class Saves:
             self._show(self._unshown.popitem()[0])
         if not self._unshown:
             self.loading = False
-            self._last_seen.clear()
+            self._resume()
         self._answer_what_is_safe(now)
 
     def find(self, card_id: str) -> LiveCard | None:
@@ -203,17 +201,19 @@ class Saves:
             return
         with contextlib.suppress(Refused):  # it stays saved, for its scene or a later release
             if card is None:
-                card = self._world.spawn(card_id, version.owner, version.spec)
+                self._world.spawn(card_id, version.owner, version.spec)
             else:
                 self._world.replace(card, version.spec)
                 card.temporary = False
                 self._grabs.reconcile(card)
-            if (seen := self._last_seen.get(card_id)) and seen.state.spec == version.spec:
-                self._resume(card, seen)
 
-    def _resume(self, card: LiveCard, seen: SeenCard) -> None:
-        if card.motion == "dynamic":
-            self._world.put(card, poses.position_of(seen.pose), poses.rotation_of(seen.pose))
+    def _resume(self) -> None:
+        """Only once all cards are there, as a parent that appears puts its parts in place."""
+        for card_id, seen in self._last_seen.items():
+            card = self._world.cards.get(card_id)
+            if card and card.motion == "dynamic" and card.spec == seen.state.spec:
+                self._world.put(card, poses.position_of(seen.pose), poses.rotation_of(seen.pose))
+        self._last_seen.clear()
 
 
 def _deliver(viewer: Viewer, answer: Answer) -> None:

@@ -22,6 +22,9 @@ LIGHT_KG = 50.0
 """People push a body up to this mass. A heavier one stops them."""
 MAX_PIECES = 32
 """A dynamic body with more collides as their bounding box."""
+MAX_MEETINGS_PER_PIECE = 8
+"""So does one whose pieces each meet more of the others, on average, by their bounding boxes.
+Two such heaps that touch would cost the product of their pieces."""
 SIZE_M = (0.01, space.BOUND_M)
 """Beyond these, single-precision masses overflow or vanish."""
 _HULL_DIRECTIONS = 128
@@ -115,10 +118,10 @@ def _of_piece(piece: Piece, convex: bool) -> Collider:
 
 
 def _compound(colliders: Sequence[Collider]) -> Collider:
-    corners = [box_around(each.halves, each.is_round, *each.placement) for each in colliders]
-    box = of_bounds(np.array(corners).reshape(-1, 3))
+    corners = np.array([box_around(c.halves, c.is_round, *c.placement) for c in colliders])
+    box = of_bounds(corners.reshape(-1, 3))
     box = replace(box, volume_m3=sum(each.volume_m3 for each in colliders))
-    if len(colliders) > MAX_PIECES:
+    if len(colliders) > MAX_PIECES or _mean_meetings(corners) > MAX_MEETINGS_PER_PIECE:
         return box
     parts: list[Any] = [
         ((space.subtract(each.placement[0], box.placement[0]), each.placement[1]), each.shape)
@@ -126,6 +129,11 @@ def _compound(colliders: Sequence[Collider]) -> Collider:
     ]
     rolls = any(each.rolls for each in colliders)
     return replace(box, shape=rapier.SharedShape.compound(parts), pieces=len(parts), rolls=rolls)
+
+
+def _mean_meetings(boxes: NDArray[np.float64]) -> float:
+    starts_before = (boxes[:, None, 0] < boxes[None, :, 1]).all(axis=2)
+    return float((starts_before & starts_before.T).sum()) / len(boxes) - 1
 
 
 @lru_cache(maxsize=1024)

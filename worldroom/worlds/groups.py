@@ -37,6 +37,11 @@ class Frame:
             space.clamped(space.stretched(form.scale, (x, y, z)), *_PART_SCALES),
         )
 
+    def direct(self, way: Vec3) -> Vec3:
+        """A way that is given in this frame, in the world."""
+        scale = space.clamped(self.scale, *_PART_SCALES)
+        return space.rotated(space.stretched(way, scale), self.rotation)
+
     def locate(self, position: Vec3, rotation: Quat) -> Placement:
         """The translation and rotation that would place a part there."""
         back = space.inverse(self.rotation)

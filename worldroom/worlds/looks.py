@@ -2,10 +2,11 @@
 
 import hashlib
 from dataclasses import astuple
+from functools import lru_cache
 
 from worldroom.worlds.groups import LiveCard
 from worldroom.worlds.scene_cards import is_scenes
-from worldroom.worlds.space import Quat
+from worldroom.worlds.space import Quat, Vec3
 
 _VISUAL_KEYS = ("color", "text", "textureLocation")
 
@@ -14,7 +15,7 @@ def look_of(card: LiveCard) -> str:
     """Whoever changes a card clears `look` in it and its ancestors."""
     if card.look is None:
         parts = sorted(
-            (look_of(part), _plain(part.form.position), _turn(part.form.rotation))
+            look_of(part) + _place(part.form.position, part.form.rotation)
             for part in card.parts.values()
         )
         described = repr((_own_look(card), _plain(card.form.scale), parts))
@@ -34,6 +35,12 @@ def _own_look(card: LiveCard) -> object:
         return model.sha256 or model.url, _plain(position), _turn(rotation), _plain(scale)
     shape = form.shape or ("box" if form.body not in (None, "trigger") else None)
     return shape, spec.get("type") or "object", [spec.get(key) for key in _VISUAL_KEYS]
+
+
+@lru_cache(maxsize=4096)
+def _place(position: Vec3, rotation: Quat) -> str:
+    """Remembered, since a change to one part has all of its group described again."""
+    return repr((_plain(position), _turn(rotation)))
 
 
 def _turn(rotation: Quat) -> list[float]:

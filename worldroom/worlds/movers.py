@@ -97,9 +97,7 @@ class Movers:
         if body is not None:
             return position, space.after(_spun(body.spin, time_s), rotation)
         if (motion := card.form.motion) is not None:
-            by = motion.by
-            if (parent := card.parent) is not None:
-                by = space.rotated(space.stretched(by, parent.frame.scale), parent.frame.rotation)
+            by = card.parent.frame.direct(motion.by) if card.parent else motion.by
             way = (1 - math.cos(time_s % motion.seconds / motion.seconds * math.tau)) / 2
             position = space.add(position, space.scaled(by, way))
             rotation = space.after(rotation, _spun(motion.spin, time_s))

@@ -140,7 +140,9 @@ class Simulation:
             self._note_change(card)
         self.entities.everywhere[card.entity] = new.everywhere
         placed = any(key in changes for key in POSE_KEYS)
-        reshaped = _build_of(old) != _build_of(new) or new.body == "trigger"
+        reshaped = _build_of(old) != _build_of(new)
+        if new.body == "trigger" and not (placed or reshaped):
+            self.substance.put(card)  # for its name
         if not (placed or reshaped) or (not reshaped and self._redirect(card)):
             return
         if not kept:
@@ -165,6 +167,7 @@ class Simulation:
         card.find_frame()
         body = self.substance.scene_bodies.get(card.id)
         self._movers.redirect(card, body, math.dist(before, card.frame.position))
+        self._widen_view(card, 0.0)
         return True
 
     def _lay_out(self, top: LiveCard, placement: Placement | None = None) -> None:
@@ -173,8 +176,6 @@ class Simulation:
         entities.radius[top.entity] = 0
         family = list(top.family())
         for card in family:
-            if card.carrier is not None:
-                self.substance.parts_changed(card.carrier)
             card.find_frame()
             parent = card.parent
             entities.root[card.entity] = entities.root[parent.entity] if parent else card.entity
@@ -208,7 +209,7 @@ class Simulation:
     def _widen_view(self, card: LiveCard, radius_m: float) -> None:
         entities = self.entities
         if (root := int(entities.root[card.entity])) != card.entity:
-            radius_m += math.dist(self.substance.pose_of(card)[0], entities.pose(root)[0])
+            radius_m += self._farthest_m(card, entities.pose(root)[0])
         if radius_m > _LARGE_RADIUS_M:
             entities.radius[root] = max(entities.radius[root], radius_m)
 
@@ -217,6 +218,16 @@ class Simulation:
             self.voice_cards.pop(card.id, None)
         else:
             self.voice_cards[card.id] = card
+
+    def _farthest_m(self, part: LiveCard, point: Vec3) -> float:
+        """How far it is from a point, or will be taken by its own or its carrier's course."""
+        whole = part.carrier or part
+        if whole.motion != "kinematic" or whole.parent is None:
+            return math.dist(self.substance.pose_of(part)[0], point)
+        by = whole.form.motion.by if whole.form.motion else space.ORIGIN
+        offset = part.frame.position if part.carrier else space.ORIGIN
+        beyond_m = math.hypot(*whole.parent.frame.direct(by)) + math.hypot(*offset)
+        return math.dist(whole.frame.position, point) + beyond_m
 
     def _note_change(self, card: LiveCard) -> None:
         self._stirred = True

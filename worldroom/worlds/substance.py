@@ -30,6 +30,8 @@ class Substance:
         self._triggers = triggers
         self._carriers_due: OrderedDict[int, LiveCard] = OrderedDict()
         """Their parts changed. Each is rebuilt once for many changes."""
+        self._piece_of: dict[int, LiveCard] = {}
+        """For each part that is a piece of its carrier's body, that carrier."""
         self._parts_left = 0
         self._patience = float(PATIENCE_TICKS)
         self._enter(ground)
@@ -49,6 +51,7 @@ class Substance:
         """Makes it anew where its entity is, at rest. Returns its radius."""
         self._bodies.remove(card.entity)
         self.heavy.discard(card.entity)
+        self._detach(card)
         own = self._colliders(card)
         if card.form.body == "trigger":
             name = scene_cards.plain_name(card.spec.get("name") or "")
@@ -56,8 +59,8 @@ class Substance:
             self._triggers.put(Zone(card.id, name, own, partial(self.pose_of, card), carrier))
         else:
             self._triggers.remove(card.id)
-            if card.carrier is not None:
-                self.parts_changed(card.carrier)
+            if card.form.body is not None and (whole := card.carrier) is not None:
+                self._piece_of[card.entity] = self._carriers_due[whole.entity] = whole
             elif card.form.body is not None:
                 self._add_body(card, own)
         drawn = own or (colliders.of_card(card.form.shape, card.frame.scale),)
@@ -69,11 +72,7 @@ class Substance:
         self._carriers_due.pop(card.entity, None)
         self.heavy.discard(card.entity)
         self.needs.drop(card.id)
-        if card.carrier is not None:
-            self.parts_changed(card.carrier)
-
-    def parts_changed(self, carrier: LiveCard) -> None:
-        self._carriers_due[carrier.entity] = carrier
+        self._detach(card)
 
     def take_carriers_due(self) -> list[LiveCard]:
         """Those to rebuild in this tick."""
@@ -95,6 +94,10 @@ class Substance:
             name, shapes = scene_cards.plain_name(trigger.name), ground.trigger_colliders
             zone_id = _zone_id(ground, trigger.node)
             self._triggers.put(Zone(zone_id, name, shapes[trigger.node], lambda: space.UNMOVED))
+
+    def _detach(self, card: LiveCard) -> None:
+        if (carrier := self._piece_of.pop(card.entity, None)) is not None:
+            self._carriers_due[carrier.entity] = carrier
 
     def _add_body(self, card: LiveCard, own: tuple[Collider, ...]) -> None:
         self._carriers_due.pop(card.entity, None)

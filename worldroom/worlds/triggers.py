@@ -12,6 +12,8 @@ MAX_OCCUPANTS = 2000
 """In all triggers together. Further ones go unnoticed."""
 QUERIES_PER_TICK = 32
 """More triggers than this take turns."""
+_HITS_PER_QUERY = 50
+"""So many colliders met cost as much as one more query."""
 STAY_TICKS = 6
 """What is seen once counts as inside for this long, so that every viewer hears of it."""
 
@@ -58,19 +60,22 @@ class Triggers:
         while left and queries < QUERIES_PER_TICK:
             zone = next(iter(self.zones.values()))
             self.zones.move_to_end(zone.id)
-            self._look(zone, tick)
-            queries, left = queries + max(1, len(zone.colliders)), left - 1
+            queries += max(1, len(zone.colliders)) + self._look(zone, tick) // _HITS_PER_QUERY
+            left -= 1
         self._looks_due = left
 
-    def _look(self, zone: Zone, tick: int) -> None:
+    def _look(self, zone: Zone, tick: int) -> int:
+        """Returns how many colliders it met."""
         room = MAX_OCCUPANTS - self._occupants + len(zone.seen_at)
         inside = {entity: at for entity, at in zone.seen_at.items() if tick - at < STAY_TICKS}
-        placement = zone.locate()
+        placement, hits = zone.locate(), 0
         for collider in zone.colliders:
             for entity in self._physics.movers_in(collider, placement, room):
+                hits += 1
                 if entity != zone.carrier and (entity in inside or len(inside) < room):
                     inside[entity] = tick
         self._note(zone, inside)
+        return hits
 
     def _note(self, zone: Zone, inside: dict[int, int]) -> None:
         self.revision += inside.keys() != zone.seen_at.keys()
