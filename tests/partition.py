@@ -12,6 +12,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from namespaces import bring_up_loopback
+
 import worldroom
 from commands import Shell
 from federation import two_servers
@@ -86,9 +88,6 @@ async def main(folder, servers):
 
 
 if __name__ == "__main__":
-    os.environ["PATH"] += ":/usr/sbin:/sbin"
-    links = json.loads(subprocess.check_output(["ip", "-json", "address"]))
-    assert not any(link["addr_info"] for link in links), "This is no fresh network namespace."
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    bring_up_loopback()
     with two_servers(Path(sys.argv[1])) as both:
         asyncio.run(main(Path(sys.argv[1]), both))

@@ -2,13 +2,10 @@
 
 import asyncio
 import itertools
-import json
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from namespaces import run_apart
 
 from commands import Shell
 from federation import two_servers
@@ -85,12 +82,7 @@ async def test_no_acknowledged_edit_is_lost_to_kills_or_an_outage(servers, user,
 
 
 def test_a_partition_makes_two_hosts_and_healing_makes_one_world(tmp_path):
-    """The scenario runs in a network namespace of its own, where it may set firewall rules."""
-    command = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
-    script = [sys.executable, Path(__file__).with_name("partition.py"), tmp_path]
-    done = subprocess.run([*command, *script], capture_output=True, text=True, timeout=170)
-    assert done.returncode == 0, done.stderr
-    seen = json.loads(done.stdout)
+    seen = run_apart("partition.py", tmp_path)
     assert seen["hosts_apart"] == seen["bots"]
     assert len(set(seen["hosts_healed"])) == 1
     left, right = seen["cards_healed"]
