@@ -1,12 +1,13 @@
 """Real speakers and microphones. Opening and closing one may block; nothing else does."""
 
+import math
 import threading
 from collections import deque
 
 import numpy as np
 
 from worldroom.audio import openal
-from worldroom.audio.frames import Samples, silence
+from worldroom.audio.frames import FRAME_S, Samples, silence
 from worldroom.replication.voice.packets import FRAME_SAMPLES, SAMPLES_PER_S
 from worldroom.worlds.errors import WorldroomError
 
@@ -16,6 +17,7 @@ DEAD_MICROPHONE_S = 5.0
 _CUSHION_FRAMES, _MAX_CUSHION_FRAMES = 2, 6
 _CATCH_UP = 0.003
 """Five cents of pitch, which is not heard, and more than two clocks differ by."""
+_FASTEST_PACE = 1.02
 _ALL_SPEAKERS, _ALL_MICROPHONES, _CAPTURED, _MONO_16 = 0x1013, 0x310, 0x312, 0x1101
 _opening = threading.Lock()
 """OpenAL's lists of names last only until the next call for them."""
@@ -109,6 +111,8 @@ class Microphone:
             )
         self._al.alcCaptureStart(self._device)
         self._heard_at: float | None = None
+        self._read_at = -math.inf
+        self._allowed = 0.0
 
     def read(self, now: float) -> list[Samples]:
         """The frames since the last call, cleaned. Raises WorldroomError once it is gone."""
@@ -118,6 +122,11 @@ class Microphone:
         is_dead = now - self._heard_at > DEAD_MICROPHONE_S
         if is_dead or not openal.device_integer(self._device, openal.CONNECTED):
             raise WorldroomError("The microphone was unplugged. Plug it in, and unmute again.")
+        # A virtual device may have no clock, and the host would take its pace for a flood.
+        self._allowed += _FASTEST_PACE * (now - self._read_at) / FRAME_S
+        if self._allowed < MAX_QUEUED_FRAMES:
+            count = min(count, int(self._allowed))
+        self._read_at, self._allowed = now, max(min(self._allowed, MAX_QUEUED_FRAMES) - count, 0)
         captured = np.zeros((count, FRAME_SAMPLES), np.int16)
         if count:
             self._al.alcCaptureSamples(self._device, captured.ctypes.data, captured.size)

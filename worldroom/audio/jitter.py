@@ -38,6 +38,7 @@ _JUMP_S = 5.0
 """A transit that changes by this much is another timeline."""
 _EARLY_S = 1.0
 _PAUSE_RMS = 0.002
+_SHORTEST_FRAME = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,22 +133,23 @@ class JitterBuffer:
             return self._guess()
         if first <= self._next:
             return self._decode(first, at)
-        packet, hole = self._held[first].packet, first - self._next
-        follows_on = packet.sequence == (self._sequence + 1) % 2**16
-        if follows_on or hole > MAX_CONCEALED_FRAMES * FRAME_SAMPLES or hole % 120:
+        after, hole = self._held[first], first - self._next
+        follows_on = after.packet.sequence == (self._sequence + 1) % 2**16
+        if follows_on or hole > MAX_CONCEALED_FRAMES * FRAME_SAMPLES or hole % _SHORTEST_FRAME:
             self._playing = False  # a silence, or too much lost to make up
             return self._ready[:0]
         spare_s = self._spare_s(self._next, at)
         if spare_s < 0 and self._guessed < MAX_CONCEALED_FRAMES - 1:  # it may yet come
             return self._guess()
         count = min(hole, FRAME_SAMPLES)
-        self._next += count
         if self._guessed and spare_s >= FRAME_S:  # a guess has already stood for it
-            self._guessed -= 1
+            self._next, self._guessed = self._next + count, self._guessed - 1
             return self._ready[:0]
         self.concealed += 1
-        if count == hole:
-            return self._decoder.recover(packet.payload, count)
+        if hole <= after.count:
+            self._next = first
+            return self._decoder.recover(after.packet.payload, hole)
+        self._next += count
         return self._decoder.conceal(count)
 
     def _spare_s(self, place: int, at: float) -> float:
