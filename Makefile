@@ -34,6 +34,7 @@ simulate: .venv/.installed
 measure: viewer
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_saving.py
+	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_voice.py
 	$(BIN)/python scripts/measure_physics.py
 	$(BIN)/python scripts/measure_scene.py
 

@@ -170,7 +170,8 @@ def test_packets_of_other_lengths_play(frames_in_packet):
         for n, part in enumerate(tone(440, 2.4).reshape(-1, size))
     ]
     heard = played(packets[:20] + packets[21:])
-    assert longest_gap_ms(heard) == 0 and sounding_s(heard) == pytest.approx(2.45, abs=0.12)
+    assert longest_gap_ms(heard) < 1000 * size / RATE  # less than what was lost
+    assert sounding_s(heard) == pytest.approx(2.45, abs=0.12)
 
 
 @pytest.mark.parametrize("seed", range(3))

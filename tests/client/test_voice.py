@@ -74,7 +74,9 @@ async def test_of_six_the_four_nearest_are_heard_and_beyond_earshot_only_the_sta
     choir = await asyncio.gather(*(enter(each, room_id, can_host=False) for each in clients))
     await until(lambda: len(bot.people) == 6)
     distances, pitches = [6, 5.5, 1.5, 2, 2.5, 3], [400, 600, 800, 1000, 1200, 1400]
-    await asyncio.gather(*(stand(w, (0, 0, -d), bot) for w, d in zip(choir, distances, strict=True)))
+    await asyncio.gather(
+        *(stand(w, (0, 0, -d), bot) for w, d in zip(choir, distances, strict=True))
+    )
 
     def only(wanted):
         return lambda heard: [hz for hz in pitches if hears(hz)(heard)] == wanted
@@ -90,6 +92,7 @@ async def test_of_six_the_four_nearest_are_heard_and_beyond_earshot_only_the_sta
         await rooms.write_event(owner._session, room_id, CONFIG, "", config)
         stream = bot.listen()
         await until(lambda: not any(person.speaking for person in bot.people.values()))
+        await hear_until(bot, lambda heard: not heard.any(), seconds=0.1)
         received, sent = ears(bot).received, ears(choir[2]).sent
         await until(lambda: ears(choir[2]).sent > sent + 15)
         assert ears(bot).hearing and ears(bot).received == received
@@ -137,7 +140,9 @@ async def test_speech_arrives_whole_and_in_turn_and_silence_costs_nothing(hosted
     words = [frame.samples for frame, hz in zip(frames, pitches, strict=True) if hz < 2000]
     energy_db = [10 * math.log10(np.sum(np.square(each))) for each in (words, said)]
     assert energy_db[0] == pytest.approx(energy_db[1], abs=3)
-    last_word = max(n for n, f in enumerate(frames) if pitches[n] < 2000 and level_db(f.samples) > -25)
+    last_word = max(
+        n for n, f in enumerate(frames) if pitches[n] < 2000 and level_db(f.samples) > -25
+    )
     assert pitches.index(5000) > last_word
 
     await until(lambda: not ada._stay.voice._is_speaking)

@@ -18,6 +18,7 @@ _CUSHION_FRAMES, _MAX_CUSHION_FRAMES = 2, 6
 _CATCH_UP = 0.003
 """Five cents of pitch, which is not heard, and more than two clocks differ by."""
 _FASTEST_PACE = 1.02
+_HELD_SAMPLES = SAMPLES_PER_S
 _ALL_SPEAKERS, _ALL_MICROPHONES, _CAPTURED, _MONO_16 = 0x1013, 0x310, 0x312, 0x1101
 _opening = threading.Lock()
 """OpenAL's lists of names last only until the next call for them."""
@@ -103,7 +104,7 @@ class Microphone:
     def __init__(self, name: str | None) -> None:
         self._al, chosen = openal.library(), _choose(name, microphone_names(), "microphone")
         self.cleaner = Cleaner()
-        self._device = self._al.alcCaptureOpenDevice(chosen, SAMPLES_PER_S, _MONO_16, SAMPLES_PER_S)
+        self._device = self._al.alcCaptureOpenDevice(chosen, SAMPLES_PER_S, _MONO_16, _HELD_SAMPLES)
         if not self._device:
             raise WorldroomError(
                 "The microphone could not be opened. Check that one is plugged in, and that this "
@@ -116,7 +117,7 @@ class Microphone:
 
     def read(self, now: float) -> list[Samples]:
         """The frames since the last call, cleaned. Raises WorldroomError once it is gone."""
-        count = openal.device_integer(self._device, _CAPTURED) // FRAME_SAMPLES
+        count = min(openal.device_integer(self._device, _CAPTURED), _HELD_SAMPLES) // FRAME_SAMPLES
         if count or self._heard_at is None:
             self._heard_at = now
         is_dead = now - self._heard_at > DEAD_MICROPHONE_S
