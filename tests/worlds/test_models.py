@@ -8,7 +8,7 @@ from worldroom.worlds import models
 from worldroom.worlds.gltf import read_model
 from worldroom.worlds.ground import prepare_ground
 from worldroom.worlds.models import Models
-from worldroom.worlds.remeshing import remeshed
+from worldroom.worlds.remeshing import MAX_PER_M3, remeshed, thinned
 from worldroom.worlds.scene import Piece, floor_scene
 from worldroom.worlds.simulation import Simulation
 from worldroom.worlds.substance import PATIENCE_TICKS
@@ -131,3 +131,16 @@ def test_fine_detail_is_merged_and_the_surface_stays():
     assert world.top_at(1.01) == 2
     for x in np.linspace(-0.45, 0.45, 50):
         assert world.top_at(x, x / 2) == pytest.approx(1 - 1.25 * x * x, abs=0.005)
+
+
+def test_a_thicket_is_thinned_and_its_walls_stay():
+    leaves = np.random.default_rng(0).uniform(-0.3, 0.3, (150_000, 3))
+    vertices = np.concatenate((ARCH.vertices, leaves)).astype("f4")
+    thicket = np.arange(len(ARCH.vertices), len(vertices)).reshape(-1, 3)
+    triangles = np.concatenate((thicket, ARCH.triangles)).astype("u4")
+    assert len(thinned(vertices, triangles)[1]) == MAX_PER_M3
+    assert len(thinned(vertices * 40, triangles)[1]) > MAX_PER_M3
+    world = World()
+    world.add(MODEL)
+    world.load(Piece(vertices, triangles))
+    assert (world.top_at(-1.5), world.top_at(1.5)) == (1, 2)

@@ -70,7 +70,7 @@ async def export_world(account: Account, room: str, file: Path) -> str:
             preview=assets.get(preview or ""),
             limits=_settings(state, "limits"),
             rights=_settings(state, "rights"),
-            voice=_settings(state, "voice"),
+            voice=_settings(state, "voice") or msgspec.UNSET,
             assets=assets,
             deleted=sorted(gone) or msgspec.UNSET,
             cards=cards,
@@ -110,7 +110,8 @@ async def import_world(
     )
     contents = creation.Contents(
         preview_url=new_urls.get(manifest.preview or ""),
-        settings={"limits": manifest.limits, "rights": manifest.rights, "voice": manifest.voice},
+        settings={"limits": manifest.limits, "rights": manifest.rights}
+        | ({"voice": manifest.voice} if manifest.voice else {}),
         checkpoint=await upload_checkpoint(session, versions),
     )
     return await creation.create_world(session, plan, new_urls[manifest.scene], contents)

@@ -69,7 +69,7 @@ class Manifest(msgspec.Struct, Generic[_Content], frozen=True, kw_only=True):
     preview: Sha256 | None = None
     limits: Settings = {}
     rights: Settings = {}
-    voice: Settings = {}
+    voice: Settings | msgspec.UnsetType = msgspec.UNSET
     assets: dict[Annotated[str, Meta(pattern="^mxc://")], Sha256] = {}
     """By the URL that cards know them by."""
     deleted: Annotated[list[CardId], Meta(max_length=MAX_CARDS)] | msgspec.UnsetType = msgspec.UNSET

@@ -9,6 +9,7 @@ import numpy as np
 from worldroom.worlds import colliders, space
 from worldroom.worlds.cards import Model
 from worldroom.worlds.colliders import Collider
+from worldroom.worlds.remeshing import thinned
 from worldroom.worlds.scene import Piece
 from worldroom.worlds.space import Vec3
 
@@ -104,7 +105,7 @@ def build(key: ModelKey, piece: Piece, as_box: bool) -> Collider:
         return colliders.of_hull(vertices)
     if as_box or np.ptp(vertices, axis=0).max() < colliders.SIZE_M[0]:
         return colliders.of_bounds(vertices)
-    return colliders.of_triangles(vertices, piece.triangles)
+    return colliders.of_triangles(*thinned(vertices, piece.triangles))
 
 
 class Needs:

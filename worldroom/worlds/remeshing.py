@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 DETAIL_M = 0.04
+MAX_PER_M3 = 8000
+"""Triangles whose bounds reach into one cubic metre of a card's model."""
+_PROBES, _SAMPLE = 64, 4000
 _FEW_FINE_TRIANGLES = 1000
 _MAX_EDGE_M = 100.0
 _MAX_TRIANGLES_ADDED = 150_000
@@ -22,6 +25,26 @@ def remeshed(vertices: _Vertices, triangles: _Triangles) -> _Mesh:
     if longest.max() > _MAX_EDGE_M:
         return _with_short_edges(vertices, triangles)
     return vertices, triangles
+
+
+def thinned(vertices: _Vertices, triangles: _Triangles) -> _Mesh:
+    """Leaves out the smallest triangles of a thicket, which would stall a body inside it."""
+    if len(triangles) <= MAX_PER_M3:
+        return vertices, triangles
+    vertices, triangles = remeshed(vertices, triangles)
+    while len(triangles) > MAX_PER_M3 and _peak_density(vertices, triangles) > MAX_PER_M3:
+        largest_first = np.argsort(-_edge_lengths(vertices, triangles).max(axis=1), kind="stable")
+        triangles = triangles[largest_first[: max(len(triangles) // 2, MAX_PER_M3)]]
+    return vertices, triangles
+
+
+def _peak_density(vertices: _Vertices, triangles: _Triangles) -> float:
+    """An estimate, from cubes around some of the triangles."""
+    corners = vertices[triangles[:: max(len(triangles) // _SAMPLE, 1)]]
+    low, high = corners.min(axis=1), corners.max(axis=1)
+    probes = corners[:: max(len(corners) // _PROBES, 1)].mean(axis=1)[:, None]
+    touching = ((low < probes + 0.5) & (high > probes - 0.5)).all(axis=2)
+    return float(touching.mean(axis=1).max()) * len(triangles)
 
 
 def _without_detail(vertices: _Vertices, triangles: _Triangles, fine: NDArray[np.bool_]) -> _Mesh:
