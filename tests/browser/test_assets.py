@@ -149,6 +149,23 @@ async def test_the_pages_cache_evicts_the_oldest_and_may_be_full_or_denied(hoste
     await drawn(tab, 5)
 
 
+async def test_a_model_waits_for_memory_and_takes_that_of_an_unused_one(hosted, visit):
+    room_id, owner, bot = hosted
+    # Each is reckoned at 400 MiB, of the 1 GiB for all.
+    models = [await upload(owner, billboard(8800 + index)) for index in range(3)]
+    first, _ = [await bot.spawn(model | {"translation": [0, 1, -3]}) for model in models[:2]]
+    _, tab = await visit(room_id)
+    await drawn(tab, 2)
+    third = await bot.spawn(models[2] | {"translation": [0, 1, -3]})
+    full = await tab.until(lambda seen: seen["models"]["failed"])
+    assert full["models"]["failed"] == {third.id: "the models in view are too many or too large"}
+
+    await bot.delete(first.id)
+    after = await tab.until(lambda seen: not seen["models"]["failed"])
+    assert (after["models"]["loaded"], after["models"]["drawn"]) == (2, 2)
+    assert after["drawing"]["geometries"] == full["drawing"]["geometries"]
+
+
 async def test_models_are_drawn_right_and_one_that_fails_says_why(
     hosted, proxy, user, serve, browse
 ):

@@ -7,6 +7,16 @@ from waiting import near, until
 
 CUBE = {"shape": "box", "body": "dynamic", "scale": 0.5}
 
+# In the page, so that no delay comes between the last stride and the letting go.
+LET_GO_AT_A_SPRINT = """async () => {
+  const keys = (type) => ["ShiftLeft", "KeyD"].map((code) => new KeyboardEvent(type, { code }));
+  const x = () => worldroom.snapshot().me.position[0];
+  const goal = x() + 3;
+  keys("keydown").forEach(dispatchEvent);
+  while (x() < goal) await new Promise((done) => setTimeout(done, 20));
+  [new MouseEvent("mouseup"), ...keys("keyup")].forEach(dispatchEvent);
+}"""
+
 
 def at_rest(world, card_id):
     """The host writes a body's position into its spec when it settles."""
@@ -41,6 +51,8 @@ async def test_a_cube_is_carried_dropped_and_thrown(hosted, visit):
         await until(lambda: at_rest(bot, cube))
         await tab.look_at(bot.cards[cube].position)
         await expect(tab.page.locator("#prompt")).to_have_text("Hold click to carry")
+        prompt, hint = [await tab.page.locator(one).bounding_box() for one in ("#prompt", "#hint")]
+        assert prompt["y"] + prompt["height"] < hint["y"]
         await tab.page.mouse.down()
         await tab.until(lambda seen: card(seen, cube)["holder"] == ada.user_id)
         await tab.turn_to(0)
@@ -56,6 +68,13 @@ async def test_a_cube_is_carried_dropped_and_thrown(hosted, visit):
     await tab.keyboard.press("KeyF")
     await until(lambda: bot.cards[cube].holder is None and bot.cards[cube].position[2] < z - 6)
     assert list(bot.cards) == [cube]
+
+    await bot.delete(cube)
+    cube = (await bot.spawn(CUBE | {"translation": [x, 0.25, z - 2]})).id
+    await pick_up()
+    await tab.page.evaluate(LET_GO_AT_A_SPRINT)
+    await until(lambda: bot.cards[cube].holder is None and at_rest(bot, cube))
+    assert bot.cards[cube].position[0] > (await tab.me())["position"][0] + 2
 
 
 async def test_one_deletes_ones_own_cube_and_is_told_why_not_anothers(hosted, visit):

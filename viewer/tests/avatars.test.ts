@@ -228,6 +228,18 @@ test("a model with no known bones, or on all fours, is only scaled and stood up"
   }
 });
 
+test("a model with no known bones sinks into its seat, and crouches under a low ceiling", async () => {
+  const { figure, hold } = await wearing({ name: nameless });
+  const seated = hold({ stance: "sit" });
+  near(seated.crown.y, 0.9, 0.01);
+  near(figure.topM, seated.crown.y, 0.01);
+  const crouched = hold({ stance: "crouch" });
+  near(crouched.crown.y, 1.2, 0.01);
+  near(crouched.leftToe.y, 0, 0.001);
+  near(figure.topM, crouched.crown.y, 0.01);
+  near(hold().crown.y, 1.7, 0.001);
+});
+
 test("a VRM's sleeve follows its arm and its hair falls, for each wearer alone", async () => {
   const edit = (json: Gltf, node: (bone: string) => number) => {
     const specVersion = "1.0";

@@ -42,6 +42,7 @@ export class NameTags {
       setText(tag, room.displayName(userId));
       tag.style.transform = `translate(${(1 + x) * 50}vw, ${(1 - y) * 50}vh) scale(${scale}) translate(-50%, -100%)`;
       tag.classList.toggle("speaking", speaking.has(visit));
+      tag.style.zIndex = `${Math.round(10 * (RANGE_M - distance))}`;
       tag.classList.toggle(
         "behind",
         solids.cast(camera.position, sight.normalize(), distance) !== null,

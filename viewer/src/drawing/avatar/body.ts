@@ -1,6 +1,7 @@
 /** One wearer's copy of an avatar. It shares the meshes and textures, and has its own skeleton. */
 
-import { Mesh, type Object3D, Skeleton, SkinnedMesh } from "three";
+import { MathUtils, Mesh, type Object3D, Skeleton, SkinnedMesh } from "three";
+import { CROUCH_HEIGHT_M, HEIGHT_M } from "../../world/walking/figures";
 import { copyBones, type Humanoid } from "./bones";
 import type { Fitted } from "./fit";
 import { placeOf } from "./joint";
@@ -9,6 +10,8 @@ import { Mouth } from "./mouth";
 import { Rig } from "./rig";
 
 const NO_LEGS: Legs = { legM: USUAL_LEG_M, ankleM: 0 };
+/** Above the seat. */
+const SEATED_HEIGHT_M = 0.9;
 
 export type Twin = (node: Object3D) => Object3D;
 /** Moves what follows the skeleton by itself. With no time elapsed, hair and cloth keep still. */
@@ -58,17 +61,25 @@ export class Body {
   /** How high the top of the head was when it was last drawn. */
   get topM(): number {
     const { bones, root } = this;
-    return this.crownM + (bones ? placeOf(bones.head).y - placeOf(root).y : 0);
+    if (!bones) return this.crownM * root.scale.y + root.position.y;
+    return this.crownM + placeOf(bones.head).y - placeOf(root).y;
   }
 
   pose(motion: Motion, elapsedS = 0): void {
-    this.rig?.pose(motion);
+    if (this.rig) this.rig.pose(motion);
+    else this.lower(motion);
     this.trimmings?.(elapsedS);
   }
 
   free(): void {
     this.root.removeFromParent();
     for (const skeleton of this.skeletons.values()) skeleton.dispose();
+  }
+
+  /** With no knees to bend, it sinks into a seat and is squashed by a crouch. */
+  private lower({ sit, crouch }: Motion): void {
+    this.root.position.y = sit * (SEATED_HEIGHT_M - HEIGHT_M);
+    this.root.scale.y = MathUtils.lerp(1, CROUCH_HEIGHT_M / HEIGHT_M, crouch);
   }
 
   private skeletonLike(theirs: Skeleton, twin: Twin): Skeleton {
