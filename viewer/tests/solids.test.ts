@@ -154,6 +154,18 @@ test("a body of the scene is stood on and grabbed by its own colliders", () => {
   assert.equal(hand.aimed, thing(0));
 });
 
+test("a model that stands on its origin is carried by its middle", () => {
+  const { model, grab, hand, pass } = among([
+    cardOf({ ...MODEL, body: "dynamic" }),
+    at([0, 0, -3]),
+  ]);
+  model.state = ready(null);
+  pass();
+  grab();
+  for (let step = 0; step < 60; step++) hand.step();
+  assertNear(hand.held && hand.drawnPosition(hand.held), [0, 0.6, -2]);
+});
+
 test("a solid model nearby is waited for, but not for ever", () => {
   const { solids, model, pass, update, top } = among([
     cardOf(MODEL, { solid: true }),

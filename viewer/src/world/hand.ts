@@ -13,6 +13,8 @@ import { STEP_S } from "./walker";
 /** From the head. It keeps the hand within the 4 m that the host allows from the chest. */
 const REACH_M = 3.6;
 const CARRY_M = 2;
+/** The most that a carried card's origin is from the hand. It too stays within the host's 4 m. */
+const OFF_CENTRE_M = 1.5;
 const CUBE_M = 0.5;
 const THROW_M_S = 9;
 const THROW_LIFT_M_S = 2;
@@ -83,8 +85,11 @@ export class Hand {
   step(): void {
     const { grip, lead } = this;
     if (grip?.lease) {
-      const radius = this.solids.surfaceOf(grip.thing)?.sphere.radius ?? grip.thing.form.radius;
-      const goal = this.spotAhead(CARRY_M, Math.min(radius * 0.7, 1));
+      const { form, track } = grip.thing;
+      const sphere = this.solids.surfaceOf(grip.thing)?.sphere;
+      const goal = this.spotAhead(CARRY_M, Math.min((sphere ?? form).radius * 0.7, 1));
+      // It is held by its middle, and most models have their origin underneath.
+      if (sphere) goal.add(track.position.clone().sub(sphere.center).clampLength(0, OFF_CENTRE_M));
       const move = goal.sub(grip.position).multiplyScalar(FOLLOW);
       grip.position.add(move);
       grip.velocity.lerp(move.divideScalar(STEP_S), 0.5);
