@@ -38,6 +38,11 @@ async def test_a_browser_and_two_python_peers_see_each_other_move(hosted, user, 
         lambda: all(near(position_in(world, ada.user_id), feet, 0.01) for world in (owners, bens))
     )
 
+    async def layer(name):
+        return int(await tab.page.locator(".tag", has_text=name).evaluate("t => t.style.zIndex"))
+
+    assert await layer("ben") > await layer("owner"), "the nearer name is on top"
+
 
 async def test_someone_who_walks_out_of_view_goes_and_comes_back(hosted, enter, visit):
     room_id, owner, _ = hosted

@@ -299,6 +299,13 @@ test("a file past a limit is refused by name, from what it declares", async () =
   await assert.rejects(readAvatar(person().slice(0, 999)), /not a glTF file/);
 });
 
+test("a reason quotes only a little of the file", async () => {
+  const edit = (json: Gltf) => {
+    json.meshes[0].primitives[0].mode = "spam ".repeat(10_000);
+  };
+  await assert.rejects(readAvatar(person({ edit })), /^Error: .{9,120}(spam ){9}.{0,150}$/);
+});
+
 test("morph targets cost nothing unless the file sets them", async () => {
   const morphs = (weight: number) => (json: Gltf) => {
     json.meshes[0].primitives[0].targets = [{ POSITION: 0 }];

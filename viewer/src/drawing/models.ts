@@ -25,6 +25,9 @@ import { withDecoders } from "./decoders";
 import { applyLightmaps } from "./lightmaps";
 import { type Marked, marksOf } from "./marks";
 
+/** The loader's errors quote the file, and are shown to people who did not choose it. */
+const MAX_REASON_LENGTH = 200;
+
 type Plugin = (parser: GLTFParser) => GLTFLoaderPlugin;
 
 export interface Model {
@@ -57,7 +60,8 @@ export function withModel<T>(
 async function read(loader: GLTFLoader, bytes: ArrayBuffer): Promise<Model> {
   const gltf = await loader.parseAsync(bytes, "").catch((error) => {
     // Draco's worker rejects with its whole message.
-    const reason = error instanceof SyntaxError ? "" : ` (${reasonOf(error?.error ?? error)})`;
+    const words = reasonOf(error?.error ?? error).slice(0, MAX_REASON_LENGTH);
+    const reason = error instanceof SyntaxError ? "" : ` (${words})`;
     throw new Error(`it is not a glTF file that this viewer can read${reason}`);
   });
   const root = gltf.scene;
