@@ -139,7 +139,8 @@ def test_a_thicket_is_thinned_and_its_walls_stay():
     thicket = np.arange(len(ARCH.vertices), len(vertices)).reshape(-1, 3)
     triangles = np.concatenate((thicket, ARCH.triangles)).astype("u4")
     assert len(thinned(vertices, triangles)[1]) == MAX_PER_M3
-    assert len(thinned(vertices * 40, triangles)[1]) > MAX_PER_M3
+    hedge = vertices + np.arange(len(vertices))[:, None] // 3 * [0.0005, 0, 0]
+    assert len(thinned(hedge.astype("f4"), thicket)[1]) == len(thicket)
     world = World()
     world.add(MODEL)
     world.load(Piece(vertices, triangles))
