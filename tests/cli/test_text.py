@@ -101,7 +101,7 @@ async def test_a_whole_visit_through_pipes(hosted, user, enter, join):
     guest = await join(ada, room_id)
     crate = {"name": "crate", "body": "static", "translation": [7, 0.5, 0]}
     await asyncio.gather(bot.spawn(crate), bot.spawn({"name": "secret", "hidden": True}))
-    await guest.hears("You are in Floor with nobody")
+    await guest.hears("You are in Floor, alone")
     zoes = await enter(zoe, room_id, can_host=False)
     await guest.hears(r"Arrived: Zoë\.")
     guest.type("\ufeffWHERE", "step 5")

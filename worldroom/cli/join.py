@@ -6,7 +6,7 @@ from cyclopts import Parameter
 from worldroom.cli import output
 from worldroom.cli.running import Json, NoOpen, Port, Room, open_browser, run, stored_account
 from worldroom.cli.text.session import converse
-from worldroom.cli.text.terminal import Printer
+from worldroom.cli.text.terminal import Printer, without_driver_noise
 from worldroom.client.stay import stay_in
 from worldroom.hosting.served import serve_page
 from worldroom.hosting.web import listening_socket
@@ -25,7 +25,7 @@ def command(
     json: Json = False,
 ) -> None:
     async def in_text() -> None:
-        with Printer(sys.stderr if json else sys.stdout) as printer:
+        with without_driver_noise(), Printer(sys.stderr if json else sys.stdout) as printer:
             async with (
                 stored_account(bars=False) as account,
                 stay_in(account, room, Wishes(avatar=True)) as stay,

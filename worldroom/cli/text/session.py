@@ -1,6 +1,7 @@
 """The commands, and the loop that reads them."""
 
 import asyncio
+import contextlib
 import math
 import time
 from collections.abc import Awaitable, Callable
@@ -9,12 +10,15 @@ from typing import NamedTuple
 from worldroom.cli.text import terminal, wording
 from worldroom.cli.text.moving import Moving
 from worldroom.cli.text.news import KEPT_MESSAGES, News
+from worldroom.cli.text.sound import Sound
 from worldroom.cli.text.surroundings import PAGE, Sight, Surroundings, Tell
 from worldroom.client.stay import Stay
 from worldroom.client.world import World
 from worldroom.matrix.login import USER_ID
 from worldroom.worlds.errors import Refused, WorldroomError
 
+MAX_UNSENT_MESSAGES = 100
+"""Past this, input waits."""
 _NEWS_EVERY_S = 0.25
 _POSTURES = {"stand": "standing", "crouch": "crouching", "sit": "sitting", "fly": "flying"}
 _ALIASES = {"l": "look", "?": "help", "exit": "quit", "people": "who"}
@@ -44,8 +48,10 @@ class _Session:
         self._events = world.events()
         self._around = around = Surroundings(stay, world, tell)
         self._moving = Moving(world, around, tell, tasks)
+        self._sound = Sound(stay, world, around, tell)
         present = (person.user_id for person in world.people.values())
         self._news = News(stay.account.session.user_id, present, around.names, time.monotonic())
+        self._unsent: asyncio.Queue[str] = asyncio.Queue(MAX_UNSENT_MESSAGES)
         self._over = asyncio.Event()
         self._topics = self._table()
         self._commands = {
@@ -55,7 +61,7 @@ class _Session:
         self._commands["quit"] = _Command(self._quit, "quit: leave the world.")
 
     def _table(self) -> dict[str, dict[str, _Command]]:
-        around, moving = self._around, self._moving
+        around, moving, sound = self._around, self._moving, self._sound
         topics = {
             "looking": (
                 (self._look, "look: everyone and everything, nearest first. Add a name for one."),
@@ -76,8 +82,22 @@ class _Session:
                 (moving.sit, "sit: on the nearest seat, or on a name or a number."),
                 (moving.stand, "stand: get up."),
             ),
+            "sound": (
+                (sound.unmute, "unmute: open the microphone."),
+                (sound.mute, "mute: close it."),
+                (sound.speaking, "speaking: who is speaking, and where."),
+                (
+                    sound.volume,
+                    "volume: how loud a name or a number is. Add a percentage to set it.",
+                ),
+                (sound.stage, "stage: on, to be heard by everyone, or off. For moderators."),
+                (sound.devices, "devices: the speakers and the microphones."),
+                (sound.speakers, "speakers: on, off, or a device's number."),
+                (sound.microphone, "microphone: choose one by its number."),
+                (sound.status, "status: your sound, and your link to the host."),
+            ),
             "messages": (
-                (self._world.say, "say: send the rest of the line to the room's chat."),
+                (self._unsent.put, "say: send the rest of the line to the room's chat."),
                 (self._chat, f"chat: the last {PAGE} messages in full, or add how many."),
                 (self._block, "block: silence and hide a name, a number or a user ID."),
                 (self._unblock, "unblock: bring someone back."),
@@ -91,9 +111,10 @@ class _Session:
 
     async def run(self) -> None:
         others = len({person.user_id for person in self._around.people()})
-        company = wording.counted(others, "other person", "other people") if others else "nobody"
-        self._tell(f"You are in {self._around.room_name} with {company}. Type look, or help.")
-        jobs = (self._obey(), self._listen(), self._announce())
+        crowd = wording.counted(others, "other person", "other people")
+        company = f"with {crowd}" if others else "alone"
+        self._tell(f"You are in {self._around.room_name}, {company}. Type look, or help.")
+        jobs = (self._obey(), self._send_chat(), self._listen(), self._announce())
         running = [self._tasks.create_task(job) for job in jobs]
         with self._blocks.listening(self._forget_blocked):
             await self._over.wait()
@@ -102,6 +123,8 @@ class _Session:
         await self._moving.halt()
 
     async def _obey(self) -> None:
+        with contextlib.suppress(WorldroomError):  # the stay is over, which `_listen` sees
+            await self._sound.start()
         async for line in terminal.typed_lines():
             try:
                 await self._carry_out(line)
@@ -111,7 +134,7 @@ class _Session:
                 return
         # With no keyboard, as under a service manager, there is still listening and hosting to do.
         if terminal.is_keyboard():
-            self._over.set()
+            await self._quit("")
 
     async def _carry_out(self, line: str | None) -> None:
         if line is None:
@@ -122,6 +145,16 @@ class _Session:
             await command.run("".join(rest))
         elif line:
             raise Refused(f"{wording.brief(word)} is no command. Type help, or say and a message.")
+
+    async def _send_chat(self) -> None:
+        """Apart from the commands, so that a rate limit never holds up `mute` or `stop`."""
+        while True:
+            text = await self._unsent.get()
+            try:
+                await self._world.say(text)
+            except WorldroomError as error:
+                self._tell(f"Not sent: {wording.brief(text)}. {error}" if text else str(error))
+            self._unsent.task_done()
 
     async def _listen(self) -> None:
         try:
@@ -134,6 +167,8 @@ class _Session:
     async def _announce(self) -> None:
         while True:
             self._tell_all(self._news.due(time.monotonic()))
+            if self._stay.events.error is None:
+                self._sound.announce(time.monotonic())
             await asyncio.sleep(_NEWS_EVERY_S)
 
     def _forget_blocked(self) -> None:
@@ -209,4 +244,6 @@ class _Session:
             self._tell("For details, type help and a command or a topic. To leave, type quit.")
 
     async def _quit(self, _: str) -> None:
+        self._world.audio.mute()
+        await self._unsent.join()
         self._over.set()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 import queue
 import sys
@@ -42,6 +43,28 @@ class Printer:
             with contextlib.suppress(OSError):
                 while data:
                     data = data[os.write(self._descriptor, data) :]
+
+
+@contextlib.contextmanager
+def without_driver_noise() -> Iterator[None]:
+    """ALSA and OpenAL write a screenful to descriptor 2 for each device that they cannot open."""
+
+    def write_to(stream: TextIO) -> None:
+        sys.stderr = stream
+        for handler in logging.getLogger("worldroom").handlers:
+            if isinstance(handler, logging.StreamHandler):
+                handler.setStream(stream)
+
+    before = sys.stderr
+    with os.fdopen(os.dup(2), "w", 1, before.encoding, before.errors) as ours:
+        write_to(ours)
+        os.dup2(nowhere := os.open(os.devnull, os.O_WRONLY), 2)
+        os.close(nowhere)
+        try:
+            yield
+        finally:
+            os.dup2(ours.fileno(), 2)
+            write_to(before)
 
 
 async def typed_lines() -> AsyncIterator[str | None]:
