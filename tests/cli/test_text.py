@@ -9,10 +9,13 @@ import re
 import signal
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from models import BOX_FACES, Model
+from signals import RATE, hear_until, left_over_right_db, level_db, noise, speaking, speech
 from waiting import near, next_event, until
 from worldroom import Chat
 from worldroom.matrix.session import v3
@@ -167,10 +170,61 @@ async def test_a_whole_visit_through_pipes(hosted, user, enter, join):
     assert rf"{owner.user_id} removed you (too\x1bloud)" in stderr.splitlines()[-1]
 
 
-async def test_with_no_input_it_stays_until_a_signal_and_json_has_stdout_alone(hosted, join):
+async def test_voices_come_from_their_side_and_the_microphone_is_open_only_unmuted(
+    hosted, user, enter, join, tmp_path
+):
+    room_id, owner, _ = hosted
+    played, said = tmp_path / "played.wav", tmp_path / "said.raw"
+    np.tile(speech() * 32767, 30).astype("<i2").tofile(said)
+    (openal := tmp_path / "alsoft.conf").write_text(
+        f"[general]\nchannels = stereo\nsample-type = int16\n[wave]\nfile = {played}\n"
+    )
+    (alsa := tmp_path / "alsa.conf").write_text(
+        f'pcm.default {{ type file; slave.pcm {{ type null }}; file "/dev/null"; infile "{said}" }}'
+    )
+    devices = {"ALSOFT_DRIVERS": "wave,alsa", "ALSOFT_CONF": openal, "ALSA_CONFIG_PATH": alsa}
+    guest = await join(owner, room_id, **devices)
+
+    def is_recording():
+        return str(said) in map(os.path.realpath, Path(f"/proc/{guest.process.pid}/fd").iterdir())
+
+    def lately():
+        data = played.read_bytes()
+        return np.frombuffer(data[: len(data) // 4 * 4][-RATE:], "<i2").reshape(-1, 2) / 32768
+
+    bobs = await enter(await user("bob"), room_id, can_host=False)
+    await bobs.me.walk_to((-2, 0, 0))
+    await guest.hears("Sound is on, and you are muted")
+    async with speaking(bobs, noise()):
+        await until(lambda: level_db(ears := lately()) > -30 and left_over_right_db(ears) > 6)
+        await guest.asks("speaking", r"1\. bob, person, 2 metres to your left, speaking\.")
+        await guest.asks("turn around", "Facing south")
+        await until(lambda: level_db(ears := lately()) > -30 and left_over_right_db(ears) < -6)
+        await guest.asks("status", "The link to bot is direct over UDP")
+        await guest.asks("volume bob 10%", r"Volume of bob: 10 percent\.")
+        await until(lambda: -55 < level_db(lately()) < -35)
+
+    await guest.asks("devices", "microphone 1: ")
+    await guest.asks("microphone 1", "Your microphone is")
+    await guest.asks("stage on", "Your voice reaches everyone")
+    assert not is_recording()
+    await guest.asks("unmute", "Unmuted")
+    assert is_recording()
+    heard = await hear_until(bobs, lambda ears: level_db(ears) > -30)
+    assert abs(left_over_right_db(heard)) < 1  # the stage has no side
+    await guest.asks("mute", "Muted")
+    await until(lambda: not is_recording())
+    guest.type("say bye", "quit")
+    chat = bobs.events()
+    assert (await guest.exit())[::2] == (0, "")
+    assert (await next_event(chat, Chat)).text == "bye"
+
+
+async def test_with_no_input_or_openal_it_stays_until_a_signal(hosted, join, tmp_path):
     room_id, owner, bot = hosted
-    guest = await join(owner, room_id, "--json", stdin=DEVNULL)
-    await guest.hears("You are in Floor")
+    (tmp_path / "openal.py").write_text("raise OSError")
+    guest = await join(owner, room_id, "--json", stdin=DEVNULL, PYTHONPATH=tmp_path)
+    await guest.hears("There is no sound.*To install it")
     await bot.say("still there?")
     await guest.hears("From bot: still there")
     guest.process.send_signal(signal.SIGTERM)
@@ -179,15 +233,18 @@ async def test_with_no_input_it_stays_until_a_signal_and_json_has_stdout_alone(h
     await until(lambda: not bot.people)
 
 
-async def test_a_terminal_gets_plain_lines_and_ctrl_d_leaves(hosted, join):
+async def test_a_terminal_with_no_sound_card_gets_plain_lines_and_ctrl_d_leaves(hosted, join):
     room_id, owner, _ = hosted
+    machine = {"TERM": "xterm", "ALSOFT_DRIVERS": "alsa", "ALSA_CONFIG_PATH": os.devnull}
     keyboard, screen = pty.openpty()
-    guest = await join(owner, room_id, stdin=screen, stdout=screen, stderr=screen, TERM="xterm")
+    guest = await join(owner, room_id, stdin=screen, stdout=screen, stderr=screen, **machine)
     os.close(screen)
-    os.write(keyboard, b"help\n\x04")
+    os.write(keyboard, b"unmute\nhelp\n\x04")
     assert (await guest.exit())[0] == 0
     shown = b""
     with contextlib.suppress(OSError), os.fdopen(keyboard, "rb", buffering=0) as terminal:
         while chunk := terminal.read(4096):
             shown += chunk
     assert b"To leave, type quit." in shown and b"\x1b" not in shown
+    assert b"There is no sound. The speakers" in shown and b"still muted. The microphone" in shown
+    assert shown.count(b"could not be opened") == 2 and b" lib" not in shown

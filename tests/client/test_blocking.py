@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 import worldroom
+from signals import hear_until, speaking, tone, tone_db
 from waiting import next_event, until
 from worldroom import Arrived, Chat, Departed, Refused
 from worldroom.matrix import ignoring
@@ -49,6 +50,23 @@ async def test_a_blocked_person_is_hidden_until_unblocked(hosted, enter, user):
     await bobs.say("back")
     seen = await social_events_before(stream, Chat(bob.user_id, "back"))
     assert seen == [Arrived(bobs.me.visit, bob.user_id)]
+
+
+async def test_a_blocked_host_is_not_heard_and_the_others_still_are(user, enter, floor):
+    ada, bob, cy = await asyncio.gather(user("ada"), user("bob"), user("cy"))
+    room_id = await bob.create_world("Choir", scene=floor, public=True)
+    bobs = await enter(bob, room_id)
+    adas, cys = await asyncio.gather(*(enter(each, room_id, can_host=False) for each in (ada, cy)))
+
+    def with_bob(heard):
+        return tone_db(heard, 500) > -30 and tone_db(heard, 2000) > -30
+
+    async with speaking(bobs, tone(500)), speaking(cys, tone(2000)):
+        await hear_until(adas, with_bob)
+        await ada.block(bob.user_id)
+        await hear_until(adas, lambda heard: tone_db(heard, 500) < -55 < -30 < tone_db(heard, 2000))
+        await ada.unblock(bob.user_id)
+        await hear_until(adas, with_bob)
 
 
 async def test_host_and_guest_who_block_each_other_share_a_world(user, enter, floor):
