@@ -15,6 +15,7 @@ from waiting import until
 from worldroom.cli.output import transfers
 from worldroom.matrix import rooms
 from worldroom.matrix.state import WORLD
+from worldroom.worlds.acoustics import Acoustics
 from worldroom.worlds.builtin import default_avatar
 
 
@@ -50,7 +51,14 @@ async def test_from_login_to_logout(shell, register, tmp_path):
     scene.write_bytes(flat_scene())
     avatar.write_bytes(default_avatar())
     name = "Café \x1b[2J[bold]"
-    room_id = (await shell.run("create", name, "--scene", scene, "--json")).json["room_id"]
+    voice = ("--earshot", 12, "--reference", 0.29, "--rolloff", 0)
+    room_id = (await shell.run("create", name, "--scene", scene, *voice, "--json")).json["room_id"]
+    async with worldroom.connect() as client:
+        rules = (await rooms.read_state(client._session, room_id)).to_room().rules
+        assert rules.acoustics == Acoustics(reference_m=0.29, rolloff=0, earshot_m=12)
+        for bad in (61, float("nan"), "far"):
+            with pytest.raises(worldroom.Refused, match="earshot must be from 1 to 60"):
+                await client.create_world("W", earshot=bad)
     assert (await shell.run("list", "--json")).json == {
         "worlds": [{"room_id": room_id, "name": name}]
     }

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from worldroom import Arrived, Chat, Departed, HostChanged
+from worldroom import Chat, HostChanged
 from worldroom.cli.text import news, wording
 from worldroom.cli.text.surroundings import Sight, best_matches
 from worldroom.worlds import space
@@ -62,32 +62,29 @@ def test_a_name_is_found_as_it_sounds(typed, found):
 
 @pytest.fixture
 def told():
-    return news.News("me", ["me"], lambda user_ids: {each: each for each in user_ids}, 1.0)
+    return news.News("me", {"me"}, lambda user_ids: {each: each for each in user_ids}, 1.0)
 
 
-def test_a_crowd_is_one_line_and_a_second_visit_is_none(told):
-    for number in range(50):
-        told.hear(Arrived(f"v{number}", f"p{number:02}"), 1)
-    assert told.due(1) == ["Arrived: p00, p01, p02 and 47 others."]
-    for event in (Arrived("again", "p00"), Departed("v0", "p00"), Departed("v1", "p01")):
-        told.hear(event, 2)
-    assert told.due(2) == []
-    assert told.due(1 + news.CROWD_EVERY_S) == ["Left: p01."]
+def test_a_crowd_is_one_line_and_someone_blocked_did_not_leave(told):
+    crowd = {"me", *(f"p{number:02}" for number in range(50))}
+    assert told.due(crowd, set(), 1) == ["Arrived: p00, p01, p02 and 47 others."]
+    assert told.due(crowd - {"p01"}, set(), 2) == []
+    assert told.due(crowd - {"p01", "p02"}, {"p02"}, 1 + news.CROWD_EVERY_S) == ["Left: p01."]
 
 
 def test_a_flood_of_chat_is_counted_and_kept(told):
     lines = [line for n in range(100) for line in told.hear(Chat("bob", f"{n} " + "x" * 999), 1)]
     assert len(lines) == news.CHAT_BURST and max(map(len, lines)) < 450
-    assert told.due(1) == ["95 more messages. Type chat to hear the latest."]
+    assert told.due({"me"}, set(), 1) == ["95 more messages. Type chat to hear the latest."]
     assert told.history(1, frozenset()) == ["From bob: 99 " + "x" * 999]
     assert told.history(1, frozenset({"bob"})) == []
 
 
 def test_only_a_long_wait_for_a_host_is_announced(told):
     told.hear(HostChanged(None), 1)
-    assert told.due(2) == []
+    assert told.due({"me"}, set(), 2) == []
     told.hear(HostChanged("bot"), 2)
     told.hear(HostChanged(None), 10)
-    assert told.due(20) == ["The world has lost its host. Waiting."]
+    assert told.due({"me"}, set(), 20) == ["The world has lost its host. Waiting."]
     told.hear(HostChanged("bot"), 21)
-    assert told.due(21) == ["The world is live again."]
+    assert told.due({"me"}, set(), 21) == ["The world is live again."]

@@ -1,7 +1,7 @@
 """What is announced unasked: gathered into short lines, and never faster than can be heard."""
 
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Set
 
 from worldroom.cli.text import wording
 from worldroom.replication import events
@@ -24,14 +24,13 @@ class News:
     def __init__(
         self,
         me: str,
-        present: Iterable[str],
+        present: Set[str],
         names: Callable[[Iterable[str]], Mapping[str, str]],
         now: float,
     ) -> None:
         self._me = me
         self._names = names
-        self._visits = Counter(present)
-        self._announced = set(self._visits)
+        self._announced = present
         self._history: deque[events.Chat] = deque(maxlen=KEPT_MESSAGES)
         self._allowance = Allowance(CHAT_PER_S, CHAT_BURST, now)
         self._missed = 0
@@ -41,10 +40,6 @@ class News:
 
     def hear(self, event: events.Event, now: float) -> list[str]:
         match event:
-            case events.Arrived():
-                self._visits[event.user_id] += 1
-            case events.Departed():
-                self._visits -= Counter([event.user_id])
             case events.HostChanged(host=None):
                 self._hostless_since = self._hostless_since or now
             case events.HostChanged():
@@ -58,17 +53,15 @@ class News:
                 self._missed += 1
         return []
 
-    def due(self, now: float) -> list[str]:
-        return [*self._crowd(now), *self._missed_chat(now), *self._host(now)]
+    def due(self, present: Set[str], blocked: Set[str], now: float) -> list[str]:
+        """Given user IDs. Someone who was just blocked is not present, and did not leave."""
+        self._announced = {each for each in self._announced if each not in blocked}
+        return [*self._crowd(present, now), *self._missed_chat(now), *self._host(now)]
 
     def history(self, count: int, blocked: frozenset[str]) -> list[str]:
         self._missed = 0
         kept = [chat for chat in self._history if chat.sender not in blocked]
         return self._chat_lines(kept[-count:], None)
-
-    def forget(self, user_id: str) -> None:
-        """Someone who was just blocked did not leave."""
-        self._announced.discard(user_id)
 
     def _chat_lines(self, chats: list[events.Chat], most: int | None) -> list[str]:
         """Each starts with a word of ours, so that no name can pass for an announcement."""
@@ -79,13 +72,12 @@ class News:
             for chat in chats
         ]
 
-    def _crowd(self, now: float) -> list[str]:
-        present = self._visits.keys()
+    def _crowd(self, present: Set[str], now: float) -> list[str]:
         if now < self._crowd_due or present == self._announced:
             return []
         changes = {"Arrived": present - self._announced, "Left": self._announced - present}
         names = self._names(present | self._announced)
-        self._announced, self._crowd_due = set(present), now + CROWD_EVERY_S
+        self._announced, self._crowd_due = present, now + CROWD_EVERY_S
         return [
             f"{verb}: {wording.listed(sorted(names[each] for each in others))}."
             for verb, user_ids in changes.items()

@@ -49,8 +49,8 @@ class _Session:
         self._around = around = Surroundings(stay, world, tell)
         self._moving = Moving(world, around, tell, tasks)
         self._sound = Sound(stay, world, around, tell)
-        present = (person.user_id for person in world.people.values())
-        self._news = News(stay.account.session.user_id, present, around.names, time.monotonic())
+        me = stay.account.session.user_id
+        self._news = News(me, self._present(), around.names, time.monotonic())
         self._unsent: asyncio.Queue[str] = asyncio.Queue(MAX_UNSENT_MESSAGES)
         self._over = asyncio.Event()
         self._topics = self._table()
@@ -110,14 +110,13 @@ class _Session:
         }
 
     async def run(self) -> None:
-        others = len({person.user_id for person in self._around.people()})
+        others = len(self._present() - {self._stay.account.session.user_id})
         crowd = wording.counted(others, "other person", "other people")
         company = f"with {crowd}" if others else "alone"
         self._tell(f"You are in {self._around.room_name}, {company}. Type look, or help.")
         jobs = (self._obey(), self._send_chat(), self._listen(), self._announce())
         running = [self._tasks.create_task(job) for job in jobs]
-        with self._blocks.listening(self._forget_blocked):
-            await self._over.wait()
+        await self._over.wait()
         for task in running:
             task.cancel()
         await self._moving.halt()
@@ -166,14 +165,13 @@ class _Session:
 
     async def _announce(self) -> None:
         while True:
-            self._tell_all(self._news.due(time.monotonic()))
+            self._tell_all(self._news.due(self._present(), self._blocks.user_ids, time.monotonic()))
             if self._stay.events.error is None:
                 self._sound.announce(time.monotonic())
             await asyncio.sleep(_NEWS_EVERY_S)
 
-    def _forget_blocked(self) -> None:
-        for user_id in self._blocks.user_ids:
-            self._news.forget(user_id)
+    def _present(self) -> set[str]:
+        return {person.user_id for person in self._world.people.values()}
 
     def _tell_all(self, lines: list[str]) -> None:
         for line in lines:

@@ -1,5 +1,6 @@
 """Places and amounts in words that read well aloud. North is -Z, and a yaw turns to the left."""
 
+import functools
 import math
 import unicodedata
 from collections.abc import Sequence
@@ -62,6 +63,7 @@ def brief(text: str, most: int = MAX_NAME_LENGTH) -> str:
     return line if len(line) <= most else f"{line[:most].rstrip()}..."
 
 
+@functools.lru_cache(maxsize=2**14)
 def plain(text: str) -> str:
     """For comparing names: as typed by someone who has only heard them."""
     letters = unicodedata.normalize("NFKD", text.casefold())
