@@ -101,22 +101,17 @@ async def test_a_whole_visit_through_pipes(hosted, user, enter, join):
     await zoe._session.request(
         "PUT", v3("profile", zoe.user_id, "displayname"), {"displayname": "Zoë"}
     )
-    guest = await join(ada, room_id)
+    zoes = await enter(zoe, room_id, can_host=False)
+    await zoes.me.walk_to((0, 0, -3), sprint=True)
+    await until(lambda: near(place_of(bot, zoe).position, (0, 0, -3), 0.05))
     crate = {"name": "crate", "body": "static", "translation": [7, 0.5, 0]}
     await asyncio.gather(bot.spawn(crate), bot.spawn({"name": "secret", "hidden": True}))
-    await guest.hears("You are in Floor, alone")
-    zoes = await enter(zoe, room_id, can_host=False)
-    await guest.hears(r"Arrived: Zoë\.")
+    guest = await join(ada, room_id)
+    await guest.hears("You are in Floor, with 1 other person")
     guest.type("\ufeffWHERE", "step 5")
     await guest.hears(r"You are standing in Floor, facing north\.")
     await guest.hears(r"Stepped 1\.5 metres\. Something is in the way\.")
     await guest.asks("step back 1.5", r"Stepped 1\.5 metres\.$")
-    await zoes.me.walk_to((0, 0, -3), sprint=True)
-
-    async def sees_her_there():
-        return "3 metres ahead" in await guest.asks("look zoe", "Zoë, person")
-
-    await until(sees_her_there)
     await guest.asks("look", r"4\. ")
     assert guest.lines[-4:] == [
         "1. Zoë, person, 3 metres ahead.",
@@ -220,13 +215,13 @@ async def test_voices_come_from_their_side_and_the_microphone_is_open_only_unmut
     assert (await next_event(chat, Chat)).text == "bye"
 
 
-async def test_with_no_input_or_openal_it_stays_until_a_signal(hosted, join, tmp_path):
+async def test_with_no_input_or_openal_it_stays_until_a_signal(hosted, user, join, tmp_path):
     room_id, owner, bot = hosted
     (tmp_path / "openal.py").write_text("raise OSError")
     guest = await join(owner, room_id, "--json", stdin=DEVNULL, PYTHONPATH=tmp_path)
     await guest.hears("There is no sound.*To install it")
-    await bot.say("still there?")
-    await guest.hears("From bot: still there")
+    async with (await user("bob")).join(room_id, can_host=False):
+        await guest.hears(r"Arrived: bob\.")
     guest.process.send_signal(signal.SIGTERM)
     status, stdout, stderr = await guest.exit()
     assert (status, json.loads(stdout), stderr) == (0, {"room_id": room_id}, "")
