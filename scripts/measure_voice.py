@@ -101,10 +101,9 @@ class Recording:
         delays_ms = [
             1000 * (onset - max(at for at in self.beeps_said_at if at < onset)) for onset in onsets
         ]
-        sounding = np.flatnonzero(
-            np.mean(heard.reshape(-1, 240) ** 2, axis=1) > 10 ** (GAP_DB / 10)
-        )
-        gap_ms = 5 * (np.diff(sounding, prepend=-1, append=len(heard) // 240).max() - 1)
+        power = np.mean(heard.reshape(-1, 240) ** 2, axis=1)
+        sounding = np.flatnonzero(power > 10 ** (GAP_DB / 10))
+        gap_ms = 5 * (np.diff(sounding, prepend=-1, append=len(power)).max() - 1)
         print(
             f"{title}: mouth to ear median {statistics.median(delays_ms):.0f} ms, "
             f"worst {max(delays_ms):.0f} ms of {len(delays_ms)}; longest gap {gap_ms} ms"

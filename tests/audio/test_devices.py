@@ -66,9 +66,8 @@ async def test_speakers_and_microphone_work_and_their_loss_is_only_a_message(
         ada = await enter(await user("ada"), room_id)
         await ada.me.walk_to((-2, 0, 0))
         refused = await told()
-        assert (
-            "no such thing" in refused["problem"] and refused["speakers"][0] in refused["problem"]
-        )
+        assert "no such thing" in refused["problem"]
+        assert refused["speakers"][0] in refused["problem"]
         assert await told() == {"opened": False, "muted": True}
         assert await told() == {"playing": True, "muted": False, "problem": None}
         await hear_until(ada, lambda heard: level_db(heard) > -30)

@@ -140,10 +140,8 @@ async def test_speech_arrives_whole_and_in_turn_and_silence_costs_nothing(hosted
     words = [frame.samples for frame, hz in zip(frames, pitches, strict=True) if hz < 2000]
     energy_db = [10 * math.log10(np.sum(np.square(each))) for each in (words, said)]
     assert energy_db[0] == pytest.approx(energy_db[1], abs=3)
-    last_word = max(
-        n for n, f in enumerate(frames) if pitches[n] < 2000 and level_db(f.samples) > -25
-    )
-    assert pitches.index(5000) > last_word
+    loud = [hz for hz, frame in zip(pitches, frames, strict=True) if level_db(frame.samples) > -25]
+    assert min(loud[loud.index(5000) :]) > 2000
 
     await until(lambda: not ada._stay.voice._is_speaking)
     sent = ears(ada).sent

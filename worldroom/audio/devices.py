@@ -12,9 +12,13 @@ from worldroom.replication.voice.packets import FRAME_SAMPLES, SAMPLES_PER_S
 from worldroom.worlds.errors import WorldroomError
 
 MAX_QUEUED_FRAMES = 12
-"""Past this, the speakers drop what they are given, and the microphone its oldest."""
+"""Past this, the microphone drops its oldest."""
 DEAD_MICROPHONE_S = 5.0
 _CUSHION_FRAMES, _MAX_CUSHION_FRAMES = 2, 6
+_TRUSTED_FRAMES = 1500
+"""The speakers' cushion grows when they run dry, and shrinks after this many without."""
+_MAX_EXCESS_FRAMES = 4
+"""Over the cushion. Past this, the speakers drop what they are given, and silence sooner."""
 _CATCH_UP = 0.003
 """Five cents of pitch, which is not heard, and more than two clocks differ by."""
 _FASTEST_PACE = 1.02
@@ -47,6 +51,7 @@ class Speakers:
             self._source = openal.Source(al, direct=True)
         self._cushion = _CUSHION_FRAMES - 1
         self._depth = 0.0
+        self._steady = 0
 
     def play(self, frame: Samples) -> None:
         """Raises WorldroomError once they are gone."""
@@ -56,18 +61,21 @@ class Speakers:
         with self._context.current():
             ran_dry = not source.is_playing
             depth = source.unplayed()
+            self._steady = 0 if ran_dry else self._steady + 1
             if ran_dry:
                 self._depth = self._cushion = min(self._cushion + 1, _MAX_CUSHION_FRAMES)
                 for _ in range(self._cushion):
                     source.queue(np.zeros_like(frame))
-            if depth < MAX_QUEUED_FRAMES:
-                source.queue(frame)
-            if ran_dry:
-                source.play()
+            elif self._steady % _TRUSTED_FRAMES == 0:
+                self._cushion = max(self._cushion - 1, _CUSHION_FRAMES)
             # The device has its own clock, so the queue is steered back to its cushion.
             self._depth += 0.02 * (depth - self._depth)
             excess = self._depth - self._cushion
             source.set_speed(1 + _CATCH_UP * ((excess > 1.2) - (excess < -0.2)))
+            if depth <= self._cushion + (_MAX_EXCESS_FRAMES if frame.any() else 1):
+                source.queue(frame)
+            if ran_dry:
+                source.play()
 
     def close(self) -> None:
         with self._context.current():

@@ -30,8 +30,8 @@ SoundSource: TypeAlias = Callable[[Placement, float], Iterable[Sound]]
 """Given the listener's head and when a frame starts (`time.monotonic()`), that frame's sounds."""
 
 MAX_QUEUED_SPEECHES = 10_000
-MAX_CATCH_UP_S = 2.0
-"""After a longer stall the lost time is skipped."""
+MAX_CATCH_UP_S = 0.8
+"""After a longer stall the lost time is skipped: a host drops a second of voice sent at once."""
 _BREATH_S = 0.002
 """Left to the network between frames, however far behind they are."""
 
