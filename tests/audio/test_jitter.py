@@ -121,9 +121,17 @@ def test_a_lost_packet_is_recovered_from_the_next():
     recovered = sum(error(n, lambda d, after: d.recover(after, FRAME)) for n in losses)
     assert recovered < sum(error(n, lambda d, _: d.conceal(FRAME)) for n in losses) / 4
 
-    whole = played(sent)
     lossy = played([each for n, each in enumerate(sent) if n % 20 != 10])
-    assert level_db(lossy - whole) < level_db(whole) - 10
+    assert signals.likeness(signals.speech(), lossy) > 0.85
+
+
+@pytest.mark.parametrize("phase_s", [0.001, 0.008, 0.015])
+def test_under_steady_loss_it_waits_for_the_packet_that_mends_it(phase_s, monkeypatch):
+    recover, calls = Decoder.recover, []
+    monkeypatch.setattr(Decoder, "recover", lambda *given: calls.append(1) or recover(*given))
+    arrivals = [(at + phase_s + 0.06 * (at < 1), packet) for at, packet in hum_with_beeps()]
+    played([each for n, each in enumerate(arrivals) if n < 300 or n % 15])
+    assert len(calls) >= 17  # of 21
 
 
 @pytest.mark.parametrize("pace", [0.99, 1.01])
@@ -169,8 +177,9 @@ def test_packets_of_other_lengths_play(frames_in_packet):
         ((n + 1) * size / RATE, VoicePacket(n, n * size, encoder.encode(part)))
         for n, part in enumerate(tone(440, 2.4).reshape(-1, size))
     ]
-    heard = played(packets[:20] + packets[21:])
-    assert longest_gap_ms(heard) < 1000 * size / RATE  # less than what was lost
+    assert longest_gap_ms(played(packets[:20] + packets[21:])) <= 60
+    heard = played(packets)
+    assert longest_gap_ms(heard) == 0
     assert sounding_s(heard) == pytest.approx(2.45, abs=0.12)
 
 

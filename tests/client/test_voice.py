@@ -121,7 +121,7 @@ async def test_speech_arrives_whole_and_in_turn_and_silence_costs_nothing(hosted
         return any(tone_db(frame.samples, hz, 100) > -20 for frame in frames)
 
     recording = asyncio.create_task(record())
-    async with speaking(ada, tone(3000)):
+    async with speaking(ada, tone(3000, 40)):
         await until(lambda: has_heard(3000) and bob.people[ada.me.visit].speaking)
     await until(lambda: not bob.people[ada.me.visit].speaking)
 

@@ -7,7 +7,7 @@ from collections import deque
 import numpy as np
 
 from worldroom.audio import openal
-from worldroom.audio.frames import FRAME_S, Samples, silence
+from worldroom.audio.frames import FRAME_S, Samples, rms, silence
 from worldroom.replication.voice.packets import FRAME_SAMPLES, SAMPLES_PER_S
 from worldroom.worlds.errors import WorldroomError
 
@@ -19,8 +19,7 @@ _TRUSTED_FRAMES = 1500
 """The speakers' cushion grows when they run dry, and shrinks after this many without."""
 _MAX_EXCESS_FRAMES = 4
 """Over the cushion. Past this, the speakers drop what they are given, and silence sooner."""
-_CATCH_UP = 0.003
-"""Five cents of pitch, which is not heard, and more than two clocks differ by."""
+_SILENT_RMS = 0.001
 _FASTEST_PACE = 1.02
 _HELD_SAMPLES = SAMPLES_PER_S
 _ALL_SPEAKERS, _ALL_MICROPHONES, _CAPTURED, _MONO_16 = 0x1013, 0x310, 0x312, 0x1101
@@ -50,32 +49,36 @@ class Speakers:
         with self._context.current():
             self._source = openal.Source(al, direct=True)
         self._cushion = _CUSHION_FRAMES - 1
-        self._depth = 0.0
         self._steady = 0
 
-    def play(self, frame: Samples) -> None:
-        """Raises WorldroomError once they are gone."""
+    def play(self, frame: Samples) -> list[Samples]:
+        """Returns what it queued. Raises WorldroomError once they are gone.
+
+        The device has its own clock. It is followed by whole frames, of silence where there is
+        any: a change of speed would hide the echo from the `Cleaner`.
+        """
         if not openal.device_integer(self._context.device, openal.CONNECTED):
             raise WorldroomError("The speakers were unplugged. Plug them in, or choose others.")
-        source = self._source
         with self._context.current():
-            ran_dry = not source.is_playing
-            depth = source.unplayed()
-            self._steady = 0 if ran_dry else self._steady + 1
+            ran_dry = not self._source.is_playing
+            queued = self._to_queue(frame, self._source.unplayed(), ran_dry)
+            for each in queued:
+                self._source.queue(each)
             if ran_dry:
-                self._depth = self._cushion = min(self._cushion + 1, _MAX_CUSHION_FRAMES)
-                for _ in range(self._cushion):
-                    source.queue(np.zeros_like(frame))
-            elif self._steady % _TRUSTED_FRAMES == 0:
-                self._cushion = max(self._cushion - 1, _CUSHION_FRAMES)
-            # The device has its own clock, so the queue is steered back to its cushion.
-            self._depth += 0.02 * (depth - self._depth)
-            excess = self._depth - self._cushion
-            source.set_speed(1 + _CATCH_UP * ((excess > 1.2) - (excess < -0.2)))
-            if depth <= self._cushion + (_MAX_EXCESS_FRAMES if frame.any() else 1):
-                source.queue(frame)
-            if ran_dry:
-                source.play()
+                self._source.play()
+        return queued
+
+    def _to_queue(self, frame: Samples, depth: int, ran_dry: bool) -> list[Samples]:
+        self._steady = 0 if ran_dry else self._steady + 1
+        if ran_dry:
+            self._cushion = min(self._cushion + 1, _MAX_CUSHION_FRAMES)
+            return [np.zeros_like(frame)] * self._cushion + [frame]
+        if self._steady % _TRUSTED_FRAMES == 0:
+            self._cushion = max(self._cushion - 1, _CUSHION_FRAMES)
+        excess, is_silent = depth - self._cushion, rms(frame) < _SILENT_RMS
+        if excess > (2 if is_silent else _MAX_EXCESS_FRAMES):
+            return []
+        return [frame, frame] if is_silent and excess < 0 else [frame]
 
     def close(self) -> None:
         with self._context.current():

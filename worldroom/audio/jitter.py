@@ -22,7 +22,7 @@ from worldroom.replication.voice.packets import (
 )
 
 MARGIN_S = 0.025
-"""Beyond the lateness seen. The packet after a lost one, which holds its FEC, is then here too."""
+"""Beyond the lateness seen. A packet can be needed a frame before it plays."""
 FIRST_DELAY_S = 0.05
 """The least, until there are packets enough to judge by."""
 MAX_DELAY_S = 0.4
@@ -34,6 +34,7 @@ _ENOUGH_PACKETS = 25
 _LATE_PART = 0.02
 _SLACK_S = 0.025
 """More than a frame, since frames are asked for on another clock than they are sent on."""
+_CAUGHT_UP_S = 0.01
 _JUMP_S = 5.0
 """A transit that changes by this much is another timeline."""
 _EARLY_S = 1.0
@@ -61,9 +62,11 @@ class JitterBuffer:
         self._least_transit = 0.0
         self._next: int | None = None
         """The place up to which all is decoded or given up."""
-        self._sequence = 0
+        self._pushed = self._sequence = 0
+        """The sequence numbers last pushed and last decoded."""
         self._playing = False
         self._guessed = 0
+        self._hurrying = False
         self._ready = np.zeros(0, np.float32)
 
     @property
@@ -85,7 +88,10 @@ class JitterBuffer:
         transit = now - place / SAMPLES_PER_S
         self._transits.append(transit)
         self._least_transit = min(self._transits)
-        self._lateness.append(transit - self._least_transit)
+        # After a loss, this packet stands in for the one before it, with its FEC.
+        follows_loss = packet.sequence == (self._pushed + 2) % 2**16 and not packet.marker
+        self._pushed = packet.sequence
+        self._lateness.append(transit - self._least_transit + follows_loss * count / SAMPLES_PER_S)
         if self._next is None or place >= self._next:
             self._held[place] = _Held(packet, count)
             if len(self._held) > MAX_PACKETS:
@@ -161,11 +167,13 @@ class JitterBuffer:
         samples = self._decoder.decode(held.packet.payload, held.count)
         self._next, self._sequence, self._guessed = place + held.count, held.packet.sequence, 0
         spare_s = self._spare_s(place, at)
-        if spare_s > _SLACK_S and self._next in self._held and rms(samples) < _PAUSE_RMS:
+        self._hurrying = spare_s > (_CAUGHT_UP_S if self._hurrying else _SLACK_S)
+        can_hurry = self._hurrying and self._next in self._held
+        if can_hurry and spare_s > held.count / SAMPLES_PER_S and rms(samples) < _PAUSE_RMS:
             return samples[:0]
         if len(samples) < stretching.NEEDED_SAMPLES:
             return samples
-        if spare_s > _SLACK_S and self._next in self._held:
+        if can_hurry:
             return stretching.shortened(samples)
         return stretching.lengthened(samples) if spare_s < -_SLACK_S / 5 else samples
 

@@ -24,7 +24,7 @@ from worldroom.worlds.errors import WorldroomError
 FREQUENCY = 0x1007
 HRTF, HRTF_STATUS, OUTPUT_LIMITER = 0x1992, 0x1993, 0x199A
 CONNECTED = 0x313
-_SOURCE_RELATIVE, _PITCH, _POSITION, _ROLLOFF, _DIRECT = 0x202, 0x1003, 0x1004, 0x1021, 0x1033
+_SOURCE_RELATIVE, _POSITION, _ROLLOFF, _DIRECT = 0x202, 0x1004, 0x1021, 0x1033
 _STATE, _PLAYING, _PROCESSED = 0x1010, 0x1012, 0x1016
 _FLOAT_FORMATS = {1: 0x10010, 2: 0x10011}
 
@@ -177,9 +177,6 @@ class Source:
 
     def point(self, direction: tuple[float, float, float]) -> None:
         self._al.alSource3f(self._name, _POSITION, *direction)
-
-    def set_speed(self, speed: float) -> None:
-        self._al.alSourcef(self._name, _PITCH, speed)
 
     def delete(self) -> None:
         self._al.alDeleteSources(1, ctypes.byref(self._name))

@@ -197,10 +197,9 @@ class Voice:
         heard = self._mixer.mix(sounds, head)
         self._listeners.publish(heard)
         try:
-            if self.speakers.device is not None:
-                self.speakers.device.play(heard)
+            for played in self.speakers.device.play(heard) if self.speakers.device else ():
                 if self.microphone.device is not None:
-                    self.microphone.device.cleaner.note_played(heard)
+                    self.microphone.device.cleaner.note_played(played)
         except WorldroomError as error:
             self.speakers.fail(error)
 
