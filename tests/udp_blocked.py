@@ -38,6 +38,11 @@ table inet firewall {
     }
 }
 """
+MORE_FLAGS = [
+    "--allow-loopback-in-peer-connection",  # or it finds no network, and asks for no relay
+    "--use-fake-ui-for-media-stream",
+    "--use-fake-device-for-media-stream",
+]
 
 
 async def hum(world, hertz):
@@ -61,7 +66,7 @@ async def open_page(stack, client, room_id):
     url = await enter(serve_page(client._account, lambda: watch, listener))
     browser = await (await enter(async_playwright())).chromium.launch(
         executable_path=os.environ.get("WORLDROOM_CHROMIUM") or shutil.which("chromium"),
-        args=[*CHROMIUM_FLAGS, "--autoplay-policy=no-user-gesture-required"],
+        args=CHROMIUM_FLAGS + MORE_FLAGS,
     )
     page = await (await enter(browser)).new_page(viewport=VIEWPORT)
     await page.add_init_script(SLOW_DISPLAY)
@@ -92,6 +97,9 @@ async def main(folder, server):
             seen["links"] = [dataclasses.asdict(link) for link in links]
 
         tab = await open_page(stack, bob, room_id)
+        visit = (await tab.until_standing())["me"]["visit"]
+        await tab.keyboard.press("m")
+        await until(lambda: host.connections[visit].audio_arrives)
         shown = await tab.until(lambda it: it["cards"] and it["voice"]["received"] > 10)
         print(json.dumps(seen | {"page": shown["voice"]}))
 
