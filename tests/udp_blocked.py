@@ -107,7 +107,7 @@ async def main(folder, server):
 if __name__ == "__main__":
     bring_up_loopback()
     subprocess.run(["nft", "-f", "-"], input=DROP_UDP, text=True, check=True)
-    with coturn(Path(sys.argv[1])) as port:
+    with coturn(Path(sys.argv[1])) as (port, _):
         uris = [f"turn:127.0.0.1:{port}?transport={each}" for each in ("udp", "tcp")]
         config = {"turn_uris": uris, "turn_shared_secret": SECRET}
         with Homeserver(Path(sys.argv[1]) / "server", config=config) as server:

@@ -1,7 +1,9 @@
 """Links through a real TURN server."""
 
 import asyncio
+import os
 import re
+import signal
 import socket
 
 import pytest
@@ -13,12 +15,13 @@ from worldroom import WorldroomError
 from worldroom.replication.voice.packets import VoicePacket
 from worldroom.webrtc.ice import IceSettings
 from worldroom.webrtc.racing import first_to_succeed
+from worldroom.webrtc.rtp import push_rtp
 
 
 @pytest.fixture(scope="module")
 def turn(tmp_path_factory):
     folder = tmp_path_factory.mktemp("coturn")
-    with coturn(folder) as port, pytest.MonkeyPatch.context() as patch:
+    with coturn(folder) as (port, _), pytest.MonkeyPatch.context() as patch:
         patch.setenv("SSL_CERT_FILE", str(folder / "tls.crt"))
         yield f"127.0.0.1:{port}"
 
@@ -48,6 +51,21 @@ async def test_the_way_that_answers_carries_voice_and_data(end, turn, silent, ur
     assert (follower.voice, host.voice) == ([(1, packet)], [(0, packet)])
     assert (follower.status.route, follower.status.over) == ("relayed", over)
     assert (host.status.route, host.status.over) == ("relayed", "udp")
+
+
+async def test_voice_does_not_pile_up_behind_a_tcp_stream_that_is_stuck(end, tmp_path):
+    with coturn(tmp_path) as (port, server):
+        servers = [ice_server(f"turn:127.0.0.1:{port}?transport=tcp")]
+        follower, host = await end(servers, relay_only=True), await end()
+        await connect(follower, host)
+        server.send_signal(signal.SIGSTOP)
+        os.waitpid(server.pid, os.WUNTRACED)
+        packets = (VoicePacket(number, 0, bytes(600)) for number in range(5000))
+        sent = [follower.link._path.send(push_rtp(it, 1, 111, 1), rtcp=False) for it in packets]
+        server.send_signal(signal.SIGCONT)
+        assert 0 < sum(sent) < 1000  # most of which are in the server's own receive buffer
+        await until(lambda: follower.board.send_voice(1, 0, VoicePacket(1, 0, b"x")) or host.voice)
+        await follower.link.close()
 
 
 async def test_with_relay_only_neither_caller_nor_host_names_an_address_of_its_own(end, turn):

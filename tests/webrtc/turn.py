@@ -23,7 +23,7 @@ def ice_server(*urls):
 
 @contextlib.contextmanager
 def coturn(folder):
-    """Gives its port, which takes UDP, TCP and TLS. Its relays are on 127.0.0.2."""
+    """Gives its port, for UDP, TCP and TLS, and its process. Its relays are on 127.0.0.2."""
     write_certificate(folder)
     port = unused_port()
     options = (
@@ -40,6 +40,6 @@ def coturn(folder):
                 with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                     break
                 time.sleep(0.05)
-            yield port
+            yield port, run
         finally:
             run.kill()

@@ -85,10 +85,9 @@ class Path:
             data = keys.protect_rtcp(data) if rtcp else keys.protect(data)
         except (pylibsrtp.Error, ValueError):  # far out of sequence, or too long
             return False
-        transport = pair.protocol.transport
         if pair.protocol.local_candidate.type == "relay":
-            return _send_relayed(transport._TurnTransport__inner_protocol, data, pair.remote_addr)
-        if _is_stuck(transport):
+            return _send_relayed(_turn_client(pair.protocol), data, pair.remote_addr)
+        if _is_stuck(transport := pair.protocol.transport):
             return False
         transport.sendto(data, pair.remote_addr)
         return True
@@ -182,6 +181,11 @@ class Path:
         )
         assert isinstance(protocol, _Socket)
         protocol.over = relay.over
+        # Or the kernel would take minutes of voice before we saw that the stream is stuck.
+        if relay.over != "udp" and (option := getattr(socket, "TCP_NOTSENT_LOWAT", None)):
+            stream = _turn_client(protocol).transport.get_extra_info("socket")
+            with contextlib.suppress(OSError):
+                stream.setsockopt(socket.IPPROTO_TCP, option, MAX_UNSENT_BYTES // 4)
         return protocol
 
 
@@ -201,6 +205,10 @@ def has_unacknowledged_data(connection: RTCPeerConnection) -> bool:
     return sctp is not None and bool(
         sctp._data_channel_queue or sctp._outbound_queue or sctp._sent_queue
     )
+
+
+def _turn_client(protocol: Any) -> Any:
+    return protocol.transport._TurnTransport__inner_protocol
 
 
 def _send_relayed(turn: Any, data: bytes, to: tuple[str, int]) -> bool:
