@@ -43,6 +43,8 @@ def _fields(found: Inspection) -> dict[str, object]:
         "colliders": meaning.colliders,
         "solid_triangles": len(meaning.scene.triangles) if meaning.scene else 0,
         "start_positions": [_rounded(start, 5) for start in found.starts],
+        "sounds": len(meaning.scene.sounds) if meaning.scene else 0,
+        "voice_zones": len(meaning.scene.voice_zones) if meaning.scene else 0,
         "humanoid": found.humanoid,
         "warnings": found.warnings,
     }
@@ -63,9 +65,11 @@ def _rows(found: Inspection) -> list[tuple[str, str]]:
         solid = _counted({"triangle": len(scene.triangles), "collider": meaning.colliders})
         things = {"moving part": scene.bodies, "trigger": scene.triggers}
         counts = {name: len(each) for name, each in things.items()}
+        heard = {"sound": len(scene.sounds), "voice zone": len(scene.voice_zones)}
         rows += [
             ("Solid", f"{meaning.reason} ({solid})"),
             ("Features", _counted(counts | {"seat": len(scene.seats), "link": len(scene.links)})),
+            ("Audio", _counted(heard)),
             ("Start", _start(found) + "; everyone may fly" * scene.flying),
         ]
     return rows

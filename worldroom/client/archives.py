@@ -36,6 +36,9 @@ _MEDIA_TYPES = (
     (0, b"\xff\xd8\xff", "jpg", "image/jpeg"),
     (0, b"GIF8", "gif", "image/gif"),
     (8, b"WEBP", "webp", "image/webp"),
+    (8, b"WAVE", "wav", "audio/wav"),
+    (0, b"OggS", "ogg", "audio/ogg"),
+    (0, b"ID3", "mp3", "audio/mpeg"),
 )
 """Offset, signature, extension and type. A homeserver makes thumbnails only of declared images."""
 

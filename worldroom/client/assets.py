@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
+from worldroom.audio.clips import decode
 from worldroom.matrix import media
 from worldroom.matrix.session import Session
 from worldroom.storage.cache import MediaCache
@@ -19,6 +20,7 @@ from worldroom.worlds.errors import BadModel
 from worldroom.worlds.gltf.weights import check_card_weight
 from worldroom.worlds.ground import Ground, prepare_ground
 from worldroom.worlds.scene import Piece
+from worldroom.worlds.sound_files import MAX_SOUND_BYTES, BadSound, measure
 
 MAX_KEPT_BYTES = 64 * 2**20
 """Of models that have been read, for other cards that use them at other sizes."""
@@ -60,6 +62,10 @@ class Assets:
             _hash, data
         )
 
+    async def upload_sound(self, path: Path) -> str:
+        data, kind = await asyncio.to_thread(_read_sound, path)
+        return await self.upload(path.name, data, kind)
+
     async def load_piece(self, url: str, sha256: str | None) -> Piece | None:
         """What is solid in a card's model."""
         async with self._alone("read", sha256 or url):
@@ -80,17 +86,22 @@ class Assets:
         await asyncio.to_thread(try_draco, data)
         return await asyncio.to_thread(_to_ground, data)
 
-    async def fetch(self, url: str, progress: media.Progress | None = None) -> bytes:
+    async def fetch(
+        self,
+        url: str,
+        progress: media.Progress | None = None,
+        max_bytes: int = gltf.MAX_MODEL_BYTES,
+    ) -> bytes:
         async with self._alone("fetch", url):
             data = await asyncio.to_thread(self._cache.get, url)
             if data is None:
                 progress = progress or partial(self._on_progress, url)
-                data = await media.download(self._session, url, gltf.MAX_MODEL_BYTES, progress)
+                data = await media.download(self._session, url, max_bytes, progress)
                 await asyncio.to_thread(self._cache.put, url, data)
         return data
 
-    async def upload(self, name: str, data: bytes) -> str:
-        url = await media.upload(self._session, data, name, partial(self._on_progress, name))
+    async def upload(self, name: str, data: bytes, kind: str | None = None) -> str:
+        url = await media.upload(self._session, data, name, partial(self._on_progress, name), kind)
         await asyncio.to_thread(self._cache.put, url, data)
         return url
 
@@ -116,6 +127,20 @@ def _to_model(data: bytes) -> Piece | None:
 
 def _size(piece: Piece | None) -> int:
     return max(piece.vertices.nbytes + piece.triangles.nbytes if piece else 0, _LEAST_BYTES)
+
+
+def _read_sound(path: Path) -> tuple[bytes, str]:
+    """The file and its media type, if it plays."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_SOUND_BYTES + 1)
+        decode(data, measured := measure(data))
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BadModel(f"{path}: it cannot be read ({cause}). Check the path.") from None
+    except BadSound as error:
+        raise BadModel(f"{path}: {error}") from None
+    return data, f"audio/{measured.format.replace('mp3', 'mpeg')}"
 
 
 def _plaza() -> bytes:

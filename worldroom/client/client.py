@@ -94,6 +94,10 @@ class Client:
         url, sha256 = await self._account.assets.upload_model(Path(file))
         return {"type": "3d", "dataLocation": url, "dataSha256": sha256}
 
+    async def upload_sound(self, file: FilePath) -> str:
+        """An MP3, Ogg or WAV file. Returns its URL, for a card's `sound`."""
+        return await self._account.assets.upload_sound(Path(file))
+
     async def block(self, user_id: str) -> None:
         """Silences and hides someone in every world. It is Matrix's ignore list, so it holds in
         your other Matrix clients too."""

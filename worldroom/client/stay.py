@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from worldroom.client import visit
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
+from worldroom.client.soundscape import Soundscape
 from worldroom.client.streams import Broadcast
 from worldroom.client.visit import Visit
 from worldroom.client.voice import Voice
@@ -48,6 +49,10 @@ class Stay:
         self.events = Broadcast()
         self.pipeline = Pipeline()
         self.voice = Voice(self)
+        self._soundscape = Soundscape(account.assets)
+        self.voice.sources.append(
+            lambda head, now: self._soundscape.sounds(self.visit.peer, head[0], now)
+        )
         self._wishes = wishes
         self._in_person = in_person
         self._settled = asyncio.Event()
@@ -68,6 +73,7 @@ class Stay:
         if not self._over.is_set():
             self.events.close(error)
             self.voice.end(error)
+            self._soundscape.close()
             self._over.set()
             self._settled.set()
 

@@ -5,6 +5,7 @@ import math
 import os
 import re
 import secrets
+import time
 from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,6 +85,11 @@ class World:
     def host(self) -> str | None:
         """A user ID, or None between hosts."""
         return self._follower.host.user_id if self._follower.host else None
+
+    @property
+    def time(self) -> float:
+        """The clock that all in the world share, in seconds since 1970. Sounds play by it."""
+        return self._stay.visit.peer.store.clock.read(time.monotonic()) or time.time()
 
     @property
     def connection(self) -> Connection:

@@ -15,6 +15,7 @@ from worldroom.replication.messages import (
     Beat,
     Bye,
     Compare,
+    Counts,
     Hello,
     Place,
     StanceChanged,
@@ -140,6 +141,8 @@ class Follower:
                 self.merge.receive(message)
             case _:
                 self.ears.hear(message)
+        if isinstance(message, Welcome | Counts):
+            self._hear_time(message, host_is_trusted, now)
         self.ears.deliver(self._incoming.roster)
         return None
 
@@ -173,6 +176,13 @@ class Follower:
         if host_is_trusted and (reply := self.merge.reply()):
             self._links.send(self.link, reply, now)
         self._may_send_versions = host_is_trusted
+
+    def _hear_time(self, message: Welcome | Counts, host_is_trusted: bool, now: float) -> None:
+        if isinstance(message, Welcome):
+            self._store.clock.start_over()
+        # A host that set its clock by its own messages would lose a little with each.
+        if message.time is not None and self.link is not None and self.link.twin is None:
+            self._store.clock.hear(message.time, host_is_trusted, now)
 
     def _place(self, place: Place) -> None:
         poses.check_pose(place.pose)

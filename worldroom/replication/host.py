@@ -71,7 +71,7 @@ class Host:
         self._viewers: dict[int, Viewer] = {}
         self._grabs = Grabs(self.world)
         self._telling = Telling(self.world, self._grabs, links, self._epoch)
-        self._voice = Forwarder(self.world, links, Random(self._epoch))
+        self._voice = Forwarder(self.world, links, Random(self._epoch), self._time_ms)
         self._choose_at = 0.0
         self._awaited: dict[Viewer, float] = {}
         """Rivals that have yielded and are still sending their cards, and until when we wait."""
@@ -189,6 +189,10 @@ class Host:
         for viewer in self._viewers.values():
             self._respawn(viewer, now)
 
+    def _time_ms(self, now: float) -> int:
+        store = self.saves.store
+        return store.clock.tell(store.wall_s, self.saving, now)
+
     # Arriving and moving
 
     def greet(self, link: Link, hello: Hello, now: float) -> Bye | None:
@@ -211,8 +215,9 @@ class Host:
             self._choose_at = now
         if hello.yielded and self.saving:
             self._awaited[viewer] = now + RIVAL_MERGE_S
+        tick, time_ms = self.world.tick, self._time_ms(now)
         welcome = Welcome(
-            PROTOCOL_VERSION, self._term, self._epoch, self.world.tick, entity, self.saving
+            PROTOCOL_VERSION, self._term, self._epoch, tick, entity, self.saving, time_ms
         )
         self._links.send(link, welcome, now)
         if hello.pose is not None and hello.scene == self._scene_url:

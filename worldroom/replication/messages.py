@@ -168,6 +168,8 @@ class Welcome(Message, frozen=True):
     entity: Entity | None
     saving: bool = False
     """False from a caretaker."""
+    time: Count | None = None
+    """By the world's clock, in milliseconds since 1970."""
 
 
 class Standbys(Message, frozen=True):
@@ -286,6 +288,8 @@ class Counts(Message, frozen=True):
 
     received: Count
     sent: Count
+    time: Count | None = None
+    """As in `Welcome`, for those who are hearing."""
 
 
 OfVoice: TypeAlias = Acoustics | Slots | Speaking | Counts

@@ -45,6 +45,8 @@ class Replica:
         self.roster: dict[str, str] = {}
         self.people: dict[str, SeenPerson] = {}
         self.cards: dict[str, SeenCard] = {}
+        self.sounding: dict[str, SeenCard] = {}
+        """The cards that have a sound."""
         self.may_fly = False
         self.inside: dict[Inside, None] = {}
         self.changed: dict[str, bool] | None = None
@@ -118,6 +120,7 @@ class Replica:
         seen = self._entities.pop(entity, None)
         if isinstance(seen, SeenCard) and self.cards.get(seen.state.id) is seen:
             del self.cards[seen.state.id]
+            self.sounding.pop(seen.state.id, None)
             return [events.CardRemoved(seen.state.id)]
         if isinstance(seen, SeenPerson) and self.people.get(seen.visit) is seen:
             del self.people[seen.visit]
@@ -130,6 +133,7 @@ class Replica:
         if state.card is not None:
             card = SeenCard(state.entity, state.card, _form(state.card), state.pose, tick)
             self._entities[state.entity] = self.cards[state.card.id] = card
+            self._note_sound(card)
             return [events.CardAdded(state.card.id)]
         if state.person is None:
             raise ProtocolError("an entity is neither person nor card")
@@ -151,7 +155,14 @@ class Replica:
         if not isinstance(seen, SeenCard) or seen.state.id != state.card.id:
             raise ProtocolError("an entity turned into another")
         seen.state, seen.form = state.card, _form(state.card)
+        self._note_sound(seen)
         return [events.CardChanged(state.card.id)]
+
+    def _note_sound(self, card: SeenCard) -> None:
+        if card.form.sound is None:
+            self.sounding.pop(card.state.id, None)
+        elif self.cards.get(card.state.id) is card:
+            self.sounding[card.state.id] = card
 
 
 def _placement(pose: Pose) -> Placement:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from worldroom.replication.clock import WorldClock
 from worldroom.replication.effects import Effect, LoadSaved, WriteJournal
 from worldroom.worlds.ledger import Ledger, Version, is_plausible, mark
 
@@ -14,6 +15,7 @@ class Store:
         self.ledger = Ledger()
         self.wall_s = 0.0
         """The shell keeps this at the time of day."""
+        self.clock = WorldClock()
         self.loaded = False
         self.problem: str | None = None
         """Why the saved world cannot be loaded."""

@@ -9,6 +9,7 @@ import msgspec
 
 from worldroom.worlds import space
 from worldroom.worlds.errors import Refused
+from worldroom.worlds.sounds import Playback
 from worldroom.worlds.space import Quat, Vec3
 
 Spec: TypeAlias = dict[str, Any]
@@ -30,6 +31,8 @@ BODIES = ("static", "kinematic", "dynamic", "trigger")
 MASS_KG = (0.001, 1e6)
 MAX_MOTION_MPS = 10.0
 MAX_SPIN_PER_S = 15.0
+MAX_START_S = 1e11
+"""A time in milliseconds is past this."""
 MXC = re.compile(r"mxc://([A-Za-z0-9\[][A-Za-z0-9.\[\]:-]{0,254})/([A-Za-z0-9_-]{1,255})")
 _SHA256 = re.compile(r"[0-9a-fA-F]{64}")
 _CONTAINERS = (dict, list, tuple)
@@ -72,6 +75,7 @@ class Form:
     mass_kg: float | None
     motion: Motion | None
     voice: str | None
+    sound: Playback | None
 
 
 def read_form(spec: Spec) -> Form:
@@ -97,6 +101,7 @@ def read_form(spec: Spec) -> Form:
         mass_kg=_mass(spec.get("mass")),
         motion=_motion(spec.get("motion")),
         voice=_choice(spec, "voiceZone", ("private", "stage")),
+        sound=_sound(spec.get("sound")),
     )
 
 
@@ -220,6 +225,28 @@ def _mass(value: object) -> float | None:
     if value is None or (space.is_number(value) and MASS_KG[0] <= value <= MASS_KG[1]):
         return value
     raise Refused(f"A card's mass must be a number of kg from {MASS_KG[0]} to {MASS_KG[1]:,.0f}.")
+
+
+def _sound(value: object) -> Playback | None:
+    if value is None:
+        return None
+    fields: Spec = value if isinstance(value, dict) else {"url": value}
+    url, volume, start = fields.get("url"), fields.get("volume", 1), fields.get("start")
+    if not (isinstance(url, str) and MXC.fullmatch(url)):
+        raise Refused(
+            "A card's sound needs an mxc:// URL, and nothing else is fetched. "
+            "Upload the file with client.upload_sound."
+        )
+    loop = fields.get("loop", start is None)
+    known = fields.keys() <= {"url", "volume", "loop", "start"}
+    if not (known and isinstance(loop, bool) and space.is_number(volume) and 0 <= volume <= 1):
+        raise Refused("A card's sound takes url, volume from 0 to 1, loop and start.")
+    if not (loop if start is None else space.is_number(start) and 0 <= start <= MAX_START_S):
+        raise Refused(
+            "A card's sound must loop or have a start, in seconds by the world's clock, "
+            "as in {'url': url, 'start': world.time + 0.5}."
+        )
+    return Playback(url, volume, loop, start)
 
 
 def _motion(value: object) -> Motion | None:

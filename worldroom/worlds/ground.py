@@ -10,6 +10,7 @@ from worldroom.worlds.colliders import Collider, of_pieces
 from worldroom.worlds.floors import DOWN, find_floor, has_room
 from worldroom.worlds.physics import Mesh, Physics
 from worldroom.worlds.scene import Link, Scene, SceneBody, Seat, Spawn, Trigger
+from worldroom.worlds.sounds import Emitter
 from worldroom.worlds.space import PERSON_RADIUS_M, Vec3
 
 ABYSS_BELOW_SCENE_M = 50.0
@@ -33,6 +34,7 @@ class Ground:
     """By node."""
     trigger_colliders: Mapping[int, tuple[Collider, ...]]
     voice_zones: tuple[VoiceZone, ...]
+    sounds: tuple[Emitter, ...]
 
 
 def prepare_ground(scene: Scene) -> Ground:
@@ -53,6 +55,7 @@ def prepare_ground(scene: Scene) -> Ground:
         {body.node: of_pieces(body.pieces, body.kind == "dynamic") for body in scene.bodies},
         {trigger.node: of_pieces(trigger.pieces, True) for trigger in scene.triggers},
         scene.voice_zones,
+        scene.sounds,
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worldroom.worlds.acoustics import VoiceZone
+from worldroom.worlds.sounds import Emitter
 from worldroom.worlds.space import ORIGIN, Quat, Vec3
 
 
@@ -112,6 +113,7 @@ class Scene:
     sha256: str = ""
     """Of the file. The IDs of its bodies come from this, so they outlast a change of URL."""
     voice_zones: tuple[VoiceZone, ...] = ()
+    sounds: tuple[Emitter, ...] = ()
 
 
 def floor_scene(size_m: float) -> Scene:

@@ -40,10 +40,13 @@ class _Member:
 
 
 class Forwarder:
-    def __init__(self, world: Simulation, links: Links, rng: Random) -> None:
+    def __init__(
+        self, world: Simulation, links: Links, rng: Random, time_ms: Callable[[float], int]
+    ) -> None:
         self._world = world
         self._links = links
         self._rng = rng
+        self._time_ms = time_ms
         self._members: dict[Viewer, _Member] = {}
         self._routes: dict[Speaker, dict[_Member, Slot]] = {}
         """For each who speaks, where their packets go."""
@@ -150,10 +153,11 @@ class Forwarder:
         loudest += [member.speaker] if member.speaker in self._routes else []
         self._tell(member, messages.Speaking(tuple(sorted(each.visit for each in loudest))), now)
         if now - member.counted_at >= COUNT_EVERY_S:
-            member.counted_at = now
+            member.counted_at, time_ms = now, None
             if member.wishes and member.wishes.hearing:
                 del member.told[messages.Counts]
-            self._tell(member, messages.Counts(member.speaker.received, member.sent), now)
+                time_ms = self._time_ms(now)
+            self._tell(member, messages.Counts(member.speaker.received, member.sent, time_ms), now)
 
     def _tell(self, member: _Member, message: Message, now: float) -> None:
         if member.told.get(type(message)) != message:

@@ -17,6 +17,7 @@ class Accessors:
     """Copies only the rows asked for, so many meshes can share one huge accessor cheaply."""
 
     def __init__(self, document: Document) -> None:
+        self.views = document.views
         self._document = document
         self._stored: dict[int, NDArray[Any]] = {}
         self._sparse_elements = 0

@@ -7,6 +7,8 @@ from worldroom.worlds.gltf.schema import Root
 DRACO = "KHR_draco_mesh_compression"
 MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
 TEXTURE_FORMATS = ("EXT_texture_avif", "EXT_texture_webp", "KHR_texture_basisu")
+AUDIO = ("KHR_audio_emitter", "KHR_audio", "OMI_audio_emitter")
+AUDIO_FORMATS = ("OMI_audio_ogg_vorbis", "OMI_audio_opus")
 
 SUPPORTED = frozenset(
     {
@@ -27,6 +29,9 @@ SUPPORTED = frozenset(
         "OMI_physics_shape",
         "OMI_seat",
         "OMI_spawn_point",
+        # Sound.
+        *AUDIO,
+        *AUDIO_FORMATS,
         # Avatars.
         "VRM",
         "VRMC_materials_hdr_emissiveMultiplier",

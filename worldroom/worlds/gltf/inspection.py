@@ -33,7 +33,7 @@ HEAVY_IMAGE_SIDE = 8192
 
 _MAX_NAMED = 8
 _IGNORED_COMPONENTS = {
-    *("audio", "audio-zone", "image", "media-frame", "model", "pdf", "text", "video"),
+    *("audio-target", "image", "media-frame", "model", "pdf", "text", "video"),
     *("mirror", "particle-emitter", "simple-water", "spawner", "water"),
 }
 

@@ -31,7 +31,7 @@ class Notes:
         self._first.setdefault(text, placed)
 
     @contextmanager
-    def forgiving(self, what: str, placed: Placed) -> Iterator[None]:
+    def forgiving(self, what: str, placed: Placed | None) -> Iterator[None]:
         try:
             yield
         except Malformed as error:

@@ -16,6 +16,8 @@ from worldroom.worlds.gltf.meaning.movers import primitive_of, read_bodies, read
 from worldroom.worlds.gltf.meaning.routes import Animations
 from worldroom.worlds.gltf.meaning.shapes import Part, box_soup
 from worldroom.worlds.gltf.meaning.solids import Solids
+from worldroom.worlds.gltf.meaning.sounds import Sounds
+from worldroom.worlds.gltf.meaning.zones import find_zones
 from worldroom.worlds.gltf.meshes import Soup
 from worldroom.worlds.gltf.schema import Root
 from worldroom.worlds.gltf.tree import Placed
@@ -66,6 +68,7 @@ class Interpreter:
         self._solids = Solids(root, accessors, nodes)
         self._colliders = Colliders(root, nodes, self._solids.drawn, self._notes)
         self._animations = Animations(root, accessors, nodes)
+        self._sounds = Sounds(root, accessors.views, self._notes)
 
     def as_scene(self, sha256: str) -> Meaning:
         nodes, notes, solids, colliders = self._nodes, self._notes, self._solids, self._colliders
@@ -85,6 +88,8 @@ class Interpreter:
             places.find_links(nodes, notes),
             places.lets_people_fly(self._root),
             sha256,
+            find_zones(nodes, notes),
+            self._sounds.find(nodes),
         )
         count = len(colliders.fixed) + len(colliders.nav) + len(colliders.moving)
         if not len(scene.triangles):
