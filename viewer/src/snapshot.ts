@@ -53,6 +53,7 @@ export function snapshotOf(viewer: Viewer) {
       visual_hash: thing.card.look,
     })),
     voice: voiceOf(viewer),
+    sounds: viewer.soundscape.report,
     scenery: picture.scenery.report,
     models: picture.cards.report,
     drawing: picture.stage.usage,

@@ -17,6 +17,7 @@ import type {
   StateEvent,
 } from "./matrix/connection";
 import { Room } from "./matrix/room";
+import { Soundscape } from "./sound/soundscape";
 import { Chat } from "./ui/chat";
 import { type Action, Controls } from "./ui/controls";
 import { Prompts } from "./ui/prompts";
@@ -36,6 +37,7 @@ export class Viewer implements MatrixListener {
   readonly world: World;
   readonly picture: Picture;
   readonly voice: Voice;
+  readonly soundscape: Soundscape;
   room = new Room();
   /** The latest visit, which is over if `loss` is set. */
   me: Identity | null = null;
@@ -76,6 +78,12 @@ export class Viewer implements MatrixListener {
       isMember: (userId) => this.room.isJoined(userId),
     });
     this.picture = new Picture(stage, this.world, matrix, defaultAvatar);
+    this.soundscape = new Soundscape(this.world, this.voice, this.picture.media, {
+      clock,
+      emitters: () => this.picture.scenery.emitters,
+      blocked: () => this.blocked,
+      isPresent: () => this.follower !== null,
+    });
     this.chatPanel = new Chat((text) => matrix.say(text));
     this.voicePanel = new VoicePanel(this.voice, this.world, clock);
     this.roster = new Roster(this.voice, (userId, blocked) => this.block(userId, blocked));
@@ -108,6 +116,7 @@ export class Viewer implements MatrixListener {
     this.world.advance(nowMs);
     this.world.sendPoses();
     this.voice.tick();
+    this.soundscape.tick();
     this.voicePanel.update(this.present, standing?.phase === "inside");
     const { me, people, blocked } = this;
     this.roster.update(this.room, { me, people, blocked, standing });
@@ -234,6 +243,7 @@ export class Viewer implements MatrixListener {
       message: (message) => {
         world.message(message);
         voice.message(message);
+        this.soundscape.message(message);
       },
       frame: (frame) => world.frame(frame),
       ended: () => {

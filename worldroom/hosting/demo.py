@@ -15,6 +15,7 @@ from worldroom.client.client import Client
 from worldroom.client.stay import Stay, stay_in
 from worldroom.client.world import World
 from worldroom.hosting.served import serve_page
+from worldroom.hosting.tunes import tune
 from worldroom.matrix.errors import MatrixError
 from worldroom.matrix.session import v3
 from worldroom.matrix.synapse import EmbeddedSynapse
@@ -27,6 +28,7 @@ ALIAS = "#plaza:localhost"
 _BOTS = {"amber": "Amber bot", "jade": "Jade bot", "cobalt": "Cobalt bot"}
 _NAMES = {"host": "Host bot", "visitor": "Visitor", **_BOTS}
 _WANDER_RADIUS_M = (2.0, 7.0)
+_SING_EVERY_S = (12.0, 30.0)
 _CUBE_M = 0.6
 _CUBE_COLORS = ("#e4572e", "#f3a712", "#4f9d69", "#2e86ab", "#a364b5", "#f2e8cf")
 
@@ -61,6 +63,7 @@ async def run_demo(data_dir: Path, listener: socket.socket) -> AsyncIterator[Dem
         for name in _BOTS:
             world = await enter(Client(accounts[name]).join(room_id, can_host=False))
             await enter(in_background(_wander(world, random.Random(name))))
+            await enter(in_background(_sing(world, random.Random(f"{name} sings"))))
         watch = await enter(accounts["visitor"].watch(room_id, in_person=True))
         url = await enter(serve_page(accounts["visitor"], lambda: watch, listener))
         yield Demo(url, synapse.url, room_id, host)
@@ -90,6 +93,13 @@ async def _stack_cubes(world: World) -> None:
         for (row, column), color in zip(places, _CUBE_COLORS, strict=True)
     ]
     await asyncio.gather(*map(world.spawn, specs))
+
+
+async def _sing(world: World, rng: random.Random) -> None:
+    while True:
+        await asyncio.sleep(rng.uniform(*_SING_EVERY_S))
+        with contextlib.suppress(WorldroomError):  # the demo goes on without sound
+            await world.speak(tune(rng))
 
 
 async def _wander(world: World, rng: random.Random) -> None:

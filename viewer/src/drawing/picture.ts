@@ -26,6 +26,7 @@ export interface Cast {
 }
 
 export class Picture {
+  readonly media: AssetCache;
   readonly scenery: Scenery;
   readonly crowd: Crowd;
   private readonly rig: CameraRig;
@@ -39,6 +40,7 @@ export class Picture {
     defaultAvatar: Object3D,
   ) {
     const media = new AssetCache(matrix, new BrowserStore());
+    this.media = media;
     this.scenery = new Scenery(media, stage, world.solids);
     this.crowd = new Crowd(media, stage, defaultAvatar);
     this.rig = new CameraRig(stage.camera);

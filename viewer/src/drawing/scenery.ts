@@ -3,6 +3,8 @@
 import { Box3, type Vector3 } from "three";
 import { reasonOf } from "../errors";
 import type { Media } from "../matrix/connection";
+import { readEmitters } from "../sound/emitters";
+import type { Emitter } from "../sound/playback";
 import type { Hand } from "../world/hand";
 import { type Meaning, readScene } from "../world/meaning/meaning";
 import type { Thing } from "../world/replica";
@@ -29,12 +31,14 @@ interface Staged {
   setting: Setting;
   bodies: Bodies;
   motion: Motion;
+  emitters: Emitter[];
 }
 
 export class Scenery {
   /** The scene that is drawn and solid. */
   url: string | null = null;
   readonly bounds = new Box3();
+  emitters: readonly Emitter[] = [];
   /** Set while loading. */
   progress: Progress | null = null;
   /** Why the wanted scene is not the one shown. */
@@ -123,6 +127,7 @@ export class Scenery {
     this.solids.setScene(next.meaning);
     next.meaning.tree.getBoundingBox(this.bounds);
     this.shown = next;
+    this.emitters = next.emitters;
     this.url = url;
   }
 }
@@ -130,7 +135,8 @@ export class Scenery {
 /** Puts nothing on the GPU, and keeps nothing of the parser, which holds the whole file. */
 async function staged(model: Model): Promise<Staged> {
   const meaning = await readScene(model.gltf);
+  const emitters = await readEmitters(model.gltf.parser);
   const setting = await settingOf(model);
   const bodies = new Bodies(model, meaning.bodies);
-  return { meaning, setting, bodies, motion: new Motion(model, bodies.nodes) };
+  return { meaning, setting, bodies, emitters, motion: new Motion(model, bodies.nodes) };
 }

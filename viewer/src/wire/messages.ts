@@ -7,6 +7,7 @@ import {
   parseCounts,
   parseSlots,
   parseSpeaking,
+  parseTime,
   type VoiceNews,
   type VoiceWishes,
 } from "./voice";
@@ -69,6 +70,8 @@ export interface Welcome {
   tick: number;
   entity: number | null;
   saving: boolean;
+  /** By the world's clock. */
+  timeMs: number | null;
 }
 
 export interface Place {
@@ -202,6 +205,7 @@ function parseWelcome(message: Json): Welcome {
     tick: parseTick(message.tick),
     entity: optional(message.entity, parseEntity),
     saving: flag(message.saving, "saving"),
+    timeMs: parseTime(message.time),
   };
 }
 

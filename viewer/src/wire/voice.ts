@@ -29,7 +29,7 @@ export type VoiceNews =
   | { type: "acoustics"; acoustics: Acoustics; mayStage: boolean }
   | { type: "slots"; slots: (Speaker | null)[] }
   | { type: "speaking"; visits: string[] }
-  | ({ type: "counts" } & Counts);
+  | ({ type: "counts"; timeMs: number | null } & Counts);
 
 export interface VoiceWishes {
   type: "voice";
@@ -62,7 +62,12 @@ export function parseSpeaking(message: Json): VoiceNews {
 
 export function parseCounts(message: Json): VoiceNews {
   const count = (key: string) => integer(message[key] ?? 0, key, 0, Number.MAX_SAFE_INTEGER);
-  return { type: "counts", received: count("received"), sent: count("sent") };
+  const timeMs = parseTime(message.time);
+  return { type: "counts", received: count("received"), sent: count("sent"), timeMs };
+}
+
+export function parseTime(value: unknown): number | null {
+  return integer(value ?? 0, "time", 0, Number.MAX_SAFE_INTEGER) || null;
 }
 
 function parseSpeaker(value: unknown): Speaker {

@@ -11,6 +11,7 @@ import {
   SphereGeometry,
   Vector3,
 } from "three";
+import { type Playback, playbackOf } from "../sound/playback";
 import type { Json } from "../wire/json";
 import type { Card } from "../wire/messages";
 
@@ -53,6 +54,7 @@ export interface Form {
   /** It falls, and can be grabbed. A part only moves with its carrier. */
   dynamic: boolean;
   hidden: boolean;
+  sound: Playback | null;
 }
 
 /** A value of the wrong type means its default. */
@@ -74,6 +76,7 @@ export function formOf(card: Card): Form {
     solid: card.solid,
     dynamic: body === "dynamic" && !card.carrier,
     hidden: spec.hidden === true,
+    sound: playbackOf(spec.sound),
   };
 }
 

@@ -10,6 +10,7 @@ from worldroom.worlds.builtin import furniture, houses, nature, paving, structur
 from worldroom.worlds.builtin import palette as p
 from worldroom.worlds.builtin.canvas import MATTE, Canvas
 from worldroom.worlds.builtin.shapes import box, panel, prism, tile
+from worldroom.worlds.builtin.water import fountain_sound
 from worldroom.worlds.builtin.writer import GlbWriter, material
 
 WEST, EAST, NORTH, SOUTH = -21, 21, -29, 20
@@ -24,6 +25,9 @@ RAMP_HALF_WIDTH_M = 1.5
 RAMP_RUN_M = 7.0
 
 SPAWN = (0.0, 0.0, 6.0)
+FOUNTAIN = (-9.6, 1.0, -9.4)
+FOUNTAIN_REACH_M = 9.0
+"""So it is silent within 4 m of the origin, and within 9 m of the spawn point."""
 
 # Positions of the feet. A straight walk is clear from the origin to each foot, and on to its top.
 STAIRS_FOOT = (0.0, 0.0, -11.5)
@@ -58,6 +62,9 @@ def plaza() -> bytes:
     light = {"KHR_lights_punctual": {"light": 0}}
     roots.append(writer.node("sun", rotation=_sun_rotation(), extensions=light))
     roots.append(writer.node("spawn", translation=list(SPAWN), extensions={"OMI_spawn_point": {}}))
+    reach = {"distanceModel": "linear", "refDistance": 2.5, "maxDistance": FOUNTAIN_REACH_M}
+    splash = {"gain": 0.3, "positional": reach}
+    roots.append(writer.sound("fountain", fountain_sound(), splash, translation=list(FOUNTAIN)))
     return writer.finish(roots)
 
 
@@ -147,7 +154,7 @@ def _town(canvas: Canvas, rng: Random) -> None:
 
 
 def _square(canvas: Canvas, rng: Random) -> None:
-    furniture.fountain(canvas.at(-9.6, 0, -9.4))
+    furniture.fountain(canvas.at(FOUNTAIN[0], 0, FOUNTAIN[2]))
     structures.pergola(canvas.at(-13.6, 0, 11, 90), 4, p.BLOSSOM, rng)
     for x, z, leaves in (
         (-16.5, -11.5, p.BLOSSOM),

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from worldroom.worlds.builtin.canvas import Batch, Canvas, joined
 from worldroom.worlds.builtin.shapes import Floats
 
+AUDIO = "KHR_audio_emitter"
 COMPONENT_TYPES = {"int8": 5120, "uint8": 5121, "uint16": 5123, "uint32": 5125, "float32": 5126}
 
 
@@ -59,6 +60,20 @@ class GlbWriter:
         file.meshes.append(gltf.Mesh(primitives=[self._bound(same) for same in pieces.values()]))
         return self.node(name, mesh=len(file.meshes) - 1, skin=len(file.skins) - 1)
 
+    def sound(self, name: str, wav: bytes, emitter: dict[str, Any], **fields: Any) -> int:
+        """Adds a node that plays the file for ever, and returns its index."""
+        tables = self._file.extensions.setdefault(
+            AUDIO, {"audio": [], "sources": [], "emitters": []}
+        )
+        index = len(tables["audio"])
+        self._view(wav)
+        tables["audio"].append(
+            {"bufferView": len(self._file.bufferViews) - 1, "mimeType": "audio/wav"}
+        )
+        tables["sources"].append({"audio": index, "loop": True, "autoPlay": True})
+        tables["emitters"].append({"type": "positional", "sources": [index]} | emitter)
+        return self.node(name, extensions={AUDIO: {"emitter": index}}, **fields)
+
     def finish(self, roots: list[int]) -> bytes:
         file = self._file
         file.scene = 0
@@ -95,15 +110,19 @@ class GlbWriter:
             material=[entry.name for entry in self._file.materials].index(batch.material),
         )
 
+    def _view(self, data: bytes) -> Any:
+        view = gltf.BufferView(buffer=0, byteOffset=len(self._binary), byteLength=len(data))
+        self._file.bufferViews.append(view)
+        self._binary += data + bytes(-len(data) % 4)
+        return view
+
     def _accessor(self, values: NDArray[Any], kind: str, **fields: Any) -> int:
         data = values.astype(values.dtype.newbyteorder("<")).tobytes()
-        view = gltf.BufferView(buffer=0, byteOffset=len(self._binary), byteLength=len(data))
+        view = self._view(data)
         if kind == "SCALAR":
             view.target = gltf.ELEMENT_ARRAY_BUFFER
         elif kind != "MAT4":
             view.target, view.byteStride = gltf.ARRAY_BUFFER, len(data) // len(values)
-        self._file.bufferViews.append(view)
-        self._binary += data + bytes(-len(data) % 4)
         self._file.accessors.append(
             gltf.Accessor(
                 bufferView=len(self._file.bufferViews) - 1,
