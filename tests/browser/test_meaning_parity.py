@@ -5,17 +5,19 @@ import json
 import os
 import random
 import subprocess
+from dataclasses import asdict
 from pathlib import Path
 
 import meanings
 import numpy as np
 import pytest
+import sounding
 from browser.conftest import VIEWER
 from meanings import Stage, alone, staged
 from numpy.testing import assert_allclose
 
 from worldroom.storage.models import read_model_file
-from worldroom.worlds import builtin
+from worldroom.worlds import builtin, sound_files
 from worldroom.worlds.gltf import read_meaning, read_model
 
 DIRECTIONS = np.array([(0.8, 0.36, 0.48), (-0.6, 0.48, 0.64), (0, -0.8, 0.6)]).T
@@ -62,6 +64,18 @@ def assert_agreement(data, viewer):
     for kind in ("seats", "links"):
         for ours, place in zip(getattr(scene, kind), theirs[kind], strict=True):
             assert all(getattr(ours, key) == pytest.approx(place[key]) for key in place)
+    for ours, sound in zip(scene.sounds, viewer["sounds"], strict=True):
+        assert_same_sound(ours.playback, ours.spread, sound)
+
+
+def assert_same_sound(playback, spread, theirs):
+    if isinstance(playback.file, str):
+        assert playback.file == theirs["file"]
+    else:
+        assert asdict(sound_files.measure(playback.file)).items() >= theirs["file"].items()
+    assert (playback.gain, playback.loop) == (theirs["gain"], theirs["loop"])
+    gains = spread and [spread.gain((1, 2, along)) for along in (-40, -7, -2, 0, 1, 3, 12)]
+    assert gains == pytest.approx(theirs["gains"])
 
 
 def assert_same_surface(pieces, encoded, exact):
@@ -123,6 +137,15 @@ def test_they_agree_on_generated_files(compare):
         "a heavy model": staged(lambda stage: instanced(stage, 17_000)),
         "strips and fans": staged(strip_and_lines),
     }
+    compare(files)
+
+
+def test_they_agree_on_what_sounds_and_on_each_files_length_to_the_sample(compare):
+    files = {name: sounding.scene_in(name) for name in sounding.DIALECTS}
+    files["odd"], files["crowded"] = sounding.odd_scene(), sounding.crowded_scene()
+    files["formats"] = sounding.scene_of(map(sounding.sample_file, sounding.FORMATS))
+    files["refused"] = sounding.scene_of(data for data, _ in sounding.refused_files().values())
+    files["spoiled"] = sounding.scene_of(sounding.spoiled_files(250))
     compare(files)
 
 

@@ -98,6 +98,8 @@ def test_what_is_drawn_is_counted_apart_from_what_is_solid(inspect):
         "colliders": 1,
         "solid_triangles": 12,
         "start_positions": [[2, 0, 3]],
+        "sounds": 0,
+        "voice_zones": 0,
         "humanoid": None,
         "warnings": [],
     }

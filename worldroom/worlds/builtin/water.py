@@ -1,29 +1,32 @@
 """The sound of the plaza's fountain: a hiss of spray, and many small bubbles."""
 
 import io
-import wave
 from random import Random
 
+import av
 import numpy as np
 
 from worldroom.worlds.builtin.shapes import Floats
 
 RATE = 24_000
-SECONDS = 6
+SECONDS = 4
+_BITS_PER_S = 32_000
 _LEVEL_RMS = 0.08
 _BUBBLES_PER_S = 150
 _BUBBLE_S = 0.06
 
 
 def fountain_sound() -> bytes:
-    """A WAV file that loops with no seam."""
+    """An MP3 file whose end runs on into its start."""
     rng = Random(1)
-    sound = 0.6 * _unit(_spray(rng)) + _unit(_bubbles(rng))
-    data = io.BytesIO()
-    with wave.open(data, "wb") as file:
-        file.setparams((1, 2, RATE, 0, "NONE", ""))
-        file.writeframes(np.round(_unit(sound) * _LEVEL_RMS * 32767).astype("<i2").tobytes())
-    return data.getvalue()
+    sound = _LEVEL_RMS * _unit(0.6 * _unit(_spray(rng)) + _unit(_bubbles(rng)))
+    frame = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "fltp", "mono")
+    frame.rate, frame.pts = RATE, 0
+    file = io.BytesIO()
+    with av.open(file, "w", "mp3") as container:
+        stream = container.add_stream("mp3", RATE, layout="mono", bit_rate=_BITS_PER_S)
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return file.getvalue()
 
 
 def _spray(rng: Random) -> Floats:

@@ -60,15 +60,15 @@ class GlbWriter:
         file.meshes.append(gltf.Mesh(primitives=[self._bound(same) for same in pieces.values()]))
         return self.node(name, mesh=len(file.meshes) - 1, skin=len(file.skins) - 1)
 
-    def sound(self, name: str, wav: bytes, emitter: dict[str, Any], **fields: Any) -> int:
+    def sound(self, name: str, mp3: bytes, emitter: dict[str, Any], **fields: Any) -> int:
         """Adds a node that plays the file for ever, and returns its index."""
         tables = self._file.extensions.setdefault(
             AUDIO, {"audio": [], "sources": [], "emitters": []}
         )
         index = len(tables["audio"])
-        self._view(wav)
+        self._view(mp3)
         tables["audio"].append(
-            {"bufferView": len(self._file.bufferViews) - 1, "mimeType": "audio/wav"}
+            {"bufferView": len(self._file.bufferViews) - 1, "mimeType": "audio/mpeg"}
         )
         tables["sources"].append({"audio": index, "loop": True, "autoPlay": True})
         tables["emitters"].append({"type": "positional", "sources": [index]} | emitter)
