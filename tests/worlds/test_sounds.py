@@ -89,7 +89,7 @@ def test_a_bad_sound_costs_only_itself_and_inspect_says_why():
     assert [linear.spread.gain((x, 1, 0)) for x in (1, 6, 11, 50)] == [1, 0.5, 0, 0]
     assert exponential.spread.gain((4, 1, 0)) == 1 / 16
     assert (loud.playback.gain, opus.playback.file) == (10, URL)
-    assert len(meaning.notes) == 9
+    assert len(meaning.notes) == 8  # two are never fetched
     for reason in ("never fetched", "not MP3", "play by itself", "does not exist", "outside"):
         assert any(reason in note for note in meaning.notes)
 
