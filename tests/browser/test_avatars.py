@@ -139,6 +139,11 @@ async def test_the_corpus_avatars_are_worn_and_leave_nothing_behind(hosted, visi
     ada, tab = await visit(room_id)
     await figure_of(tab, ada, lambda figure: figure["joints"]["head"][1] > 1)
     before = (await tab.snapshot())["drawing"]
+    mouths = {
+        "godette.vrm": "morph",
+        "hubs-default-avatar.glb": "scale",
+        "valid-avatar-1.glb": "morph",
+    }
     for name, humanoid, height in [
         ("godette.vrm", "vrm0", 1.5),
         ("hubs-default-avatar.glb", "hubs", 1.74),
@@ -155,6 +160,7 @@ async def test_the_corpus_avatars_are_worn_and_leave_nothing_behind(hosted, visi
             lambda figure, kind=humanoid: not figure["plain"] and figure["humanoid"] == kind,
         )
         assert figure["height"] == pytest.approx(height, abs=0.02), name
+        assert (figure["mouth"] and figure["mouth"]["kind"]) == mouths.get(name), name
         if humanoid:
             assert figure["joints"]["left_hand"][0] < -0.1 < 0.1 < figure["joints"]["right_hand"][0]
     await wear(ada, room_id, "")

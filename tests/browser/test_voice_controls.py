@@ -66,6 +66,8 @@ async def test_the_microphone_from_the_first_unmute_to_a_kick(hosted, enter, vis
     await _push_to_talk_ends_with_the_focus_and_spares_typing(tab)
     await _a_microphone_that_is_taken_away_mutes(tab)
     await _chosen_devices_outlast_the_page(tab)
+    await _relay_only_can_be_undone_from_outside(tab)
+    await until(is_heard)
 
     await owner._session.request("POST", v3("rooms", room_id, "kick"), {"user_id": ada.user_id})
     await tab.until_status("removed")
@@ -156,6 +158,15 @@ async def _chosen_devices_outlast_the_page(tab):
     await until(are_in_use)
 
 
+async def _relay_only_can_be_undone_from_outside(tab):
+    await tab.page.get_by_role("button", name="Voice settings").click()
+    await tab.page.get_by_label("Relay only").check()
+    await expect(tab.status).to_contain_text("no TURN server")
+    await until_voice(tab, microphone="live", advice="unlinked")
+    await tab.page.get_by_label("Relay only").uncheck()
+    await tab.until_standing()
+
+
 async def test_a_speaker_is_shown_turned_down_and_blocked(hosted, user, enter, serve, browse):
     room_id, owner, _ = hosted
     ben = await user("ben")
@@ -179,7 +190,7 @@ async def test_a_speaker_is_shown_turned_down_and_blocked(hosted, user, enter, s
     await tab.until(lambda seen: mouth(seen) > 0.9 and seen["voice"]["arriving"])
     await expect(tag).to_contain_class("speaking")
     await expect(page.locator("#people summary")).to_have_text("benspeaking")
-    await expect(page.locator("#link")).to_contain_text("audio in")
+    await expect(page.locator("#link")).to_contain_text("Voices arrive")
     await expect(page.locator("#link")).to_contain_text("Direct")
 
     def gain(seen):

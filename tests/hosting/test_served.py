@@ -52,6 +52,7 @@ async def test_media_needs_the_token_and_no_matrix_token_reaches_the_page(page, 
     assert await response.read() == floor.read_bytes()
     index = await http.get(base)
     assert "default-src 'none'" in index.headers["Content-Security-Policy"]
+    assert "microphone=(self), camera=()" in index.headers["Permissions-Policy"]
     assert token not in await index.text()
 
 

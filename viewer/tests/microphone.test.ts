@@ -163,11 +163,11 @@ test("the advice is the first thing in the way of a conversation", () => {
 
 test("the link's line leaves out what is not known", () => {
   const line = (status: Partial<VoiceStatus>) =>
-    describeLink({ roundTripMs: null, loss: null, ...status } as VoiceStatus).replace(/\s/g, " ");
+    describeLink({ roundTripMs: null, loss: null, ...status } as VoiceStatus);
   assert.equal(line({ route: null }), "");
-  assert.equal(line({ route: "direct", roundTripMs: 0.2 }), "Direct · 1 ms · quiet");
+  assert.equal(line({ route: "direct", roundTripMs: 0.2 }), "Direct · 1 ms\nNo voices");
   assert.equal(
     line({ route: "relayed", relayProtocol: "tcp", roundTripMs: 83.4, loss: 0.05, arriving: true }),
-    "Relayed over TCP · 83 ms · 5% lost · audio in",
+    "Relayed over TCP · 83 ms\nVoices arrive · 5% lost",
   );
 });

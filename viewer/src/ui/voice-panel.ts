@@ -108,6 +108,7 @@ export class VoicePanel {
     Object.assign(byId("voice").dataset, { microphone: state, tone: advice?.tone ?? "" });
     setText(byId("voice-words"), advice?.words ?? "");
     setText(byId("mute-words"), state === "muted" ? "Unmute" : "Mute");
+    setText(byId("mute-state"), state === "live" ? "Microphone on" : "Muted");
     this.button.disabled = !this.present;
     const reading = Math.floor(100 * Math.max(loudness, level.value * METER_FALL)) / 100;
     if (reading !== level.value) level.value = reading;

@@ -63,14 +63,10 @@ export function advise(now: VoiceSituation): Advice | null {
 export function describeLink({ route, relayProtocol, roundTripMs, loss, arriving }: VoiceStatus) {
   if (!route) return "";
   const over = relayProtocol ? ` over ${relayProtocol.toUpperCase()}` : "";
-  return [
-    route === "direct" ? "Direct" : `Relayed${over}`,
-    roundTripMs === null ? [] : `${Math.max(1, Math.round(roundTripMs))}\xa0ms`,
-    loss === null ? [] : `${Math.round(100 * loss)}%\xa0lost`,
-    arriving ? "audio\xa0in" : "quiet",
-  ]
-    .flat()
-    .join(" · ");
+  const way = route === "direct" ? "Direct" : `Relayed${over}`;
+  const trip = roundTripMs === null ? "" : ` · ${Math.max(1, Math.round(roundTripMs))} ms`;
+  const lost = loss === null ? "" : ` · ${Math.round(100 * loss)}% lost`;
+  return `${way}${trip}\n${arriving ? "Voices arrive" : "No voices"}${lost}`;
 }
 
 /** From a root mean square to a share from 0 to 1 that grows as the ear hears it. */
