@@ -164,7 +164,7 @@ function describeTrouble(code: string, message: string): Status {
       return bad(
         code,
         "The host cannot be reached",
-        `${why} Trying again. Between networks, the homeserver may need a TURN server.`,
+        `${why} Trying again. Between networks the homeserver may need a TURN server, and where UDP is blocked, TURN over TCP is needed.`,
       );
     default:
       return bad("protocol", "The link to the host broke down", `${why} Trying again.`);
