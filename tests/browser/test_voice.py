@@ -17,6 +17,8 @@ from worldroom.matrix.state import CONFIG
 from worldroom.worlds.acoustics import Acoustics
 
 SILENT_DB = -80
+# Nothing here is looked at, and voice must not depend on frames: a hidden tab gets none.
+NO_FRAMES = "requestAnimationFrame = () => {};"
 WORDS = "Please call me back."
 
 
@@ -52,7 +54,7 @@ def relayed_visit(user, serve, browse, monkeypatch, tmp_path):
         ben = await user("ben")
         monkeypatch.setattr(ben._account.turn, "get", servers)
         remembered = "localStorage.setItem('worldroom.relay-only', 'true');"
-        tab = await browse(await serve(ben, room_id), script=TAP + remembered)
+        tab = await browse(await serve(ben, room_id), script=TAP + NO_FRAMES + remembered)
         await tab.until_standing()
         return tab
 
@@ -79,7 +81,7 @@ def jam(monkeypatch, owner, method):
 
 async def test_the_page_hears_python_from_where_it_stands(stage, visit, monkeypatch):
     room_id, owner, owners, bots, hosting = stage
-    ada, tab = await visit(room_id, script=TAP)
+    ada, tab = await visit(room_id, script=TAP + NO_FRAMES)
     await tab.page.evaluate("tap.context.suspend()")
     await tab.until(lambda seen: seen["voice"]["problem"] == "suspended")
     await tab.lock_pointer()
@@ -144,7 +146,7 @@ async def test_the_page_is_heard_by_python_and_by_another_page(
     stage, visit, relayed_visit, monkeypatch
 ):
     room_id, owner, owners, bots, hosting = stage
-    (_, tab), other = await asyncio.gather(visit(room_id), relayed_visit(room_id))
+    (_, tab), other = await asyncio.gather(visit(room_id, script=NO_FRAMES), relayed_visit(room_id))
     adas_visit = (await tab.me())["visit"]
     host, arrived = bots._stay.visit.peer, []
     receive = host.receive_voice
