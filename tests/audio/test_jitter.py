@@ -122,7 +122,7 @@ def test_a_lost_packet_is_recovered_from_the_next():
     assert recovered < sum(error(n, lambda d, _: d.conceal(FRAME)) for n in losses) / 4
 
     lossy = played([each for n, each in enumerate(sent) if n % 20 != 10])
-    assert signals.likeness(signals.speech(), lossy) > 0.85
+    assert signals.likeness(signals.speech(), lossy) > 0.94
 
 
 @pytest.mark.parametrize("phase_s", [0.001, 0.008, 0.015])
