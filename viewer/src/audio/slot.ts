@@ -3,11 +3,14 @@
 import type { Vector3 } from "three";
 import { limited, Meter } from "./nodes";
 
-/** Above the peaks of speech at an ordinary level. */
-const VOICE_CEILING_DB = -6;
+/** A tone at this peak is as loud as Python lets a voice be. */
+const VOICE_CEILING_DB = -9;
 /** Time constants: one hides the steps between ticks, and one only avoids a click. */
 const GLIDE_S = 0.03;
 const SWITCH_S = 0.003;
+/** A packet's source is known this long before its sound gets here. */
+const SOURCE_LEAD_S = 0.025;
+const AUDIBLE_LEVEL = 0.001;
 
 export interface Placing {
   visit: string;
@@ -27,6 +30,7 @@ export class Slot {
   private readonly element = Object.assign(new Audio(), { muted: true });
   private source: MediaStreamAudioSourceNode | null = null;
   private fed = false;
+  private shutUntilS = 0;
 
   constructor(
     private readonly context: AudioContext,
@@ -64,10 +68,21 @@ export class Slot {
     }
     const { gain = 0, head = null } = placing ?? {};
     if (head && !last?.head?.equals(head)) this.panner.setPosition(head.x, head.y, head.z);
-    if (gain === (last?.gain ?? 0) && !head === !last?.head) return;
-    const timeConstant = placing?.visit === last?.visit ? GLIDE_S : SWITCH_S;
+    const switched = placing?.visit !== last?.visit;
+    if (!switched && gain === (last?.gain ?? 0) && !head === !last?.head) return;
     const { currentTime } = this.context;
-    this.panned.gain.setTargetAtTime(head ? gain : 0, currentTime, timeConstant);
-    this.unpanned.gain.setTargetAtTime(head ? 0 : gain, currentTime, timeConstant);
+    // The last of the old voice must not come from the new one's place.
+    if (switched && last && this.meter.level > AUDIBLE_LEVEL) {
+      this.fade(0, 0, currentTime, SWITCH_S);
+      this.shutUntilS = currentTime + SOURCE_LEAD_S;
+    }
+    const quickly = switched || currentTime < this.shutUntilS;
+    const fromS = Math.max(currentTime, this.shutUntilS);
+    this.fade(head ? gain : 0, head ? 0 : gain, fromS, quickly ? SWITCH_S : GLIDE_S);
+  }
+
+  private fade(panned: number, unpanned: number, fromS: number, timeConstantS: number): void {
+    this.panned.gain.setTargetAtTime(panned, fromS, timeConstantS);
+    this.unpanned.gain.setTargetAtTime(unpanned, fromS, timeConstantS);
   }
 }

@@ -48,7 +48,7 @@ export class Call {
       ordered: false,
       maxRetransmits: 0,
     });
-    this.streams = new Streams(connection);
+    this.streams = new Streams(connection, () => this.fail("a part of this page did not load"));
     connection.onicecandidate = ({ candidate }) => this.trickle(candidate);
     connection.onconnectionstatechange = () => {
       if (connection.connectionState === "failed") this.fail("no network path was found");

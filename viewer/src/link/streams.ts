@@ -16,16 +16,28 @@ export interface Measures extends Counts {
   roundTripMs: number | null;
 }
 
-/** One for all calls. */
-let gateWorker: Worker | null = null;
+/** One for all calls. Once it has failed, calls do without. */
+let gate: Worker | "failed" | null = null;
+
+function startGate(failed: () => void): Worker {
+  const worker = new Worker(new URL("./gate.worker.ts", import.meta.url), { type: "module" });
+  worker.onerror = () => {
+    gate = "failed";
+    failed();
+  };
+  return worker;
+}
 
 export class Streams {
   /** By slot. */
   private readonly receivers: RTCRtpReceiver[];
   private readonly sender: RTCRtpSender;
 
-  /** Before the offer is made. */
-  constructor(private readonly connection: RTCPeerConnection) {
+  /** Before the offer is made. After `muzzled`, only a new call can send a voice. */
+  constructor(
+    private readonly connection: RTCPeerConnection,
+    muzzled: () => void,
+  ) {
     const first = connection.addTransceiver("audio", { direction: "sendrecv" });
     const others = Array.from({ length: SLOTS - 1 }, () =>
       connection.addTransceiver("audio", { direction: "recvonly" }),
@@ -37,8 +49,8 @@ export class Streams {
     this.receivers = [first, ...others].map(({ receiver }) => receiver);
     this.sender = first.sender;
     if ("RTCRtpScriptTransform" in globalThis) {
-      gateWorker ??= new Worker(new URL("./gate.worker.ts", import.meta.url), { type: "module" });
-      this.sender.transform = new RTCRtpScriptTransform(gateWorker);
+      gate ??= startGate(muzzled);
+      if (gate !== "failed") this.sender.transform = new RTCRtpScriptTransform(gate);
     }
   }
 
