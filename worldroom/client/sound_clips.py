@@ -74,6 +74,11 @@ class Clips:
         while len(self._entries) > MAX_KNOWN:
             self._entries.popitem(last=False)
 
+    def forget_embedded(self) -> None:
+        """Lets go of the files that came in a scene."""
+        for file in [file for file in self._entries if isinstance(file, bytes)]:
+            del self._entries[file]
+
     def close(self) -> None:
         for task in self._loading.values():
             task.cancel()

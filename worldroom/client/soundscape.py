@@ -37,6 +37,7 @@ class Soundscape:
         self._sample = 0
         """The world's time at the start of this frame."""
         self._frames = 0
+        self._emitters: tuple[Emitter, ...] = ()
         self._chosen: list[Emitter | str] = []
         """Text is the ID of a card."""
         self._playing: dict[Hashable, _Heard] = {}
@@ -81,7 +82,9 @@ class Soundscape:
 
     def _choose(self, peer: Peer, ears: Vec3) -> None:
         emitters = peer.scene.ground.sounds if peer.scene.ground else ()
-        self._begun = {each: self._begun[each] for each in emitters if each in self._begun}
+        if emitters is not self._emitters:
+            self._emitters, self._begun = emitters, {}
+            self._clips.forget_embedded()
         replica = peer.follower.replica
         distances = {
             card_id: math.dist(replica.placement(card)[0], ears)
