@@ -67,6 +67,7 @@ def test_a_spoiled_file_is_refused_or_stays_within_full_scale():
 def test_a_loop_wraps_and_a_one_shot_is_silent_on_both_sides():
     clip = np.arange(1, 1001, dtype=np.float32)[:, None]
     assert frame_at(clip, 7998, True)[:4, 0].tolist() == [999, 1000, 1, 2]
+    assert frame_at(clip, 7002, True)[:2, 0].tolist() == [3, 4]
     assert frame_at(clip, 998, False)[:4, 0].tolist() == [999, 1000, 0, 0]
     assert frame_at(clip, -2, True)[:4, 0].tolist() == [0, 0, 1, 2]
 

@@ -37,6 +37,9 @@ def decode(data: bytes, measured: Measure) -> Samples:
 
 def frame_at(clip: Samples, sample: int, loop: bool) -> Samples:
     """(960, channels). `sample` counts from its start, before which it is silent."""
+    at = sample % len(clip) if loop and sample > 0 else sample
+    if 0 <= at <= len(clip) - FRAME_SAMPLES:
+        return clip[at : at + FRAME_SAMPLES].copy()
     places = np.arange(sample, sample + FRAME_SAMPLES)
     frame: Samples = clip[places % len(clip)]
     frame[(places < 0) | ((places >= len(clip)) & (not loop))] = 0

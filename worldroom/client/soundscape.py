@@ -5,6 +5,8 @@ import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from worldroom.audio.clips import frame_at
 from worldroom.audio.frames import Sound
 from worldroom.client.assets import Assets
@@ -77,7 +79,7 @@ class Soundscape:
             if (clip := self._clips.get(heard.playback.file)) is not None:
                 frame = frame_at(clip, self._place(heard.playback), heard.playback.loop)
                 is_stereo = heard.position is None and frame.shape[1] == 2
-                samples = frame if is_stereo else frame.mean(axis=1)
+                samples = frame if is_stereo else (frame[:, 0] + frame[:, -1]) / np.float32(2)
                 yield Sound(key, samples, heard.position, heard.gain)
 
     def _choose(self, peer: Peer, ears: Vec3) -> None:
