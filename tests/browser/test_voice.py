@@ -29,6 +29,7 @@ def chromium_flags(tmp_path):
     return [
         "--use-fake-device-for-media-stream",
         "--use-fake-ui-for-media-stream",
+        "--allow-loopback-in-peer-connection",  # with no other network, it would ask for no relay
         f"--use-file-for-fake-audio-capture={signals.write_wav(tmp_path / 'said.wav', said)}",
     ]
 
@@ -58,7 +59,7 @@ def relayed_visit(user, serve, browse, monkeypatch, tmp_path):
         await tab.until_standing()
         return tab
 
-    with coturn(tmp_path) as port:
+    with coturn(tmp_path) as (port, _):
         yield visit
 
 
