@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from worldroom.replication import effects, poses
+from worldroom.replication import effects, poses, saves
 from worldroom.replication.voice import packets
 from worldroom.replication.voice.packets import VoicePacket
 from worldroom.replication.voice.slots import Slot
@@ -259,6 +259,39 @@ def test_a_dead_stream_is_reported_and_repaired(direction):
         problems.add(ears(sufferer).problem)
     assert len(problems) == 2 and ears(sufferer).problem is None
     assert talk.heard(ada) == {"ada"}
+
+
+def test_silence_after_speech_is_no_dead_stream():
+    talk = Talk()
+    ada = talk.add("ada", (3, 0, 0))
+    ears(talk.bot).hearing = True
+    links = [peer._core.follower.link for peer in (ada, talk.me, talk.bot)]
+    for seconds in (0.8, 1.3, 1.3):  # so that it ends at any time between two counts
+        talk.speak(seconds, {ada: 25})
+        talk.sim.run(5)
+        assert [peer._core.follower.link for peer in (ada, talk.me, talk.bot)] == links
+
+
+def test_a_new_host_forwards_nothing_until_it_has_its_zones(monkeypatch):
+    talk = Talk()
+    heir, ada = talk.add("heir", (-3, 0, 0), power=50), talk.add("ada", (3, 0, 0))
+    box = {"translation": [3, 1.5, 0], "scale": [1, 3, 4], "voiceZone": "private"}
+    for spec in [{"shape": "box"}] * 15 + [box] + [{"shape": "box"}] * 15:
+        talk.bot.spawn(spec | {"translation": [3, 1.5, 0] if spec is box else [0, 9, 9]})
+    talk.sim.run(2)
+    monkeypatch.setattr(saves, "_SHOWN_PER_TICK", 1)
+    talk.sim.crash(talk.bot)
+    assert talk.speak(6, {ada: 25}) == {} and heir.is_host and talk.heard(heir) == {"heir"}
+
+
+def test_a_speaker_cannot_make_up_more_loss_than_there_was_time_for():
+    """Or a short outage would cost a listener's SRTP its place in the slot's numbers for good."""
+    speaker, slot, out = Speaker("a", 1, 0), Slot(0, random.Random(0)), []
+    slot.speaker = speaker
+    for n in range(200):
+        packet, now = VoicePacket(250 * n, 960 * n, frame(n), 20), n / 50
+        out.append(slot.renumber(speaker.take(packet, now), packet, now).sequence)
+    assert 250 < (out[-1] - out[0]) % 2**16 < 700
 
 
 def test_heavy_loss_is_no_dead_stream():

@@ -154,7 +154,7 @@ class Host:
     def receive_voice(self, link: Link, packet: VoicePacket, room: Room, now: float) -> None:
         """Raises ProtocolError."""
         if (viewer := self._viewers.get(link.id)) is not None:
-            self._voice.receive(viewer, packet, room, now)
+            self._voice.receive(viewer, packet, room, self.saves.loading, now)
 
     def _run_held_commands(self, room: Room, now: float) -> None:
         if self._awaited:

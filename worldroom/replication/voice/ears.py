@@ -30,14 +30,16 @@ class _Stream:
         self.start_over()
 
     def start_over(self) -> None:
-        self._sent = self._received = 0
+        self._received = self._excused = 0
+        """Excused is what was missing as of the last arrival. A stale count cannot lower it."""
         self._owed_since = math.inf
 
     def is_failing(self, sent: int, received: int, now: float) -> bool:
         if received != self._received:
-            self._sent, self._received, self._owed_since = sent, received, math.inf
+            self._received, self._owed_since = received, math.inf
+            self._excused = max(self._excused, sent - received)
             self.dead = False
-        elif sent - self._sent >= DEAD_AFTER_PACKETS:
+        elif sent - received - self._excused >= DEAD_AFTER_PACKETS:
             self._owed_since = min(self._owed_since, now)
         failing = now - self._owed_since > DEAD_AFTER_S
         self.dead |= failing
@@ -64,7 +66,7 @@ class Ears:
         self.slots: tuple[OnSlot | None, ...] = (None,) * SLOTS
         self.speaking: frozenset[str] = frozenset()
         self.sent = self.received = 0
-        self._counts = messages.Counts(0, 0)
+        self._counts, self._received_by_then = messages.Counts(0, 0), 0
         self._wished: tuple[bool, bool, frozenset[str], Room | None] | None = None
         self._told: Voice | None = None
         self._sources: OrderedDict[int, OnSlot] = OrderedDict()
@@ -91,7 +93,7 @@ class Ears:
             case messages.Speaking():
                 self.speaking = frozenset(message.visits)
             case messages.Counts():
-                self._counts = message
+                self._counts, self._received_by_then = message, self.received
             case messages.Slots():
                 self.slots = message.slots
                 for seat in filter(None, message.slots):
@@ -136,7 +138,7 @@ class Ears:
         if now - host_heard_at > _HOST_LATELY_S:
             return False
         up = self._up.is_failing(self.sent, self._counts.received, now)
-        down = self._down.is_failing(self._counts.sent, self.received, now)
+        down = self._down.is_failing(self._counts.sent, self._received_by_then, now)
         if self.problem is None:
             self._repair_s = FIRST_REPAIR_S
         if not (up or down) or now < self._repair_at:

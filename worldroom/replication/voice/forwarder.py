@@ -77,11 +77,13 @@ class Forwarder:
         member.wishes, member.blocked = wishes, frozenset(wishes.blocked)
         self._reach, self._choose_at = None, min(self._choose_at, self._chosen_at + _HURRIED_S)
 
-    def receive(self, viewer: Viewer, packet: VoicePacket, room: Room, now: float) -> None:
-        """Raises ProtocolError."""
+    def receive(
+        self, viewer: Viewer, packet: VoicePacket, room: Room, loading: bool, now: float
+    ) -> None:
+        """While cards are `loading`, a zone may be missing. Raises ProtocolError."""
         member = self._members[viewer]
         speaker = member.speaker
-        if (number := speaker.take(packet, now)) is None or viewer.entity is None:
+        if (number := speaker.take(packet, now)) is None or viewer.entity is None or loading:
             return
         if speaker not in self._routes:  # before its first packet goes, so nothing is clipped
             self._weigh([member], room, now)

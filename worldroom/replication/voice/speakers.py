@@ -40,6 +40,8 @@ class Speaker:
         self._peak_db = -math.inf
         self._flood = Allowance(FLOOD_PER_S, 4 * FLOOD_PER_S, now)
         self._sound = Allowance(REAL_TIME, 1.0, now)
+        self._loss = Allowance(SAMPLES_PER_S / FRAME_SAMPLES, _MAX_GAP, now)
+        """No more can be lost than there was time to send."""
         self._highest = 0
         self._recent: deque[int] = deque(maxlen=_REMEMBERED)
         self._run_start: tuple[int, int, float] | None = None
@@ -65,6 +67,8 @@ class Speaker:
             self._recent.clear()
         elif step <= 0:
             return self._take_late(self._highest + step, packet, now)
+        elif not self._loss.spend(step - 1, now):
+            self._run_start = None
         self._highest += step
         self._recent.append(self._highest)
         if not (self._is_sound(packet, now) and self._is_heard(packet, now)):
