@@ -1,5 +1,4 @@
 import asyncio
-import signal
 import sys
 from pathlib import Path
 
@@ -44,7 +43,7 @@ async def test_the_recorder_keeps_each_voice_apart(hosted, register, user, enter
         async with speaking(ada, tone(500)), speaking(other, tone(900)):
             await until(lambda: sum(f.stat().st_size > 50_000 for f in folder.glob("*.wav")) == 2)
     finally:
-        recorder.send_signal(signal.SIGINT)
+        recorder.terminate()
         await recorder.communicate()
     for path, own, others in zip(sorted(folder.iterdir()), (500, 900), (900, 500), strict=True):
         samples = speech.read_file(path)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
@@ -14,14 +15,16 @@ _Device = TypeVar("_Device", Speakers, Microphone)
 
 log = logging.getLogger(__name__)
 _told_of_openal = False
+_telling = threading.Lock()
 
 
 def warn(error: WorldroomError) -> None:
     """That OpenAL is missing is said once in a process."""
     global _told_of_openal
-    if not (isinstance(error, NoOpenAL) and _told_of_openal):
-        log.warning("%s", error)
-    _told_of_openal |= isinstance(error, NoOpenAL)
+    with _telling:  # a mixer is made on another thread
+        if not (isinstance(error, NoOpenAL) and _told_of_openal):
+            log.warning("%s", error)
+        _told_of_openal |= isinstance(error, NoOpenAL)
 
 
 class Socket(Generic[_Device]):
