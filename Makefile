@@ -4,6 +4,8 @@ BIN := .venv/bin
 WITH_NODE := PATH="$(CURDIR)/$(BIN):$$PATH"
 VIEWER := worldroom/hosting/static/index.html
 VIEWER_SOURCE := $(shell find viewer -name node_modules -prune -o -type f -print)
+# Most tests wait more than they compute. In folder order, the short files come last.
+WORKERS := -n 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test simulate lint viewer test-tools measure screenshot pins clean
 
@@ -12,7 +14,7 @@ demo: viewer
 
 # With WORLDROOM_CORPUS set, the tests also go through that folder's real scenes and avatars.
 test: lint viewer test-tools
-	$(WITH_NODE) WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(WITH_NODE) WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/pytest $(WORKERS) $(ARGS)
 
 lint: viewer/node_modules/.installed
 	$(BIN)/ruff check

@@ -5,6 +5,8 @@ const MAX_BYTES = 512 * 2 ** 20;
 const MAX_ENTRIES = 4096;
 /** Opening can hang, as it does while another tab deletes the database. */
 const OPEN_TIMEOUT_MS = 3000;
+const FREEING_TRIES = 30;
+const FREEING_PAUSE_MS = 1000;
 
 export interface Stored {
   bytes: ArrayBuffer;
@@ -47,7 +49,7 @@ export class BrowserStore implements Store {
     try {
       await this.write(entry, file);
     } catch (error) {
-      if ((error as Error | null)?.name !== "QuotaExceededError") throw error;
+      if (!isFull(error)) throw error;
       const { quota = MAX_BYTES } = (await navigator.storage?.estimate()) ?? {};
       if (file.size > quota) return;
       // Space comes free only once a deletion is committed.
@@ -56,7 +58,19 @@ export class BrowserStore implements Store {
       const total = all.reduce((sum, { size }) => sum + size, 0);
       evict(all, Math.min(total / 2, total - file.size), entries, files);
       await done();
-      await this.write(entry, file);
+      await this.writeOnceFreed(entry, file);
+    }
+  }
+
+  /** Chromium goes on counting a deleted file for some seconds. */
+  private async writeOnceFreed(entry: Entry, file: Blob): Promise<void> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.write(entry, file);
+      } catch (error) {
+        if (!isFull(error) || tries === FREEING_TRIES) throw error;
+        await new Promise((resolve) => setTimeout(resolve, FREEING_PAUSE_MS));
+      }
     }
   }
 
@@ -85,6 +99,10 @@ export class BrowserStore implements Store {
     const [entries, files] = [transaction.objectStore("entries"), transaction.objectStore("files")];
     return { entries, files, done };
   }
+}
+
+function isFull(error: unknown): boolean {
+  return (error as Error | null)?.name === "QuotaExceededError";
 }
 
 /** Keeps the most recently used that fit, and leaves room for one more entry. */
