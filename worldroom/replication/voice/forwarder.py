@@ -12,7 +12,7 @@ from worldroom.replication.links import Links
 from worldroom.replication.messages import Message, OnSlot, Voice
 from worldroom.replication.room import Room
 from worldroom.replication.viewer import Viewer
-from worldroom.replication.voice.packets import VoicePacket
+from worldroom.replication.voice.packets import SLOTS, VoicePacket
 from worldroom.replication.voice.reach import Reach
 from worldroom.replication.voice.slots import Slot, Slots
 from worldroom.replication.voice.speakers import Speaker
@@ -20,6 +20,8 @@ from worldroom.worlds.simulation import Simulation
 
 CHOOSE_EVERY_S = 0.1
 COUNT_EVERY_S = 1.0
+LIST_CROWD_EVERY_S = 0.5
+"""In a crowd, who speaks changes at every look, and each list goes to everyone."""
 _HURRIED_S = 0.04
 _NOBODY = messages.Slots((None, None, None, None))
 
@@ -36,6 +38,7 @@ class _Member:
     """Of all who speak within its hearing."""
     sent: int = 0
     counted_at: float = -math.inf
+    listed_at: float = -math.inf
     told: dict[type[Message], Message] = field(default_factory=dict)
 
 
@@ -151,9 +154,12 @@ class Forwarder:
         model, heard = room.rules.acoustics, member.loudness_db
         figures = model.reference_m, model.rolloff, model.earshot_m
         self._tell(member, messages.Acoustics(*figures, _may_stage(member, room)), now)
-        loudest = heapq.nlargest(messages.MAX_SPEAKING - 1, heard, key=heard.__getitem__)
-        loudest += [member.speaker] if member.speaker in self._routes else []
-        self._tell(member, messages.Speaking(tuple(sorted(each.visit for each in loudest))), now)
+        if len(heard) <= SLOTS or now - member.listed_at >= LIST_CROWD_EVERY_S:
+            member.listed_at = now
+            loudest = heapq.nlargest(messages.MAX_SPEAKING - 1, heard, key=heard.__getitem__)
+            loudest += [member.speaker] if member.speaker in self._routes else []
+            visits = tuple(sorted(each.visit for each in loudest))
+            self._tell(member, messages.Speaking(visits), now)
         if now - member.counted_at >= COUNT_EVERY_S:
             member.counted_at, time_ms = now, None
             if member.wishes and member.wishes.hearing:
