@@ -184,7 +184,7 @@ async def test_voices_come_from_their_side_and_the_microphone_is_open_only_unmut
         return str(said) in map(os.path.realpath, Path(f"/proc/{guest.process.pid}/fd").iterdir())
 
     def lately():
-        data = played.read_bytes()
+        data = bytes(4) + played.read_bytes()  # the file starts empty
         return np.frombuffer(data[: len(data) // 4 * 4][-RATE:], "<i2").reshape(-1, 2) / 32768
 
     bobs = await enter(await user("bob"), room_id, can_host=False)
