@@ -145,7 +145,7 @@ async def test_speech_arrives_whole_and_in_turn_and_silence_costs_nothing(hosted
 
     await until(lambda: not ada._stay.voice._is_speaking)
     sent = ears(ada).sent
-    for piece in tone(440, 0.4).reshape(8, -1):  # of two and a half frames each
+    for piece in tone(440, 0.4).reshape(50, -1):  # of 8 ms each
         await ada.speak(piece)
     await until(lambda: not ada._stay.voice._is_speaking)
     assert ears(ada).sent - sent == 20 + 5

@@ -177,6 +177,11 @@ class Visit:
             self.peer.send_voice(payload, level, timestamp, marker, _now())
             self._flush()
 
+    def tell_wishes(self) -> None:
+        """Before the next tick, so that a new listener misses as little as may be."""
+        if not self._over.is_set():
+            self._flush()
+
     # What the switchboard reports
 
     def admit(self, caller: Address, version: int) -> int | Bye:

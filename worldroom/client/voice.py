@@ -32,6 +32,8 @@ SoundSource: TypeAlias = Callable[[Placement, float], Iterable[Sound]]
 MAX_QUEUED_SPEECHES = 10_000
 MAX_CATCH_UP_S = 0.8
 """After a longer stall the lost time is skipped: a host drops a second of voice sent at once."""
+_MAX_PIECES = 20
+"""Calls of `speak`, each after the last has returned, that can fill one frame."""
 _BREATH_S = 0.002
 """Left to the network between frames, however far behind they are."""
 
@@ -97,12 +99,13 @@ class Voice:
         """Call it when what is wanted has changed, or the visit has."""
         if self._why_over is None:
             self._tell_core(self._stay.visit)
+            self._stay.visit.tell_wishes()
             self._wanted.set()
 
     def end(self, error: WorldroomError | None) -> None:
         self._why_over = error or WorldroomError(LEFT)
-        self.microphone.close()
-        self.speakers.close()
+        self.microphone.end()
+        self.speakers.end()
         self._speech.fail(self._why_over)
         self._listeners.close(error)
         self._recorders.close(error)
@@ -139,8 +142,10 @@ class Voice:
         due = self._hosted_at = time.monotonic()
         while self._why_over is None:
             if self._is_mixing and self._mixer is None:
-                self._mixer = await asyncio.to_thread(_new_mixer)
-            if self._speech.release():
+                self._mixer = await _open_mixer()
+            for _ in range(_MAX_PIECES):
+                if not self._speech.release():
+                    break
                 await asyncio.sleep(0)  # a caller that speaks piece by piece leaves no gap
             self._tell_core(visit := self._stay.visit)
             if not self._is_hearing:
@@ -162,12 +167,12 @@ class Voice:
             self.talkers.push(heard, self._stay.visit.peer.follower, time.monotonic())
 
     def _send(self, visit: Visit, now: float) -> None:
-        if visit.peer.follower.host is not None:
+        if is_hosted := visit.peer.follower.host is not None:
             self._hosted_at = now
         elif now - self._hosted_at > COMMAND_WAIT_S:
             self._speech.fail(WorldroomError(_NO_HOST))
         for captured in self._captured(now):
-            frame = self._speech.take_frame() if self._hosted_at == now else None
+            frame = self._speech.take_frame() if is_hosted else None
             if captured is not None:
                 frame = captured if frame is None else np.clip(frame + captured, -1, 1)
             if frame is not None:
@@ -205,6 +210,15 @@ class Voice:
 
 
 _NO_HOST = f"This world has had no host for {COMMAND_WAIT_S:.0f} s. Speak again once it has one."
+
+
+async def _open_mixer() -> Mixer:
+    opening = asyncio.get_running_loop().run_in_executor(None, _new_mixer)
+    try:
+        return await asyncio.shield(opening)
+    except asyncio.CancelledError:
+        (await opening).close()
+        raise
 
 
 def _new_mixer() -> Mixer:

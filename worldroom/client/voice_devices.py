@@ -59,6 +59,12 @@ class Socket(Generic[_Device]):
         if device is not None:
             self._worker.submit(device.close)
 
+    def end(self) -> None:
+        """Lets the thread go. An `open` that is under way closes its device on another."""
+        self.close()
+        self._worker.shutdown(wait=False)
+        self._worker = ThreadPoolExecutor(1, "sound device")
+
     def fail(self, error: WorldroomError) -> None:
         self.close()
         self.problem = str(error)

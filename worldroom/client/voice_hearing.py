@@ -40,6 +40,9 @@ class _Talker:
     numbering: object = None
     """Each slot of each link numbers its packets in its own way."""
     on_stage: bool = False
+    user_id: str | None = None
+    mouth: Vec3 | None = None
+    """These two outlast a departure, so that last words play to their end."""
 
 
 class Talkers:
@@ -61,13 +64,13 @@ class Talkers:
             talker.numbering, self._on_slot[heard.slot] = numbering, heard.visit
             talker.buffer.start_over()
         talker.on_stage = follower.ears.is_on_stage(heard.visit)
+        talker.user_id = follower.replica.roster.get(heard.visit, talker.user_id)
         talker.buffer.push(heard.packet, now)
 
     def pull(self, follower: Follower, now: float) -> list[VoiceFrame]:
         frames = []
         for visit, talker in list(self._by_visit.items()):
-            user_id = follower.replica.roster.get(visit)
-            if user_id in follower.ears.blocked:
+            if (user_id := talker.user_id) in follower.ears.blocked:
                 del self._by_visit[visit]
             elif (samples := talker.buffer.pull(now)) is not None and user_id is not None:
                 frames.append(VoiceFrame(visit, user_id, samples, now))
@@ -78,10 +81,11 @@ class Talkers:
         for frame in frames:
             talker, gain = self._by_visit[frame.visit], self.volumes.get(frame.user_id, 1.0)
             samples = talker.limiter.limit(frame.samples)
+            if seen := follower.replica.people.get(frame.visit):
+                talker.mouth = _head(poses.position_of(seen.pose), seen.stance)
             if talker.on_stage:
                 sounds.append(Sound(frame.visit, samples, None, gain))
-            elif seen := follower.replica.people.get(frame.visit):
-                mouth = _head(poses.position_of(seen.pose), seen.stance)
+            elif (mouth := talker.mouth) is not None:
                 gain *= float(follower.ears.acoustics.gain(math.dist(mouth, ears_at)))
                 sounds.append(Sound(frame.visit, samples, mouth, gain))
         return sounds
