@@ -28,7 +28,7 @@ ALIAS = "#plaza:localhost"
 _BOTS = {"amber": "Amber bot", "jade": "Jade bot", "cobalt": "Cobalt bot"}
 _NAMES = {"host": "Host bot", "visitor": "Visitor", **_BOTS}
 _WANDER_RADIUS_M = (2.0, 7.0)
-_SING_EVERY_S = (12.0, 30.0)
+_SING_EVERY_S = (6.0, 14.0)
 _CUBE_M = 0.6
 _CUBE_COLORS = ("#e4572e", "#f3a712", "#4f9d69", "#2e86ab", "#a364b5", "#f2e8cf")
 
@@ -96,10 +96,11 @@ async def _stack_cubes(world: World) -> None:
 
 
 async def _sing(world: World, rng: random.Random) -> None:
+    await asyncio.sleep(rng.uniform(0, _SING_EVERY_S[0]))
     while True:
-        await asyncio.sleep(rng.uniform(*_SING_EVERY_S))
         with contextlib.suppress(WorldroomError):  # the demo goes on without sound
             await world.speak(tune(rng))
+        await asyncio.sleep(rng.uniform(*_SING_EVERY_S))
 
 
 async def _wander(world: World, rng: random.Random) -> None:
