@@ -41,6 +41,7 @@ async def test_cards_sound_from_where_they_are(hosted, user, enter, tmp_path, ca
     await bot.edit(card.id, translation=[2, 1.6, 0])
     await hear_until(world, lambda heard: left_over_right_db(heard) < -6)
     await bot.edit(card.id, sound=note, translation=[0, 1.6, -2])
+    await hear_until(world, hears(1000, -17, 4))  # the note may start partway through this
     near = await hear_until(world, hears(1000, -17, 4))
     await bot.edit(card.id, sound={"url": note, "volume": 0.5}, translation=[0, 1.6, -10])
     await hear_until(world, hears(1000, tone_db(near, 1000) - 20, 1))
