@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from browser.conftest import CHROMIUM_FLAGS, SLOW_DISPLAY
+from browser.conftest import CHROMIUM_FLAGS, NO_PAINT, SLOW_DISPLAY
 from browser.tab import VIEWPORT, Tab
 from namespaces import bring_up_loopback
 from playwright.async_api import async_playwright
@@ -69,7 +69,7 @@ async def open_page(stack, client, room_id):
         args=CHROMIUM_FLAGS + MORE_FLAGS,
     )
     page = await (await enter(browser)).new_page(viewport=VIEWPORT)
-    await page.add_init_script(SLOW_DISPLAY)
+    await page.add_init_script(SLOW_DISPLAY + NO_PAINT)
     await page.goto(url)
     return Tab(page)
 

@@ -31,6 +31,13 @@ const nextFrame = requestAnimationFrame;
 requestAnimationFrame = (draw) => setTimeout(() => nextFrame(draw), 150);
 """
 
+# For tests that look at no pixel. The page still builds, compiles, uploads and counts everything.
+NO_PAINT = """
+for (const name of ["Arrays", "Elements", "ArraysInstanced", "ElementsInstanced"]) {
+  WebGL2RenderingContext.prototype[`draw${name}`] = () => {};
+}
+"""
+
 expect.set_options(timeout=PATIENCE_S * 1000)
 
 
@@ -64,10 +71,12 @@ async def browse(chromium_flags):
         flags = CHROMIUM_FLAGS + chromium_flags
         browser = await playwright.chromium.launch(executable_path=executable, args=flags)
 
-        async def browse(url, *, prepare=None, script=None):
+        async def browse(url, *, prepare=None, script=None, paint=False):
             page = await browser.new_page(viewport=VIEWPORT)
             page.on("pageerror", lambda error: errors.append(error.stack or error.message))
             await page.add_init_script(REPORT_VIOLATIONS + SLOW_DISPLAY + (script or ""))
+            if not paint:
+                await page.add_init_script(NO_PAINT)
             if prepare:
                 await prepare(page)
             await page.goto(url)

@@ -70,7 +70,7 @@ async def test_each_file_is_downloaded_once_and_drawn_in_one_call(
     others = set(tmp_path.glob("client*"))
     ada = await user("ada", server=proxy)
     await bot.spawn(crate | {"translation": [0, 0, -9]})
-    tab = await browse(await serve(ada, room_id))
+    tab = await browse(await serve(ada, room_id), paint=True)
     first = await drawn(tab, 1)
     assert proxy.take() == once(crate) | {first["scene"]: 1}
 
@@ -184,7 +184,7 @@ async def test_models_are_drawn_right_and_one_that_fails_says_why(
         (await bot.spawn(model | {"translation": [x, 1.6, 2]})).id
         for x, model in enumerate(bad.values())
     ]
-    tab = await browse(await serve(await user("ada", server=proxy), room_id))
+    tab = await browse(await serve(await user("ada", server=proxy), room_id), paint=True)
     await tab.until_standing()
     models = (await tab.until(lambda seen: len(seen["models"]["failed"]) == len(bad)))["models"]
     assert all(cause in models["failed"][card] for cause, card in zip(bad, ids, strict=True))
@@ -213,7 +213,7 @@ async def test_every_file_of_the_corpus_can_be_a_card(hosted, visit):
     room_id, owner, bot = hosted
     corpus = Path(os.environ["WORLDROOM_CORPUS"])
     entries = json.loads((corpus / "manifest.json").read_bytes())["files"]
-    _, tab = await visit(room_id)
+    _, tab = await visit(room_id, paint=True)
     for count, entry in enumerate(entries, 1):
         model = await owner.upload_model(corpus / entry["file"])
         card = await bot.spawn(model | {"translation": [0, 0, -9], "scale": 0.01})

@@ -85,7 +85,7 @@ async def test_a_vrm_follows_its_owner_in_moves_is_shared_and_gives_way_to_the_d
     hosted, user, enter, visit, tmp_path
 ):
     room_id, _, _ = hosted
-    ben, (ada, tab) = await asyncio.gather(user("ben"), visit(room_id))
+    ben, (ada, tab) = await asyncio.gather(user("ben"), visit(room_id, paint=True))
     page, requests = tab.page, []
     page.on("request", lambda request: requests.append(request.url))
     loaded = await page.evaluate("performance.getEntriesByType('resource').map((one) => one.name)")
@@ -136,7 +136,7 @@ def _stride(figure):
 @pytest.mark.skipif(not CORPUS, reason="WORLDROOM_CORPUS is not set")
 async def test_the_corpus_avatars_are_worn_and_leave_nothing_behind(hosted, visit):
     room_id, _, _ = hosted
-    ada, tab = await visit(room_id)
+    ada, tab = await visit(room_id, paint=True)
     await figure_of(tab, ada, lambda figure: figure["joints"]["head"][1] > 1)
     before = (await tab.snapshot())["drawing"]
     mouths = {

@@ -21,7 +21,7 @@ async def test_a_model_is_stood_on_and_a_group_and_a_scenes_body_are_carried(
     await host.spawn(models[0] | stage)
     cart = await host.spawn({"body": "dynamic", "scale": 0.5, "translation": [2.5, 0.25, 0]})
     load = await host.spawn(models[1] | {"parent": cart.id, "translation": [0, 0.5, 0]})
-    ada, tab = await visit(room_id)
+    ada, tab = await visit(room_id, paint=True)
     await tab.until(lambda seen: seen["models"]["drawn"] == 2)
     await tab.keyboard.press("KeyV")
     await tab.lock_pointer()
