@@ -171,10 +171,10 @@ def test_the_fountain_is_soft_and_steady_and_does_not_reach_the_middle():
         assert max(map(fountain.spread.gain, ring)) == 0
 
 
-def test_the_bots_tunes_are_short_quiet_and_free_of_clicks():
+def test_the_bots_tunes_are_short_as_loud_as_speech_and_free_of_clicks():
     for seed in range(12):
         notes = tune(Random(seed))
         assert 0.3 < len(notes) / RATE < 3
-        assert -33 < level_db(notes) < -23
+        assert -23 < level_db(notes) < -13
         assert tone_db(notes, 14_000, within_hz=10_000) < -80
         assert max(abs(notes[0]), abs(notes[-1])) < 1e-4

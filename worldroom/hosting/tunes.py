@@ -7,7 +7,7 @@ import numpy as np
 from worldroom.audio.frames import Samples
 from worldroom.replication.voice.packets import SAMPLES_PER_S
 
-_PEAK = 0.1
+_PEAK = 0.316
 _PENTATONIC = (0, 2, 4, 7, 9, 12)
 """Semitones. No two of these clash, so bots may sing at once."""
 _HUM_HZ, _CHIRP_HZ = 262.0, 1048.0
