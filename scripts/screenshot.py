@@ -17,17 +17,11 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
+from studio import CHROMIUM_FLAGS
+
 PICTURE = Path(__file__).parents[1] / "docs" / "demo.jpg"
 WIDTH, HEIGHT = 1280, 720
 PATIENCE_S = 180
-CHROMIUM_FLAGS = [
-    "--disable-features=WebRtcHideLocalIpsWithMdns,MediaRouter,DialMediaRouteProvider",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 
 # Pixels to the right and down from the first view, and the key. F throws and E sets down.
 CUBES = [(100, 230, "KeyF"), (-340, 60, "KeyE"), (280, 60, "KeyE"), (230, 200, "KeyF")]

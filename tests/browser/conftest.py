@@ -7,17 +7,10 @@ import pytest
 from browser.tab import PATIENCE_S, VIEWPORT, Tab
 from playwright.async_api import async_playwright, expect
 
+from studio import CHROMIUM_FLAGS
+
 VIEWER = Path(__file__).parents[2] / "viewer"
 
-CHROMIUM_FLAGS = [
-    # Otherwise its candidates are .local names, announced by multicast.
-    "--disable-features=WebRtcHideLocalIpsWithMdns,MediaRouter,DialMediaRouteProvider",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 
 REPORT_VIOLATIONS = """
 addEventListener("securitypolicyviolation", (event) => {

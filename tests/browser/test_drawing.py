@@ -14,6 +14,7 @@ from compressed import draco_mesh, meshopt_mesh, require
 from studio import open_studio
 from waiting import until
 from worldroom.storage.models import read_model_file
+from worldroom.worlds.builtin.plaza import SPAWN, plaza
 from worldroom.worlds.gltf import read_scene
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -61,6 +62,16 @@ def compressed_scene():
     scene.node(mesh=scene.paint(meshopt_mesh(scene, *SQUARE), material), translation=[3, 0, 0])
     require(scene, "KHR_texture_basisu")
     return scene
+
+
+async def test_the_plaza_has_a_blue_sky_over_warm_sunlit_paving(studio):
+    assert await studio.show(plaza()) is None
+    eye = np.add(SPAWN, (0, 1.6, 0))
+    sky, paving = [
+        np.median(np.asarray(await studio.shoot(eye, eye + way)), axis=(0, 1))
+        for way in [(0, 1, -0.1), (0, -1, -1)]
+    ]
+    assert sky[2] > sky[0] + 40 and paving[0] > max(paving[2] + 20, 150)
 
 
 async def test_a_specular_glossiness_material_keeps_its_colours(studio):
