@@ -1,10 +1,12 @@
 import re
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from worldroom.cli import output
 from worldroom.cli.running import Json, run, stored_account
+from worldroom.client.installed import installing
 from worldroom.hosting.bot import Bot
 from worldroom.hosting.web import listening_socket
 
@@ -29,12 +31,19 @@ def command(
             validator=_check_listen,
         ),
     ] = "127.0.0.1:0",
+    behaviors: Annotated[
+        tuple[Path, ...],
+        Parameter(
+            help="A folder or file of Python behaviours, reloaded as it changes. May be repeated.",
+            negative=(),
+        ),
+    ] = (),
     json: Json = False,
 ) -> None:
     async def work() -> None:
         with listening_socket(*_split(listen)) as listener:
-            async with stored_account() as account:
-                bot = Bot(account)
+            async with installing(behaviors) as installed, stored_account() as account:
+                bot = Bot(account, installed)
                 async with bot.running(list(room), listener):
                     worlds = bot.worlds
                     output.report(

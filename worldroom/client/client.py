@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from worldroom.client import archives, errands, logins
 from worldroom.client.account import Account, open_account
 from worldroom.client.assets import OnProgress
+from worldroom.client.installed import Source, installing
 from worldroom.client.stay import stay_in
 from worldroom.client.world import World
 from worldroom.matrix import avatars, creation, login, rooms
@@ -134,14 +135,23 @@ class Client:
 
     @contextlib.asynccontextmanager
     async def join(
-        self, room: str, *, can_host: bool = True, avatar: bool = True
+        self,
+        room: str,
+        *,
+        can_host: bool = True,
+        avatar: bool = True,
+        behaviors: Iterable[Source] = (),
     ) -> AsyncIterator[World]:
         """Joins the room if need be, waits up to 30 s for a host, and gives the first view.
 
         With `can_host`, this program hosts when it is the best there is. Without `avatar`, it is
-        not among the people, and sees what is in view of the spawn point.
+        not among the people, and sees what is in view of the spawn point. While it hosts, it runs
+        `behaviors`: classes that extend `Behavior`, and folders or files that define them.
         """
-        async with stay_in(self._account, room, Wishes(avatar, can_host)) as stay:
+        async with (
+            installing(behaviors) as installed,
+            stay_in(self._account, room, Wishes(avatar, can_host), installed=installed) as stay,
+        ):
             yield World(stay)
 
 

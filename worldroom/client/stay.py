@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from worldroom.client import visit
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
+from worldroom.client.installed import Installed
 from worldroom.client.soundscape import Soundscape
 from worldroom.client.streams import Broadcast
 from worldroom.client.visit import Visit
@@ -27,10 +28,15 @@ log = logging.getLogger(__name__)
 
 @contextlib.asynccontextmanager
 async def stay_in(
-    account: Account, room: str, wishes: Wishes, *, in_person: bool = False
+    account: Account,
+    room: str,
+    wishes: Wishes,
+    *,
+    in_person: bool = False,
+    installed: Installed | None = None,
 ) -> AsyncIterator["Stay"]:
     """Gives the stay once it has its first view."""
-    stay = Stay(account, wishes, in_person or wishes.avatar)
+    stay = Stay(account, wishes, in_person or wishes.avatar, installed)
     try:
         async with in_background(stay.run(room)), in_background(stay.voice.run()):
             await stay.present()
@@ -44,7 +50,9 @@ class Stay:
     """The latest. It is over while the stay moves to a new room."""
     watch: RoomWatch
 
-    def __init__(self, account: Account, wishes: Wishes, in_person: bool) -> None:
+    def __init__(
+        self, account: Account, wishes: Wishes, in_person: bool, installed: Installed | None
+    ) -> None:
         self.account = account
         self.events = Broadcast()
         self.pipeline = Pipeline()
@@ -54,6 +62,7 @@ class Stay:
             lambda head, now: self._soundscape.sounds(self.visit.peer, head[0], now)
         )
         self._wishes = wishes
+        self._installed = installed
         self._in_person = in_person
         self._settled = asyncio.Event()
         self._over = asyncio.Event()
@@ -93,7 +102,8 @@ class Stay:
         return None
 
     async def _visit_until_moved(self) -> str:
-        async with visit.enter(self.account, self.watch, self._wishes, self.events) as self.visit:
+        entering = visit.enter(self.account, self.watch, self._wishes, self.events, self._installed)
+        async with entering as self.visit:
             if avatar := self.visit.peer.follower.avatar:
                 avatar.walker.pipeline = self.pipeline
             self.voice.wake()

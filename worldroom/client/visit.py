@@ -13,10 +13,12 @@ from worldroom.client import connections
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
 from worldroom.client.courier import Courier
+from worldroom.client.installed import Installed
 from worldroom.client.keeper import Keeper
 from worldroom.client.model_loads import ModelLoads
 from worldroom.client.scribe import Scribe
 from worldroom.client.streams import Broadcast
+from worldroom.client.troupe import Troupe
 from worldroom.client.walks import Walks
 from worldroom.client.watch import RoomWatch, Update
 from worldroom.matrix.errors import RateLimited, Unreachable
@@ -49,12 +51,16 @@ log = logging.getLogger(__name__)
 
 @contextlib.asynccontextmanager
 async def enter(
-    account: Account, watch: RoomWatch, wishes: Wishes, events: Broadcast
+    account: Account,
+    watch: RoomWatch,
+    wishes: Wishes,
+    events: Broadcast,
+    installed: Installed | None,
 ) -> AsyncIterator["Visit"]:
     """Gives the visit once it has its first view."""
     if account.ice.relay_only and not account.ice.relays(await account.turn.get()):
         raise WorldroomError(NO_RELAY)
-    visit = Visit(account, watch, wishes, events)
+    visit = Visit(account, watch, wishes, events, installed)
     async with in_background(visit.run(), stop=visit.stop):
         await visit.wait_until_inside()
         yield visit
@@ -62,7 +68,12 @@ async def enter(
 
 class Visit:
     def __init__(
-        self, account: Account, watch: RoomWatch, wishes: Wishes, events: Broadcast
+        self,
+        account: Account,
+        watch: RoomWatch,
+        wishes: Wishes,
+        events: Broadcast,
+        installed: Installed | None,
     ) -> None:
         self.account = account
         self.watch = watch
@@ -80,6 +91,7 @@ class Visit:
         self._courier = Courier(session, room.room_id, me, self._tasks)
         self._switchboard = Switchboard(self, account.ice, account.turn.get, self._tasks)
         self._models = ModelLoads(account.assets, self._tasks, self.peer.model_loaded)
+        self._troupe = Troupe(self.peer, installed, account.data_dir)
         self._answers: dict[int, asyncio.Future[Answer]] = {}
         self.walks = Walks(self.peer)
         self.on_voice: Callable[[effects.HeardVoice], None] = lambda heard: None
@@ -92,7 +104,7 @@ class Visit:
         self._over = asyncio.Event()
 
     async def run(self) -> None:
-        async with self._tasks:
+        async with self._troupe.running(), self._tasks:
             scribing = self._tasks.create_task(self._scribe.run())
             try:
                 with self.watch.listening(self._hear), self.account.blocks.listening(self._block):
@@ -100,6 +112,7 @@ class Visit:
                     self.peer.set_room(self.watch.room(), _now())
                     while not self._stopping and self.watch.ended is None:
                         self.peer.store.wall_s = time.time()
+                        self._troupe.step()
                         self.peer.advance(_now(), self._switchboard.is_backed_up)
                         self._flush()
                         await asyncio.sleep(max(self.peer.deadline - _now(), _BREATH_S))
@@ -222,6 +235,7 @@ class Visit:
             self.peer.election.probe_soon(_now())
         self._was_cut_off = self.watch.problem is not None
         for line in update.chat:
+            self.peer.hear_chat(line.sender, line.text)
             if line.sender not in self._blocked:
                 self._events.publish(events.Chat(line.sender, line.text))
         for incoming in update.signals_for(self.peer.me.visit):
@@ -286,6 +300,8 @@ class Visit:
                 self._scribe.add(effect)
             case effects.WalkEnded():
                 self.walks.end(effect.problem)
+            case effects.BehaviorStopped():
+                self._troupe.report(effect)
             case Answer():
                 _succeed(self._answers.get(effect.id), effect)
             case events.Arrived() | events.Departed() if effect.user_id in self._blocked:
@@ -315,6 +331,7 @@ class Visit:
         self._over.set()
         self.peer.leave(_now())
         self._flush()
+        self._troupe.step()
         self._courier.give_up()
         self._scribe.stop()
         self._models.stop()

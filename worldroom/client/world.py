@@ -27,21 +27,12 @@ from worldroom.replication.events import Event
 from worldroom.replication.follower import Follower
 from worldroom.replication.messages import Answer, CardState, Command
 from worldroom.webrtc.status import Connection
-from worldroom.worlds import cards, space
+from worldroom.worlds import cards, definitions, space
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.scene import Link, Seat
-from worldroom.worlds.space import Quat, Stance, Vec3
-
-
-@dataclass(frozen=True, slots=True)
-class Person:
-    user_id: str
-    name: str
-    position: Vec3 | None
-    """The feet, or None out of view."""
-    speaking: bool = False
-    stance: Stance = "stand"
+from worldroom.worlds.sightings import Person, RayHit
+from worldroom.worlds.space import Quat, Vec3
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,15 +46,6 @@ class Card:
     rotation: Quat = space.UPRIGHT
     visual_hash: str = ""
     """Equal for cards and groups that look the same, wherever they are."""
-
-
-@dataclass(frozen=True, slots=True)
-class RayHit:
-    position: Vec3
-    normal: Vec3
-    distance: float
-    card_id: str | None
-    """None for the scene."""
 
 
 class World:
@@ -155,6 +137,12 @@ class World:
         cards.read_form(changes)
         await self._command(messages.Edit(0, _card_id(card_id), changes))
 
+    async def rebuild(self, card_id: str, spec: Mapping[str, Any]) -> None:
+        """Gives the card a whole new spec. It keeps its ID, owner and parts, and its behaviours
+        start again."""
+        cards.read_form(fields := dict(spec) if isinstance(spec, Mapping) else spec)
+        await self._command(messages.Rebuild(0, _card_id(card_id), fields))
+
     async def delete(self, card_id: str) -> None:
         """Deletes the card and all its parts."""
         await self._command(messages.Delete(0, _card_id(card_id)))
@@ -168,6 +156,35 @@ class World:
         seen = self._follower.replica.cards.get(_card_id(card_id))
         lease = seen.state.lease if seen else 0
         await self._command(messages.Release(0, card_id, lease, _velocity(velocity)))
+
+    async def use(self, card_id: str, *, text: str | None = None) -> None:
+        """As a click on it, from within 12 m. `text` is for a card that takes some."""
+        if not (text is None or (isinstance(text, str) and len(text) <= messages.MAX_SENTENCE)):
+            raise Refused(f"A card takes text of up to {messages.MAX_SENTENCE:,} characters.")
+        cards.check_json({"text": text})
+        await self._command(messages.Use(0, _card_id(card_id), text=text))
+
+    async def define_behavior(self, name: str, source: str | None) -> None:
+        """Makes JavaScript the behaviour of that name, on all its cards at once. None removes it.
+
+        Raises Refused, with the line, if it does not load, and the last version then goes on.
+        """
+        await self._define("behavior", name, source)
+
+    async def define_prefab(self, name: str, tree: Mapping[str, Any] | None) -> None:
+        """A spec with `parts`, a list of such trees, for cards spawned from now on to start from.
+        None removes it."""
+        await self._define("prefab", name, dict(tree) if isinstance(tree, Mapping) else tree)
+
+    async def behavior_names(self) -> list[str]:
+        """All that the host can run: the world's scripts, and those in Python."""
+        return list((await self._command(messages.Describe(0, "behavior"))).value or ())
+
+    async def behavior_source(self, name: str) -> str | None:
+        """None unless it is one of the world's scripts."""
+        definitions.id_of("behavior", name)
+        source = (await self._command(messages.Describe(0, "behavior", name))).value
+        return source if isinstance(source, str) else None
 
     async def cast_ray(
         self, origin: Iterable[float], direction: Iterable[float], *, reach: float = 1000.0
@@ -221,6 +238,12 @@ class World:
 
     async def _command(self, command: Command) -> Answer:
         return await (await self._stay.present()).command(command)
+
+    async def _define(self, kind: definitions.Kind, name: str, value: Any) -> None:
+        definitions.id_of(kind, name)
+        if value is not None:
+            definitions.spec_of(kind, value)
+        await self._command(messages.Define(0, kind, name, value))
 
     def _card(self, card_id: str) -> Card:
         seen = self._follower.replica.cards[card_id]

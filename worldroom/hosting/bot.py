@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 from aiohttp import web
 
 from worldroom.client.account import Account
+from worldroom.client.installed import Installed
 from worldroom.client.stay import Stay, stay_in
 from worldroom.hosting.web import serving
 from worldroom.matrix import rooms, upgrades
@@ -24,9 +25,10 @@ log = logging.getLogger(__name__)
 
 
 class Bot:
-    def __init__(self, account: Account) -> None:
+    def __init__(self, account: Account, installed: Installed) -> None:
         self.url = ""
         self._account = account
+        self._installed = installed
         self._stays: dict[str, Stay] = {}
         self._problems: dict[str, str] = {}
         """By room, for each world that should be served and is not."""
@@ -108,7 +110,9 @@ class Bot:
     async def _stay(self, room_id: str) -> None:
         async with contextlib.AsyncExitStack() as stack:
             async with self._slots:
-                entering = stay_in(self._account, room_id, Wishes(avatar=False))
+                entering = stay_in(
+                    self._account, room_id, Wishes(avatar=False), installed=self._installed
+                )
                 stay = self._stays[room_id] = await stack.enter_async_context(entering)
             if not stay.visit.peer.room.trusts(self._account.session.user_id):
                 log.warning("In %s this account is only a caretaker. Give it power 50.", room_id)

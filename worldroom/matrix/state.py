@@ -145,7 +145,9 @@ class RoomState:
             elif event_type == CLAIM and event.content and event.sender == key:
                 claims[key] = event.origin_server_ts
         powers = self.power_to_write(CHECKPOINT), self.power_to_write(CLAIM)
-        return Room(self.room_id, self.scene_url, members, claims, self._rules(), *powers)
+        names = {user_id: self.display_name(user_id) for user_id in members}
+        rules = self._rules()
+        return Room(self.room_id, self.scene_url, members, claims, rules, *powers, names=names)
 
     def _rules(self) -> Rules:
         config, default = self.content(CONFIG), Rules()
@@ -162,6 +164,7 @@ class RoomState:
             edit_all=_level(rights, "edit_all", default.edit_all),
             fly=_level(rights, "fly", default.fly),
             stage=_level(rights, "stage", default.stage),
+            define=_level(rights, "define", default.define),
             acoustics=_acoustics(config.get("voice")),
         )
 

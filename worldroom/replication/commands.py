@@ -4,44 +4,41 @@ import math
 from collections import OrderedDict, defaultdict
 from dataclasses import dataclass
 
-from worldroom.replication.allowance import Allowance
 from worldroom.replication.effects import Effect, ReadHistory
 from worldroom.replication.grabs import Grabs
+from worldroom.replication.living.defining import Defining
+from worldroom.replication.living.life import Life
 from worldroom.replication.messages import (
     Answer,
     Command,
+    Define,
     Delete,
+    Describe,
     Edit,
     Grab,
     Hit,
     Ray,
+    Rebuild,
     Release,
     Spawn,
     Undo,
+    Use,
 )
+from worldroom.replication.permits import CARETAKER, Permits, require
 from worldroom.replication.room import Room
 from worldroom.replication.saves import Change, Saves
 from worldroom.replication.viewer import Viewer
-from worldroom.worlds import groups, scene_cards, space, undo
-from worldroom.worlds.acoustics import MAX_ZONES
-from worldroom.worlds.cards import BUILD_KEYS, POSE_KEYS, Spec, read_form
+from worldroom.worlds import definitions, scene_cards, space, undo
+from worldroom.worlds.cards import BUILD_KEYS, POSE_KEYS, differing_keys, read_form
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.groups import LiveCard
 from worldroom.worlds.ledger import TAKEN_BACK, Version
-from worldroom.worlds.simulation import MAX_CARDS, Simulation
 
 COMMAND_BURST_S = 2
-DAILY_SPAWNS_PER_CARD = 20
-"""Times the member's quota. Every deleted card leaves a tombstone, and this bounds them."""
 PARTS_PER_COMMAND = 25
 """An edit that moves a group counts as one more command for this many parts."""
-_DAY_S = 86_400
 _FARTHEST_M = 4 * space.BOUND_M
 _REMEMBERED_COMMANDS = 10_000
-_CARETAKER = (
-    "Only a caretaker is hosting, so saved cards cannot change. Try again when a host bot or "
-    "someone with power 50 is here."
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +52,16 @@ class _Sender:
 
 
 class Commands:
-    def __init__(self, world: Simulation, grabs: Grabs, saves: Saves, out: list[Effect]) -> None:
-        self._world = world
+    def __init__(
+        self, grabs: Grabs, saves: Saves, permits: Permits, life: Life, out: list[Effect]
+    ) -> None:
+        self.defining = Defining(saves, permits, life)
+        self._world = life.world
+        self._life = life
+        self._permits = permits
         self._grabs = grabs
         self._saves = saves
         self._out = out
-        self._allowances: dict[tuple[str, str], Allowance] = {}
         self._unsaved_commands: OrderedDict[tuple[str, str], None] = OrderedDict()
         """Applied, with no version in the ledger to remember them by."""
         self._undoing: tuple[ReadHistory, _Sender] | None = None
@@ -89,7 +90,7 @@ class Commands:
             return
         sender, self._undoing = self._undoing[1], None
         try:
-            self._check_saving(room)
+            self._permits.check_saving(room)
             if isinstance(found, str):
                 raise Refused(found)
         except Refused as refusal:
@@ -116,33 +117,34 @@ class Commands:
         viewer, user_id = sender.viewer, sender.viewer.user_id
         match command:
             case Grab():
-                _require(room, user_id, room.rules.grab, "Grabbing")
+                require(room, user_id, room.rules.grab, "Grabbing")
                 lease = self._grabs.grab(viewer, self._find(command.card))
                 viewer.answers.append(Answer(command.id, lease=lease))
             case Spawn():
                 self._spawn(sender, command, room, now)
-            case Edit():
-                card = self._editable(user_id, command.card, room)
-                self._check_edit(user_id, card, command.changes, room)
-                self._check_voice(user_id, card, command.changes, room)
-                self._world.edit(card, command.changes)
-                self._grabs.reconcile(card)
-                self._save(sender, [card], list(command.changes), now)
+            case Edit() | Rebuild():
+                self._edit(sender, command, room, now)
+            case Use():
+                self._use(sender, command, room, now)
+            case Define():
+                self._answer(sender, self.defining.define(command, *sender.key, room), now)
+            case Describe():
+                viewer.answers.append(self.defining.describe(command))
             case Delete():
                 family = list(self._editable(user_id, command.card, room).family())
                 if not (self._saves.saving or all(card.temporary for card in family)):
-                    raise Refused(_CARETAKER)
+                    raise Refused(CARETAKER)
                 for card in reversed(family):
                     self._grabs.end(card)
                     self._world.delete(card)
-                self._save(sender, family, None, now)
+                self._answer(sender, self._record(sender, family, None), now)
             case Ray():
                 viewer.answers.append(Answer(command.id, hit=self._cast(command)))
             case Undo():
-                _require(room, user_id, room.rules.edit_all, "Undoing")
-                self._check_saving(room)
+                require(room, user_id, room.rules.edit_all, "Undoing")
+                self._permits.check_saving(room)
                 if not self._saves.saving:
-                    raise Refused(_CARETAKER)
+                    raise Refused(CARETAKER)
                 if self._undoing is not None:
                     raise Refused("Another undo is under way. Try again in a moment.")
                 self._undoing = (ReadHistory(command.user_id, command.since), sender)
@@ -150,9 +152,11 @@ class Commands:
                 self._out.append(self._undoing[0])
 
     def _spawn(self, sender: _Sender, command: Spawn, room: Room, now: float) -> None:
-        user_id, quota = sender.viewer.user_id, room.rules.cards_per_member
+        user_id = sender.viewer.user_id
         if scene_cards.is_scenes(command.card):
             raise Refused("IDs that start with scene- are the scene's. Choose another.")
+        if definitions.is_definition(command.card):
+            raise Refused("IDs that start with define- are for definitions. Choose another.")
         held = self._saves.store.ledger.get(command.card)
         never_was = held is not None and held.command == TAKEN_BACK + sender.key[1]
         if known := self._saves.find(command.card) or (None if never_was else held):
@@ -161,51 +165,36 @@ class Commands:
             # Sent again, after the last host had applied it.
             self._saves.answer_once_safe(sender.viewer, Answer(command.id), [], now)
             return
-        _require(room, user_id, room.rules.spawn, "Making cards")
-        self._check_saving(room)
-        if self._world.cards_owned[user_id] >= quota:
-            raise Refused(f"This world allows each member {quota} cards. Delete some of yours.")
-        if len(self._world.cards) >= MAX_CARDS:
-            raise Refused(f"A world holds at most {MAX_CARDS:,} cards. Delete some.")
-        self._check_parent(user_id, None, command.spec, room)
-        self._check_voice(user_id, None, command.spec, room)
-        daily = DAILY_SPAWNS_PER_CARD * quota
-        if not self._spend("spawns", user_id, daily / _DAY_S, daily, now):
-            raise Refused(f"This world allows each member {daily:,} new cards a day. Try later.")
-        card = self._world.spawn(command.card, user_id, command.spec)
+        made = self._permits.spawn(user_id, command.card, command.spec, room, now)
         if command.velocity is not None:
-            self._world.throw(card, command.velocity)
-        self._save(sender, [card], None, now)
+            self._world.throw(made[0], command.velocity)
+        self._answer(sender, self._record(sender, made, None), now)
 
-    def _check_edit(self, user_id: str, card: LiveCard, changes: Spec, room: Room) -> None:
-        if scene_cards.is_scenes(card.id):
-            for key in scene_cards.FIXED_KEYS:
-                if key in changes and changes[key] != card.spec.get(key):
-                    raise Refused(f"The scene's file decides this card's {key}. Change it there.")
-        if "parent" in changes or "noSave" in changes:
-            self._check_parent(user_id, card, card.spec | changes, room)
-        if changes.get("noSave") is True and any(part.form.saved for part in card.parts.values()):
-            raise Refused("Its saved parts would lose their parent. Give them noSave first.")
+    def _edit(self, sender: _Sender, command: Edit | Rebuild, room: Room, now: float) -> None:
+        user_id = sender.viewer.user_id
+        card = self._editable(user_id, command.card, room)
+        if isinstance(command, Edit):
+            self._permits.check_edit(user_id, card, command.changes, room)
+            self._world.edit(card, command.changes)
+            keys = list(command.changes)
+        else:
+            keys = differing_keys(card.spec, command.spec)
+            changes = {key: command.spec.get(key) for key in keys}
+            self._permits.check_edit(user_id, card, changes, room)
+            self._world.rebuild(card, command.spec)
+        self._grabs.reconcile(card)
+        self._life.edited(card, sender.viewer, rebuilt=isinstance(command, Rebuild))
+        self._answer(sender, self._record(sender, [card], keys), now)
 
-    def _check_parent(self, user_id: str, card: LiveCard | None, spec: Spec, room: Room) -> None:
-        if spec.get("parent") is None or (form := read_form(spec)).parent is None:
-            return
-        if (parent := self._saves.find(form.parent)) is None:
-            raise Refused(f"There is no card {form.parent} to be its parent. Spawn that first.")
-        if parent.owner != user_id and not (card and card.parent is parent):
-            _require(room, user_id, room.rules.edit_all, f"Adding to a card of {parent.owner}")
-        if self._saves.saving and form.saved and parent.temporary:
-            raise Refused("Its parent is not saved, so it would lose it. Give it noSave too.")
-        groups.check_parent(card, parent)
-
-    def _check_voice(self, user_id: str, card: LiveCard | None, changes: Spec, room: Room) -> None:
-        """A zone can silence whoever it is put on, and a stage reaches everyone."""
-        zones = self._world.voice_cards
-        moved = card is not None and any(card in zone.lineage() for zone in zones.values())
-        if (made := changes.get("voiceZone") is not None) or moved:
-            _require(room, user_id, room.rules.stage, "Making or changing a zone or a stage")
-        if made and not (card and card.id in zones) and len(zones) >= MAX_ZONES:
-            raise Refused(f"A world holds {MAX_ZONES} zones and stages. Delete one.")
+    def _use(self, sender: _Sender, command: Use, room: Room, now: float) -> None:
+        """What it changes is saved as that person's edit: safe once answered, and undoable."""
+        changed = self._life.use(sender.viewer, self._find(command.card), command, room, now)
+        changes: list[Change] = []
+        for card, before in changed.items():
+            if self._world.cards.get(card.id) is card and not card.temporary:
+                keys = differing_keys(before, card.spec)
+                changes += self._saves.record(card.id, card.owner, card.spec, keys, *sender.key)
+        self._answer(sender, changes, now)
 
     def _cast(self, ray: Ray) -> Hit | None:
         length = math.hypot(*ray.direction)
@@ -219,14 +208,17 @@ class Commands:
         card_id = None if hit.entity is None else self._world.card_of[hit.entity].id
         return Hit(hit.distance, normal, card_id)
 
-    def _save(
-        self, sender: _Sender, cards: list[LiveCard], keys: list[str] | None, now: float
-    ) -> None:
+    def _record(
+        self, sender: _Sender, cards: list[LiveCard], keys: list[str] | None
+    ) -> list[Change]:
         changes: list[Change] = []
         for card in cards:
             card.temporary = not (self._saves.saving and card.form.saved)
             spec = card.spec if card.id in self._world.cards and not card.temporary else None
             changes += self._saves.record(card.id, card.owner, spec, keys, *sender.key)
+        return changes
+
+    def _answer(self, sender: _Sender, changes: list[Change], now: float) -> None:
         answer = Answer(sender.command_id)
         if changes:
             self._saves.answer_once_safe(sender.viewer, answer, changes, now)
@@ -237,34 +229,23 @@ class Commands:
         sender.viewer.answers.append(answer)
 
     def _cost(self, command: Command) -> int:
-        if not isinstance(command, Edit) or (card := self._world.cards.get(command.card)) is None:
+        if isinstance(command, Spawn):
+            return 1 + self._permits.count_cards(command.spec) // PARTS_PER_COMMAND
+        if not isinstance(command, Edit | Rebuild) or command.card not in self._world.cards:
             return 1
-        keys = command.changes.keys()
+        card = self._world.cards[command.card]
+        keys = (command.changes if isinstance(command, Edit) else card.spec | command.spec).keys()
         moves_parts = keys & BUILD_KEYS or (keys & POSE_KEYS and card.motion != "kinematic")
         return 1 + card.size // PARTS_PER_COMMAND if moves_parts else 1
 
     def _check_rate(self, user_id: str, cost: int, room: Room, now: float) -> None:
         rate = room.rules.commands_per_second
         burst = rate * COMMAND_BURST_S
-        if not self._spend("commands", user_id, rate, burst, now, min(cost, burst)):
+        if not self._permits.spend("commands", user_id, rate, burst, now, min(cost, burst)):
             counts = f", and moving this group counts as {cost}" if cost > 1 else ""
             raise Refused(
                 f"This world allows each member {rate} commands a second{counts}. Slow down."
             )
-
-    def _spend(
-        self, what: str, user_id: str, per_second: float, burst: float, now: float, cost: int = 1
-    ) -> bool:
-        allowance = self._allowances.get((what, user_id))
-        if allowance is None or allowance.per_second != per_second:
-            allowance = self._allowances[what, user_id] = Allowance(per_second, burst, now)
-        return allowance.spend(cost, now)
-
-    def _check_saving(self, room: Room) -> None:
-        if room.replaced:
-            raise Refused("This world is moving to its upgraded room. Try again there.")
-        if self._saves.saving and self._saves.store.disk_problem:
-            raise Refused(self._saves.store.disk_problem)
 
     def _find(self, card_id: str) -> LiveCard:
         if (card := self._saves.find(card_id)) is None:
@@ -273,20 +254,11 @@ class Commands:
 
     def _editable(self, user_id: str, card_id: str, room: Room) -> LiveCard:
         card = self._find(card_id)
-        if card.owner != user_id:
-            _require(room, user_id, room.rules.edit_all, f"Changing a card of {card.owner}")
-        self._check_saving(room)
+        self._permits.check_owner(user_id, card, room)
+        self._permits.check_saving(room)
         if not (self._saves.saving or card.temporary):
-            raise Refused(_CARETAKER)
+            raise Refused(CARETAKER)
         return card
-
-
-def _require(room: Room, user_id: str, power: int, action: str) -> None:
-    if room.power(user_id) < power:
-        raise Refused(
-            f"{action} takes power {power} in this room, and you have {room.power(user_id):.0f}. "
-            "Ask a room admin."
-        )
 
 
 def _is_valid(spec: dict[str, object] | None) -> bool:

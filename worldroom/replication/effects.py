@@ -7,6 +7,7 @@ from worldroom.replication.events import Event
 from worldroom.replication.messages import Address, Answer, Bye
 from worldroom.replication.signals import Probe, Status
 from worldroom.replication.voice.packets import VoicePacket
+from worldroom.worlds.behaviors.calls import Fault
 from worldroom.worlds.ledger import Version
 from worldroom.worlds.models import ModelKey
 
@@ -116,6 +117,15 @@ class WalkEnded:
     """None on arrival."""
 
 
+@dataclass(frozen=True, slots=True)
+class BehaviorStopped:
+    """For the host's log."""
+
+    name: str
+    card_id: str
+    fault: Fault
+
+
 Effect: TypeAlias = (
     SendProbe
     | SendStatus
@@ -132,5 +142,6 @@ Effect: TypeAlias = (
     | Close
     | Answer
     | WalkEnded
+    | BehaviorStopped
     | Event
 )

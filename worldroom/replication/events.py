@@ -77,3 +77,42 @@ class HostChanged(Event):
 @dataclass(frozen=True, slots=True)
 class SceneChanged(Event):
     url: str
+
+
+@dataclass(frozen=True, slots=True)
+class CardSaid(Event):
+    """A behaviour said or logged a line, to all or to you. It is no Matrix message."""
+
+    card_id: str
+    name: str
+    """The card's, or for a logged line, the behaviour's."""
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class CardUsed(Event):
+    """Someone used one of your own cards."""
+
+    card_id: str
+    visit: str
+    user_id: str
+    text: str
+    """What they wrote, if anything."""
+
+
+@dataclass(frozen=True, slots=True)
+class PortalEntered(Event):
+    """A card offers you the way to another world. To take it, join that room."""
+
+    card_id: str
+    room: str
+
+
+@dataclass(frozen=True, slots=True)
+class BehaviorFailed(Event):
+    """A behaviour that you defined, or one on a card of yours, was stopped on that card."""
+
+    name: str
+    card_id: str
+    message: str
+    line: int | None

@@ -18,6 +18,8 @@ from worldroom.replication.messages import (
     Counts,
     Hello,
     Place,
+    Seated,
+    Seating,
     StanceChanged,
     Standbys,
     Versions,
@@ -49,6 +51,9 @@ class Follower:
         self.link: Link | None = None
         self.host: Address | None = None
         """Set from the moment that the first view is whole."""
+        self.last_host: str | None = None
+        """The user ID of the last that gave a whole view."""
+        self.seat: Seating | None = None
         self.replica = Replica()
         """The last whole view. It stays as it was between hosts."""
         self.scene_url: str | None = None
@@ -128,6 +133,8 @@ class Follower:
                     self._store.note_term(message.term)
             case Place():
                 self._place(message)
+            case Seated():
+                self.seat = message.seat
             case View():
                 self.progress_at = now
                 self._see(message)
@@ -204,7 +211,9 @@ class Follower:
         elif view.complete:
             self._out += self._incoming.changes_since(self.replica)
             self.replica, self.host = self._incoming, self.link.far_end
+            self.last_host = self.host.user_id
             self._out.append(events.HostChanged(self.host.user_id))
+            self._out += [event for event in happened if _is_notice(event)]
         self._out += [answer for answer in view.answers if self.outbox.forget(answer.id)]
 
     def _send_pose(self, link: Link, now: float) -> None:
@@ -222,3 +231,9 @@ class Follower:
         records = poses.push_records(np.array([welcome.entity]), np.array([pose]))
         frame = poses.push_frame(welcome.epoch, self._tick, records, self._warp)
         self._links.send_bytes(link, "control" if still else "poses", frame, now)
+
+
+def _is_notice(event: events.Event) -> bool:
+    """Comparing two views cannot find these."""
+    kinds = events.CardSaid | events.CardUsed | events.PortalEntered | events.BehaviorFailed
+    return isinstance(event, kinds)

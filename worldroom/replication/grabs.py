@@ -1,6 +1,7 @@
 """Grabs as numbered leases. The first request wins; a lease never outlives its link or host."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from worldroom.replication.viewer import Viewer
@@ -27,6 +28,8 @@ class Lease:
 class Grabs:
     def __init__(self, world: Simulation) -> None:
         self.by_entity: dict[int, Lease] = {}
+        self.on_change: Callable[[LiveCard, Viewer, bool], None] = lambda *_: None
+        """Given the card, its holder, and whether they took hold or let go."""
         self._world = world
         self._numbers = itertools.count(1)
 
@@ -46,6 +49,7 @@ class Grabs:
         lease = self.by_entity[card.entity] = Lease(next(self._numbers), viewer, card, space.ORIGIN)
         self.move_hand(viewer, card.entity, self._world.entities.pose(card.entity)[0])
         self._note_holder(card)
+        self.on_change(card, viewer, True)
         return lease.number
 
     def release(self, viewer: Viewer, card: LiveCard, number: int, velocity: Vec3 | None) -> None:
@@ -60,9 +64,10 @@ class Grabs:
             self.end(lease.card)
 
     def end(self, card: LiveCard, velocity: Vec3 | None = space.ORIGIN) -> None:
-        if self.by_entity.pop(card.entity, None):
+        if lease := self.by_entity.pop(card.entity, None):
             self._world.throw(card, velocity)
             self._note_holder(card)
+            self.on_change(card, lease.holder, False)
 
     def reconcile(self, card: LiveCard) -> None:
         """Call after anything that may change whether a card is or can be held."""

@@ -10,6 +10,7 @@ from worldroom.replication.effects import Channel, Effect
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.grabs import MAX_HELD, Grabs
 from worldroom.replication.links import Link, Links
+from worldroom.replication.living.life import Life
 from worldroom.replication.messages import (
     PROTOCOL_VERSION,
     Address,
@@ -19,12 +20,15 @@ from worldroom.replication.messages import (
     Hello,
     Place,
     StanceChanged,
+    Steer,
     Stored,
+    Unseat,
     Versions,
     Voice,
     Wait,
     Welcome,
 )
+from worldroom.replication.permits import Permits
 from worldroom.replication.poses import PoseFrame
 from worldroom.replication.room import Room
 from worldroom.replication.saves import Saves
@@ -35,6 +39,7 @@ from worldroom.replication.viewer import Limits, Viewer
 from worldroom.replication.voice.forwarder import Forwarder
 from worldroom.replication.voice.packets import VoicePacket
 from worldroom.worlds import space
+from worldroom.worlds.behaviors.library import Repertoire
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.models import Models
 from worldroom.worlds.simulation import Simulation
@@ -55,6 +60,8 @@ class Host:
         saving: bool,
         scene: tuple[str, Ground],
         models: Models,
+        repertoire: Repertoire,
+        last_host: str | None,
         store: Store,
         links: Links,
         rng: Random,
@@ -80,7 +87,18 @@ class Host:
         or be applied a second time."""
         self.standbys = Standbys(store, links, saving)
         self.saves = Saves(store, self.world, self._grabs, self.standbys, saving)
-        self.commands = Commands(self.world, self._grabs, self.saves, out)
+        permits = Permits(self.world, self.saves)
+        self.life = Life(
+            (self.world, self._grabs, self.saves, permits, self._telling),
+            self._viewers,
+            links,
+            self._place,
+            repertoire,
+            (last_host, me.user_id),
+            Random(f"{self._term} {me.visit}"),
+            out,
+        )
+        self.commands = Commands(self._grabs, self.saves, permits, self.life, out)
 
     @property
     def roster(self) -> dict[str, str]:
@@ -96,7 +114,9 @@ class Host:
         self.saves.step(now)
         self._grabs.carry_all()
         if not self.saves.loading:
+            self.life.step(room, self._time_ms(now) / 1000, now)
             self.saves.save_settled(self.world.step(self.saves.store.wall_s))
+            self.life.riding.step(now)
             self._telling.refresh()
         self.standbys.send(is_backed_up, now)
         self._voice.step(room, is_backed_up, now)
@@ -109,8 +129,9 @@ class Host:
             if not is_backed_up(link_id):
                 self._links.beat_if_due(viewer.link, self.world.tick, now)
 
-    def finish(self, now: float) -> None:
+    def finish(self, successor: Address | None, now: float) -> None:
         """The last act: bodies in motion are saved where they are, and standbys get it all."""
+        self.life.finish(successor.user_id if successor else None)
         self.saves.save_settled(self.world.settle_all())
         self.standbys.send_everything(now)
         self.saves.store.on_news = None
@@ -136,6 +157,10 @@ class Host:
             self._voice.wish(viewer, message)
         elif isinstance(message, StanceChanged):
             self._take_stance(viewer, message.stance)
+        elif isinstance(message, Steer):
+            self.life.riding.steer(viewer, message)
+        elif isinstance(message, Unseat):
+            self.life.riding.unseat(viewer, now)
         elif isinstance(message, Differs | Versions | Stored):
             self.standbys.receive(viewer, message, room, now)
             if isinstance(message, Versions) and message.serial:
@@ -144,7 +169,7 @@ class Host:
             waiting = len(viewer.answers) + viewer.unsafe_answers
             if link.twin is None and waiting >= MAX_WAITING_ANSWERS:
                 raise ProtocolError("it sends commands faster than it reads answers")
-            if not isinstance(message, messages.Undo | messages.Ray):
+            if isinstance(message, messages.OnACard):
                 viewer.cards_asked_about[message.id] = message.card
             viewer.unsafe_answers += 1
             self._held.append((viewer, message, now))
@@ -165,7 +190,13 @@ class Host:
             }
         if self._held and not (self._awaited or self.saves.loading):
             held, self._held = self._held, []
+            waiting: set[Viewer] = set()
             for viewer, command, sent_at in held:
+                must_wait = self.commands.defining.must_wait(command, viewer.user_id, room)
+                if must_wait or viewer in waiting:
+                    waiting.add(viewer)
+                    self._held.append((viewer, command, sent_at))
+                    continue
                 viewer.unsafe_answers -= 1
                 if viewer.link.id in self._viewers:
                     self.commands.run(viewer, command, room, sent_at, now)
@@ -179,6 +210,7 @@ class Host:
         if viewer.entity is None:
             return
         self._grabs.release_all(viewer)
+        self.life.drop(viewer)
         self.world.people.remove(viewer.entity, self.world.tick)
         self._telling.depart(viewer.entity)
 
@@ -224,6 +256,7 @@ class Host:
             self._place(viewer, poses.position_of(hello.pose), poses.rotation_of(hello.pose), now)
         else:
             self._respawn(viewer, now)
+        self.life.greet(viewer, is_new=hello.pose is None)
         return None
 
     def _move(self, viewer: Viewer, frame: PoseFrame, room: Room, now: float) -> None:
@@ -232,7 +265,7 @@ class Host:
             return
         viewer.newest_tick = frame.tick
         records = dict(frame.records)
-        if (own := records.pop(viewer.entity, None)) is not None:
+        if (own := records.pop(viewer.entity, None)) is not None and viewer.seat is None:
             feet = poses.position_of(own)
             if feet[1] < self.world.ground.abyss_y:
                 self._respawn(viewer, now)
@@ -249,12 +282,13 @@ class Host:
             self._grabs.move_hand(viewer, entity, poses.position_of(pose))
 
     def _take_stance(self, viewer: Viewer, stance: Stance) -> None:
-        if viewer.entity is not None and stance != viewer.stance:
+        if viewer.entity is not None and viewer.seat is None and stance != viewer.stance:
             viewer.stance = stance
             self.world.entities.revision[viewer.entity] += 1
 
     def _respawn(self, viewer: Viewer, now: float) -> None:
         self._grabs.release_all(viewer)
+        self.life.riding.unseat(viewer, now)
         spawn = self._rng.choice(self.world.ground.spawns)
         self._place(viewer, spawn.position, space.from_yaw(spawn.yaw), now)
 

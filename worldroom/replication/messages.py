@@ -1,7 +1,7 @@
 """What travels on the control channel, and its codec. See docs/protocol.md."""
 
 import hashlib
-from typing import Annotated, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -10,6 +10,7 @@ from worldroom.replication.errors import ProtocolError
 from worldroom.replication.poses import Pose
 from worldroom.replication.voice.packets import SLOTS
 from worldroom.worlds.cards import CardId, Spec
+from worldroom.worlds.definitions import Kind
 from worldroom.worlds.ledger import BUCKETS, Version
 from worldroom.worlds.space import Stance, Vec3
 
@@ -18,13 +19,15 @@ MAX_CONTROL_BYTES = 128 * 1024
 MAX_TERM = 2**40
 MAX_BLOCKED = 400
 MAX_SPEAKING = 32
+MAX_SENTENCE = 1000
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, lt=2**53)]
 Term: TypeAlias = Annotated[int, Meta(ge=0, le=MAX_TERM)]
 Entity: TypeAlias = Annotated[int, Meta(ge=0, lt=2**24)]
 Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=255)]
 Size: TypeAlias = Annotated[float, Meta(gt=0)]
-Sentence: TypeAlias = Annotated[str, Meta(max_length=1000)]
+Sentence: TypeAlias = Annotated[str, Meta(max_length=MAX_SENTENCE)]
+Lean: TypeAlias = Annotated[float, Meta(ge=-1, le=1)]
 VisitId: TypeAlias = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]
 
 
@@ -100,6 +103,17 @@ class Voice(Message, frozen=True):
     blocked: Annotated[tuple[Name, ...], Meta(max_length=MAX_BLOCKED)] = ()
 
 
+class Steer(Message, frozen=True):
+    """The controls of someone who sits on a card, when they change."""
+
+    forward: Lean = 0.0
+    right: Lean = 0.0
+
+
+class Unseat(Message, frozen=True):
+    pass
+
+
 class Differs(Message, frozen=True):
     buckets: Annotated[list[Annotated[int, Meta(ge=0, lt=BUCKETS)]], Meta(max_length=BUCKETS)]
 
@@ -119,6 +133,12 @@ class Edit(Message, frozen=True):
     id: Count
     card: CardId
     changes: Spec
+
+
+class Rebuild(Message, frozen=True):
+    id: Count
+    card: CardId
+    spec: Spec
 
 
 class Delete(Message, frozen=True):
@@ -152,9 +172,35 @@ class Ray(Message, frozen=True):
     reach: float
 
 
-Command: TypeAlias = Spawn | Edit | Delete | Grab | Release | Undo | Ray
+class Use(Message, frozen=True):
+    id: Count
+    card: CardId
+    action: Literal["use", "hover", "unhover"] = "use"
+    position: Vec3 | None = None
+    """Where the pointer met it, as the sender has it."""
+    text: Sentence | None = None
+
+
+class Define(Message, frozen=True):
+    id: Count
+    kind: Kind
+    name: Name
+    value: str | Spec | None = None
+    """A behaviour's source or a prefab's tree. None removes it."""
+
+
+class Describe(Message, frozen=True):
+    id: Count
+    kind: Kind
+    name: Name | None = None
+    """None asks for all the names."""
+
+
+OnACard: TypeAlias = Spawn | Edit | Rebuild | Delete | Grab | Release | Use
+Command: TypeAlias = OnACard | Undo | Ray | Define | Describe
+OfTheBody: TypeAlias = StanceChanged | Steer | Unseat
 FromFollower: TypeAlias = (
-    Hello | Wait | Beat | Bye | StanceChanged | Voice | Command | Differs | Versions | Stored
+    Hello | Wait | Beat | Bye | OfTheBody | Voice | Command | Differs | Versions | Stored
 )
 
 # From the host
@@ -184,6 +230,18 @@ class Place(Message, frozen=True):
     warp: Annotated[int, Meta(ge=0, le=255)]
     pose: Pose
     scene: Sentence
+
+
+class Seating(msgspec.Struct, frozen=True):
+    card: CardId
+    at: Vec3
+    """The point under the hips, in unscaled metres along the card's axes."""
+
+
+class Seated(Message, frozen=True):
+    """While it sits on a card, the host moves the follower. A `Place` follows getting up."""
+
+    seat: Seating | None = None
 
 
 class Arrival(msgspec.Struct, frozen=True):
@@ -221,6 +279,8 @@ class EntityState(msgspec.Struct, frozen=True, omit_defaults=True):
     card: CardState | None = None
     stance: Name | None = None
     """One that a peer does not know means standing."""
+    seat: Seating | None = None
+    """It counts wherever `stance` is given."""
 
 
 class Inside(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -244,6 +304,18 @@ class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
     lease: Count = 0
     count: Count = 0
     hit: Hit | None = None
+    value: Any = None
+
+
+class Notice(msgspec.Struct, frozen=True, omit_defaults=True):
+    """From a card, to one viewer. A kind that a peer does not know is passed over."""
+
+    kind: Name
+    card: CardId
+    name: Sentence = ""
+    text: Sentence = ""
+    person: VisitId | None = None
+    line: Count = 0
 
 
 class View(Message, frozen=True):
@@ -260,6 +332,7 @@ class View(Message, frozen=True):
     fly: bool | None = None
     exited: tuple[Inside, ...] = ()
     entered: tuple[Inside, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
 
 class Acoustics(Message, frozen=True):
@@ -293,7 +366,9 @@ class Counts(Message, frozen=True):
 
 
 OfVoice: TypeAlias = Acoustics | Slots | Speaking | Counts
-FromHost: TypeAlias = Welcome | Place | View | Standbys | Beat | Bye | Compare | Versions | OfVoice
+FromHost: TypeAlias = (
+    Welcome | Place | Seated | View | Standbys | Beat | Bye | Compare | Versions | OfVoice
+)
 
 _Decoded = TypeVar("_Decoded")
 _FROM_FOLLOWER: msgspec.json.Decoder[FromFollower] = msgspec.json.Decoder(FromFollower)

@@ -12,6 +12,7 @@ from worldroom.replication.roles import NOT_HOSTING, Roles, Wishes, no_view_advi
 from worldroom.replication.room import Room
 from worldroom.replication.signals import MAX_PEOPLE_LISTED, Probe, Status
 from worldroom.replication.voice.packets import VoicePacket
+from worldroom.worlds.behaviors.calls import CardEvent
 from worldroom.worlds.colliders import Collider
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.ledger import Version
@@ -23,6 +24,8 @@ MAX_LINKS_PER_ACCOUNT = 64
 MAX_CATCH_UP_S = 0.25
 """After a longer stall the world skips the lost time, so that it is not late for ever."""
 STALL_S = 1.0
+MAX_CHAT_TOLD = 4000
+"""Behaviours get this many characters of a message."""
 NOT_MEMBER = Bye("not_member", "The host does not see you in the room. Join the room first.")
 _VISIT_TAKEN = Bye("protocol", "Someone else is using that visit ID. Enter again.")
 
@@ -110,6 +113,11 @@ class Peer(Roles):
         self.follower.obstacles.model_arrived(key)
         if self.host:
             self.host.world.model_arrived(key)
+
+    def hear_chat(self, sender: str, text: str) -> None:
+        if self.host:
+            event = CardEvent("chat", user_id=sender, text=text[:MAX_CHAT_TOLD])
+            self.host.life.director.tell_all(event)
 
     def journal_written(self, serial: int) -> None:
         self.store.journalled, self.store.disk_problem = serial, None

@@ -9,7 +9,7 @@ import msgspec
 from worldroom.replication import events, poses
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.events import Event
-from worldroom.replication.messages import CardState, EntityState, Inside, View
+from worldroom.replication.messages import CardState, EntityState, Inside, Notice, View
 from worldroom.replication.poses import Pose, PoseFrame
 from worldroom.worlds import space
 from worldroom.worlds.cards import Form, read_form
@@ -84,6 +84,7 @@ class Replica:
             self.inside.pop(inside, None)
         self.inside.update(dict.fromkeys(view.entered))
         happened += _trigger_events(view.exited, view.entered)
+        happened += filter(None, map(_event_of, view.notices))
         self.may_fly = self.may_fly if view.fly is None else view.fly
         if (
             len(self.roster) > MAX_PEOPLE
@@ -176,6 +177,19 @@ def _stance(state: EntityState) -> Stance:
 def _trigger_events(exited: Iterable[Inside], entered: Iterable[Inside]) -> list[Event]:
     kinds = (events.TriggerExited, exited), (events.TriggerEntered, entered)
     return [kind(*msgspec.structs.astuple(each)) for kind, group in kinds for each in group]
+
+
+def _event_of(notice: Notice) -> Event | None:
+    match notice.kind:
+        case "said":
+            return events.CardSaid(notice.card, notice.name, notice.text)
+        case "used":
+            return events.CardUsed(notice.card, notice.person or "", notice.name, notice.text)
+        case "travel":
+            return events.PortalEntered(notice.card, notice.text)
+        case "fault":
+            return events.BehaviorFailed(notice.name, notice.card, notice.text, notice.line or None)
+    return None
 
 
 def _form(card: CardState) -> Form:

@@ -16,6 +16,7 @@ from worldroom.replication.room import Room
 from worldroom.replication.scenes import SceneSlot
 from worldroom.replication.signals import Probe
 from worldroom.replication.store import Store
+from worldroom.worlds.behaviors.library import Repertoire
 from worldroom.worlds.models import Models
 
 REFUSED_PAUSE_S = 2.0
@@ -51,6 +52,7 @@ class Roles:
         self.scene = SceneSlot(out)
         self.election = Election(me, room, out, now)
         self.models = Models()
+        self.repertoire = Repertoire()
         self.follower = Follower(wishes.avatar, self.models, self.store, self.links, out, now)
         self.lobby = Lobby(self.links)
         self.spare = Spare(self.links)
@@ -127,7 +129,7 @@ class Roles:
 
     def step_down(self, bye: Bye, now: float, keep: Link | None = None) -> None:
         if self.host:
-            self.host.finish(now)
+            self.host.finish(bye.successor, now)
         for link in list(self.links.by_id.values()):
             if link is not keep:
                 self.links.close(link, bye)
@@ -269,7 +271,16 @@ class Roles:
         saving = self.room.trusts(self.me.user_id)
         scene = (self.scene.url, self.scene.ground)
         self.host = Host(
-            self.me, saving, scene, self.models, self.store, self.links, self._rng, self._out
+            self.me,
+            saving,
+            scene,
+            self.models,
+            self.repertoire,
+            self.follower.last_host,
+            self.store,
+            self.links,
+            self._rng,
+            self._out,
         )
         self.host.saves.inherit(self.follower.replica.cards.values(), self.follower.view_is_saved)
         self.host.saves.furnish()

@@ -13,7 +13,7 @@ CLAIMS_PROBED = 4
 
 @dataclass(frozen=True, slots=True)
 class Rules:
-    """From the room's config event. `spawn` to `stage` are power levels."""
+    """From the room's config event. `spawn` to `define` are power levels."""
 
     hosts: tuple[str, ...] = ()
     commands_per_second: int = 50
@@ -23,6 +23,7 @@ class Rules:
     edit_all: int = 50
     fly: int = 50
     stage: int = 50
+    define: int = 50
     acoustics: Acoustics = field(default_factory=Acoustics)
 
 
@@ -41,6 +42,8 @@ class Room:
     claim_power: int = 0
     replaced: bool = False
     """The room was upgraded."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """Members' display names."""
 
     def power(self, user_id: str) -> float:
         return self.members.get(user_id, -float("inf"))

@@ -14,8 +14,8 @@ from worldroom.replication.replica import SeenCard
 from worldroom.replication.standbys import Standbys
 from worldroom.replication.store import Store
 from worldroom.replication.viewer import Viewer
-from worldroom.worlds import scene_cards
-from worldroom.worlds.cards import Spec
+from worldroom.worlds import definitions, scene_cards
+from worldroom.worlds.cards import Spec, differing_keys
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.groups import LiveCard
 from worldroom.worlds.ledger import TAKEN_BACK, Version, mark
@@ -52,10 +52,14 @@ class Saves:
         self._world = world
         self._grabs = grabs
         self._standbys = standbys
-        self._unshown = {
-            version.card: None for version in store.ledger.current() if version.spec is not None
-        }
+        self.definitions: dict[str, Version] = {}
+        """The scripts and prefabs, which the simulation never has."""
+        self._redefined: dict[str, None] = {}
+        self._unshown: dict[str, None] = {}
         """Cards whose current version the simulation does not have yet."""
+        for version in store.ledger.current():
+            if version.spec is not None:
+                self._take_up(version)
         self._last_seen: dict[str, SeenCard] = {}
         self._unanswered: deque[_Unanswered] = deque()
         self.loading = bool(self._unshown)
@@ -116,6 +120,15 @@ class Saves:
             self._show(card_id)
         return self._world.cards.get(card_id)
 
+    def defined(self, card_id: str) -> object:
+        """A script's source or a prefab's tree. From a forged checkpoint, it may be any JSON."""
+        version = self.definitions.get(card_id)
+        return version.spec.get("value") if version and version.spec else None
+
+    def take_redefined(self) -> list[str]:
+        changed, self._redefined = list(self._redefined), {}
+        return changed
+
     def record(
         self,
         card_id: str,
@@ -140,23 +153,28 @@ class Saves:
 
     def put(self, version: Version, spec: Spec | None, by: str, command: str) -> list[Change]:
         """Stamps a spec for a card, and has the simulation follow."""
-        old, new = version.spec or {}, spec or {}
-        keys = [
-            key for key in old | new if (key in old, old.get(key)) != (key in new, new.get(key))
-        ]
+        keys = differing_keys(version.spec or {}, spec or {})
         changes = self.record(version.card, version.owner, spec, keys, by, command)
-        self._unshown[version.card] = None
-        self.find(version.card)
+        if not definitions.is_definition(version.card):
+            self._unshown[version.card] = None
+            self.find(version.card)
         return changes
 
     def save_settled(self, cards: Iterable[LiveCard]) -> None:
         for card in cards:
-            if not self.saving or card.temporary or card.id in self._unshown:
-                continue
-            if (held := self.store.ledger.get(card.id)) and held.spec is not None:
-                mark = self.store.next_mark()
-                self.store.merge([msgspec.structs.replace(held, spec=card.spec, save=mark)])
-                del self._unshown[card.id]
+            self._save_automatically(card, card.spec)
+
+    def save_deleted(self, card: LiveCard) -> None:
+        """For one that a behaviour deleted."""
+        self._save_automatically(card, None)
+
+    def _save_automatically(self, card: LiveCard, spec: Spec | None) -> None:
+        if not self.saving or card.temporary or card.id in self._unshown:
+            return
+        if (held := self.store.ledger.get(card.id)) and held.spec is not None:
+            mark = self.store.next_mark()
+            self.store.merge([msgspec.structs.replace(held, spec=spec, save=mark)])
+            del self._unshown[card.id]
 
     def answer_once_safe(
         self, viewer: Viewer, answer: Answer, changes: list[Change], now: float
@@ -187,8 +205,17 @@ class Saves:
 
     def _note(self, version: Version) -> None:
         if self.store.ledger.get(version.card) is version:
-            self._unshown[version.card] = None
+            self._take_up(version)
         self._standbys.pass_on(version)
+
+    def _take_up(self, version: Version) -> None:
+        if not definitions.is_definition(version.card):
+            self._unshown[version.card] = None
+            return
+        self._redefined[version.card] = None
+        self.definitions.pop(version.card, None)
+        if version.spec is not None:
+            self.definitions[version.card] = version
 
     def _show(self, card_id: str) -> None:
         version, card = self.store.ledger.get(card_id), self._world.cards.get(card_id)

@@ -1,5 +1,7 @@
 """What the host tells each viewer: the roster, its view, its answers, and who is in triggers."""
 
+from itertools import takewhile
+
 import msgspec
 
 from worldroom.replication import messages, poses
@@ -13,6 +15,7 @@ from worldroom.replication.messages import (
     Carrier,
     EntityState,
     Inside,
+    Notice,
     View,
 )
 from worldroom.replication.room import Room
@@ -23,6 +26,7 @@ from worldroom.worlds.looks import look_of
 from worldroom.worlds.simulation import Simulation
 
 _ANSWERS_PER_BATCH = 100
+_NOTICES_PER_BATCH = 3
 _TRIGGER_NEWS_BYTES = 8 * 1024
 
 
@@ -30,13 +34,14 @@ class Telling:
     def __init__(self, world: Simulation, grabs: Grabs, links: Links, epoch: int) -> None:
         self.roster: dict[str, str] = {}
         """Visit to user ID, for everyone with an avatar. Replaced, never changed in place."""
+        self.inside: frozenset[Inside] = frozenset()
+        """Who and what is in triggers. Replaced when that changes."""
         self._world = world
         self._grabs = grabs
         self._links = links
         self._epoch = epoch
         self._snapshot = Snapshot(world.entities)
         self._people: dict[int, Viewer] = {}
-        self._inside: frozenset[Inside] = frozenset()
         self._triggers_revision = 0
 
     def new_view(self) -> ViewerState:
@@ -56,7 +61,7 @@ class Telling:
         self._snapshot.refresh(world.tick)
         if world.triggers.revision != self._triggers_revision:
             self._triggers_revision = world.triggers.revision
-            self._inside = frozenset(
+            self.inside = frozenset(
                 Inside(zone.id, zone.name, card=world.card_of[entity].id)
                 if entity in world.card_of
                 else Inside(zone.id, zone.name, self._people[entity].link.far_end.visit)
@@ -74,9 +79,10 @@ class Telling:
             self._links.send(viewer.link, messages.Standbys(standbys), now)
         pace = BATCH_BYTES if viewer.has_first_view else FIRST_VIEW_BATCH_BYTES
         ready = [
-            (answer, self._entity_asked_about(viewer, answer))
-            for answer in viewer.answers[:_ANSWERS_PER_BATCH]
+            (answer, self._entity_asked_about(viewer, answer)) for answer in _next_answers(viewer)
         ]
+        if any(answer.value is not None for answer, _ in ready):
+            pace = 1  # a definition is as large as a card, and both must fit the batch
         urgent = [entity for _, entity in ready if entity is not None]
         changes = viewer.view.advance(viewer.feet, viewer.entity, pace, urgent)
         departed, arrived = self._roster_changes(viewer)
@@ -102,6 +108,7 @@ class Telling:
             complete,
             self._flight_news(viewer, room),
             *self._trigger_news(viewer),
+            _take_notices(viewer),
         )
         if len(changes.records):
             frame = poses.push_frame(self._epoch, tick, changes.records)
@@ -129,7 +136,7 @@ class Telling:
 
     def _trigger_news(self, viewer: Viewer) -> tuple[tuple[Inside, ...], tuple[Inside, ...]]:
         """Those that exited, and those that entered."""
-        told, inside = viewer.inside, self._inside
+        told, inside = viewer.inside, self.inside
         if told is inside:
             return (), ()
         exited, entered = _batch_of(told - inside), _batch_of(inside - told)
@@ -140,8 +147,9 @@ class Telling:
     def _describe(self, entity: int, whole: bool) -> EntityState:
         pose = self._snapshot.pose(entity)
         if (viewer := self._people.get(entity)) is not None:
-            person, stance = (viewer.link.far_end.visit, viewer.stance) if whole else (None, None)
-            return EntityState(entity, pose, person=person, stance=stance)
+            if not whole:
+                return EntityState(entity, pose)
+            return EntityState(entity, pose, viewer.visit, stance=viewer.stance, seat=viewer.seat)
         card = self._world.card_of[entity]
         if card.carrier is not None:
             pose = poses.to_pose(*self._world.substance.pose_of(card))
@@ -166,6 +174,17 @@ class Telling:
             node=body.node if body else None,
             look=look_of(card),
         )
+
+
+def _next_answers(viewer: Viewer) -> list[Answer]:
+    """One that holds a definition goes in a batch of its own."""
+    waiting = viewer.answers[:_ANSWERS_PER_BATCH]
+    return list(takewhile(lambda answer: answer.value is None, waiting)) or waiting[:1]
+
+
+def _take_notices(viewer: Viewer) -> tuple[Notice, ...]:
+    count = min(len(viewer.notices), _NOTICES_PER_BATCH) if viewer.has_first_view else 0
+    return tuple(viewer.notices.popleft() for _ in range(count))
 
 
 def _batch_of(news: frozenset[Inside]) -> tuple[Inside, ...]:

@@ -1,11 +1,12 @@
 """One follower, as its host holds it."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, field
 
 from worldroom.replication.allowance import Allowance
 from worldroom.replication.links import Link
-from worldroom.replication.messages import Address, Answer, Inside
+from worldroom.replication.messages import Address, Answer, Inside, Notice, Seating
 from worldroom.replication.views import ViewerState
 from worldroom.worlds import space
 from worldroom.worlds.space import Stance, Vec3
@@ -18,6 +19,8 @@ MESSAGES_PER_S = 500
 BYTES_PER_S = 1_000_000
 BURST_S = 4
 LINKS_WORTH_PER_ACCOUNT = 4
+MAX_NOTICES = 100
+"""Waiting for one viewer. The oldest give way."""
 
 
 class Limits:
@@ -57,6 +60,8 @@ class Viewer:
     feet: Vec3 = space.ORIGIN
     moved_at: float = 0.0
     stance: Stance = "stand"
+    seat: Seating | None = None
+    notices: deque[Notice] = field(default_factory=lambda: deque(maxlen=MAX_NOTICES))
     may_fly: bool = False
     """As last told."""
     inside: frozenset[Inside] = frozenset()
@@ -78,3 +83,10 @@ class Viewer:
     @property
     def user_id(self) -> str:
         return self.link.far_end.user_id
+
+    @property
+    def visit(self) -> str:
+        return self.link.far_end.visit
+
+    def notify(self, notice: Notice) -> None:
+        self.notices.append(notice)

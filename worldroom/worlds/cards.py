@@ -2,8 +2,9 @@
 
 import math
 import re
-from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, TypeAlias, cast
 
 import msgspec
 
@@ -22,10 +23,22 @@ MAX_SPEC_VALUES = 4096
 MAX_SPEC_DEPTH = 32
 POSE_KEYS = ("translation", "rotation")
 BUILD_KEYS = (
-    *("shape", "scale", "body", "layers", "parent", "mass", "motion", "type"),
+    *("shape", "scale", "body", "layers", "parent", "mass", "motion", "type", "pinned"),
     *("dataLocation", "dataSha256", "dataTranslation", "dataRotation", "dataScale"),
 )
 """With the pose, these decide a card's colliders and where its parts are."""
+KNOWN_KEYS = frozenset(
+    (
+        *POSE_KEYS,
+        *BUILD_KEYS,
+        *("name", "hidden", "global", "noSave", "voiceZone", "sound", "prefab"),
+        *("behaviorModules", "color", "text", "textureLocation", "prompt", "link", "camera"),
+    )
+)
+"""All that is checked, simulated or shown. Any other key is the card's own data."""
+NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9_-]{0,47}\Z"
+"""Of a behaviour or a prefab."""
+MAX_BEHAVIORS = 16
 SHAPES = ("box", "sphere", "cylinder", "capsule")
 BODIES = ("static", "kinematic", "dynamic", "trigger")
 MASS_KG = (0.001, 1e6)
@@ -76,16 +89,22 @@ class Form:
     motion: Motion | None
     voice: str | None
     sound: Playback | None
+    behaviors: tuple[str, ...]
+    """In the order in which they run."""
+    pointable: bool
+    pinned: bool
 
 
 def read_form(spec: Spec) -> Form:
     """Raises Refused, naming the key, unless the whole spec is valid."""
     check_json(spec)
-    for key in ("hidden", "global", "noSave"):
+    for key in ("hidden", "global", "noSave", "pinned"):
         if not isinstance(spec.get(key), bool | None):
             raise Refused(f"A card's {key} must be true or false.")
     if not isinstance(spec.get("name"), str | None):
         raise Refused("A card's name must be text.")
+    if (prefab := spec.get("prefab")) is not None and not _is_name(prefab):
+        raise Refused("A card's prefab must be the name of one, such as 'door'.")
     shape, model = _choice(spec, "shape", SHAPES), _model(spec)
     walkable = "walk" in _layers(spec.get("layers")) and (shape or model)
     return Form(
@@ -102,7 +121,43 @@ def read_form(spec: Spec) -> Form:
         motion=_motion(spec.get("motion")),
         voice=_choice(spec, "voiceZone", ("private", "stage")),
         sound=_sound(spec.get("sound")),
+        behaviors=_behaviors(spec.get("behaviorModules")),
+        pointable=spec.get("layers") is None or "pointer" in spec["layers"],
+        pinned=bool(spec.get("pinned")),
     )
+
+
+def with_pose(form: Form, spec: Spec) -> Form:
+    """The form of a spec that differs from the last in nothing but its pose and its own data."""
+    return replace(
+        form, position=_position(spec, "translation"), rotation=_rotation(spec, "rotation")
+    )
+
+
+def differing_keys(old: Spec, new: Spec) -> list[str]:
+    return [key for key in old | new if (key in old, old.get(key)) != (key in new, new.get(key))]
+
+
+def plain(value: object) -> Any:
+    """A copy of valid JSON, as it would come back."""
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def checked_value(key: object, value: object) -> Any:
+    """A copy of what is to be put in a spec. Raises Refused."""
+    if type(key) is str and type(value) in (int, float) and abs(cast(float, value)) < 2**53:
+        return value
+    try:
+        check_json({key: value})
+    except Refused as refusal:
+        raise Refused(f"{key!r:.60} cannot be set. {refusal.reason}") from None
+    return plain(value)
+
+
+def check_size(spec: Spec) -> None:
+    """For a spec whose values are each valid. It is quick for a small one."""
+    if len(msgspec.json.encode(spec)) > 2 * MAX_SPEC_VALUES:  # a value takes two bytes or more
+        check_json(spec)
 
 
 def check_json(spec: object) -> None:
@@ -193,6 +248,21 @@ def _layers(value: object) -> list[str]:
     if isinstance(value, list | tuple) and all(isinstance(layer, str) for layer in value):
         return list(value)
     raise Refused("A card's layers must be a list of names, such as ['walk'].")
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and re.match(NAME_PATTERN, value) is not None
+
+
+def _behaviors(value: object) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    names: Sequence[Any] = value if isinstance(value, list | tuple) else [None]
+    if len(names) <= MAX_BEHAVIORS and all(map(_is_name, names)):
+        return tuple(dict.fromkeys(names))
+    raise Refused(
+        f"A card's behaviorModules must be a list of up to {MAX_BEHAVIORS} names, such as ['Spin']."
+    )
 
 
 def _parent(value: object) -> str | None:

@@ -51,7 +51,7 @@ class Frame:
         return space.clamped(local, -space.BOUND_M, space.BOUND_M), space.after(back, rotation)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, weakref_slot=True)
 class LiveCard:
     id: str
     owner: str

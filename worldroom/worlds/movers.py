@@ -54,8 +54,10 @@ class Movers:
         if (mover := _Mover(card, body, 0, False)).endless:
             self._movers[card.entity] = mover
 
-    def redirect(self, card: LiveCard, body: SceneBody | None, distance_m: float) -> None:
-        """Sends it to where its spec now says."""
+    def redirect(
+        self, card: LiveCard, body: SceneBody | None, distance_m: float, within_ticks: int | None
+    ) -> None:
+        """Sends it to where its spec now says, at its own pace unless told."""
         mover = self._movers.pop(card.entity, None)
         if distance_m > MAX_GLIDE_M or len(self._movers) >= MAX_MOVERS:
             self._physics.teleport(card.entity, card.frame.placement)
@@ -63,7 +65,7 @@ class Movers:
             self.add(card, body)
             return
         ticks = max(_MIN_GLIDE_TICKS, math.ceil(distance_m / _GLIDE_MPS / TICK_S))
-        ticks = max(ticks, mover.glide_ticks if mover else 0)
+        ticks = within_ticks or max(ticks, mover.glide_ticks if mover else 0)
         self._movers[card.entity] = _Mover(card, body, ticks, True)
 
     def remove(self, entity: int) -> None:

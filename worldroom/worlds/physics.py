@@ -158,10 +158,16 @@ class Physics:
         rows = np.frombuffer(packed, "<f4").reshape(-1, _PACKED_POSE_WORDS)
         return [entity for entity, _ in awake], rows[:, _PACKED_POSE].astype(np.float64)
 
-    def cast_ray(self, origin: Vec3, direction: Vec3, reach_m: float) -> Hit | None:
-        """`direction` is of unit length. From inside a card's shape, the distance is 0."""
+    def cast_ray(
+        self, origin: Vec3, direction: Vec3, reach_m: float, but: int | None = None
+    ) -> Hit | None:
+        """`direction` is of unit length. From inside a card's shape, the distance is 0. It passes
+        through the entity `but`."""
         ray = rapier.Ray(origin, direction)
-        found = self.queries().cast_ray_and_get_normal(ray, reach_m, True, _NOT_PEOPLE)
+        among = _NOT_PEOPLE
+        if but in self._handles:
+            among = rapier.QueryFilter().exclude_sensors().exclude_rigid_body(self._handles[but])
+        found = self.queries().cast_ray_and_get_normal(ray, reach_m, True, among)
         if found is None:
             return None
         return Hit(found[1].toi, found[1].normal.to_tuple(), self._entity_with(found[0]))

@@ -2,14 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Set
 from dataclasses import replace
 
 import numpy as np
 
 from worldroom.worlds import scene_cards, space
 from worldroom.worlds.bodies import Bodies
-from worldroom.worlds.cards import POSE_KEYS, Form, Spec, read_form
+from worldroom.worlds.cards import (
+    KNOWN_KEYS,
+    POSE_KEYS,
+    Form,
+    Spec,
+    check_size,
+    read_form,
+    with_pose,
+)
 from worldroom.worlds.entities import Entities
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.ground import Ground
@@ -29,6 +37,8 @@ _MAX_CARRY_MPS = 20.0
 _NOTICEABLE = 0.003
 """Metres, or the distance between two quaternions: about a third of a degree."""
 _DROP_HEIGHT = (0.0, 2.0, 0.0)
+_UNLIKE_POSE = KNOWN_KEYS.difference(POSE_KEYS)
+_AIRY = (None, "trigger")
 _LARGE_RADIUS_M = 2.0
 """A smaller card comes into view by its position alone."""
 
@@ -43,6 +53,8 @@ class Simulation:
         self.cards_owned: Counter[str] = Counter()
         self.voice_cards: dict[str, LiveCard] = {}
         """Zones and stages."""
+        self.recast: dict[str, None] = {}
+        """Cards with behaviours that came, changed or went. Whoever reads it clears it."""
         self.physics = Physics(ground.mesh)
         self.triggers = Triggers(self.physics)
         self._bodies = Bodies(self.physics, self.entities)
@@ -85,6 +97,7 @@ class Simulation:
         card = LiveCard(card_id, owner, spec, form, entity)
         self.cards[card_id] = self.card_of[entity] = card
         self.cards_owned[owner] += 1
+        self._note_behaviors(card)
         self._note_voice(card)
         self.entities.everywhere[entity] = form.everywhere
         self._groups.join(card)
@@ -102,8 +115,38 @@ class Simulation:
     def replace(self, card: LiveCard, spec: Spec) -> None:
         self._rewrite(card, spec, [key for key in POSE_KEYS if spec.get(key) != card.spec.get(key)])
 
+    def rebuild(self, card: LiveCard, spec: Spec) -> None:
+        """As `replace`, but a body in motion is put where the spec says."""
+        self._rewrite(card, spec, POSE_KEYS)
+
+    def revise(self, card: LiveCard, spec: Spec, keys: Set[str], within_ticks: int | None) -> bool:
+        """A behaviour's change, of values that are each valid JSON. Given `within_ticks`, it is one
+        of a stream. Returns whether viewers will be told; if not, call `retell` in time."""
+        if KNOWN_KEYS.isdisjoint(keys):
+            check_size(spec)
+            card.spec = spec
+            return False
+        if within_ticks is None or not _only_moves(card, keys):
+            self._rewrite(card, spec, keys)
+            return True
+        check_size(spec)
+        card.form, card.spec, self._stirred = with_pose(card.form, spec), spec, True
+        if not self._redirect(card, within_ticks):
+            for each in card.family() if card.parts else (card,):
+                each.find_frame()
+                self.entities.move(each.entity, each.frame.position, each.frame.rotation)
+            if card.parent is not None:
+                self._widen_view(card, 0.0)
+        return False
+
+    def retell(self, card: LiveCard) -> None:
+        if card.parent is not None:  # its pose is part of its group's look
+            self._note_change(card)
+        self.entities.revision[card.entity] += 1
+
     def delete(self, card: LiveCard) -> None:
         """Its parts stay, as orphans."""
+        self._note_behaviors(card)
         self._note_change(card)
         self._groups.leave(card)
         self.voice_cards.pop(card.id, None)
@@ -133,7 +176,9 @@ class Simulation:
         self._note_change(card)
         if old.parent != new.parent:
             self._groups.leave(card)
+        self._note_behaviors(card)
         card.spec, card.form = spec, new
+        self._note_behaviors(card)
         self._note_voice(card)
         if old.parent != new.parent:
             self._groups.join(card)
@@ -159,14 +204,14 @@ class Simulation:
             card.form = self._read(card.id, card.spec)
             self._lay_out(card)
 
-    def _redirect(self, card: LiveCard) -> bool:
+    def _redirect(self, card: LiveCard, within_ticks: int | None = None) -> bool:
         """A kinematic card keeps its colliders and its parts when only its pose changes."""
         if card.motion != "kinematic":
             return False
         before = card.frame.position
         card.find_frame()
         body = self.substance.scene_bodies.get(card.id)
-        self._movers.redirect(card, body, math.dist(before, card.frame.position))
+        self._movers.redirect(card, body, math.dist(before, card.frame.position), within_ticks)
         self._widen_view(card, 0.0)
         return True
 
@@ -212,6 +257,10 @@ class Simulation:
             radius_m += self._farthest_m(card, entities.pose(root)[0])
         if radius_m > _LARGE_RADIUS_M:
             entities.radius[root] = max(entities.radius[root], radius_m)
+
+    def _note_behaviors(self, card: LiveCard) -> None:
+        if card.form.behaviors:
+            self.recast[card.id] = None
 
     def _note_voice(self, card: LiveCard) -> None:
         if card.form.voice is None:
@@ -324,6 +373,23 @@ class Simulation:
         return moved
 
 
+def _only_moves(card: LiveCard, keys: Set[str]) -> bool:
+    """Whether poses alone can tell of the change, with no collider made anew."""
+    if card.carrier is not None or not _UNLIKE_POSE.isdisjoint(keys):
+        return False
+    family = card.family() if card.parts else (card,)
+    return card.form.body == "kinematic" or all(each.form.body in _AIRY for each in family)
+
+
 def _build_of(form: Form) -> tuple[object, ...]:
     """All that its colliders and its parts depend on, but for its pose."""
-    return form.shape, form.scale, form.body, form.parent, form.model, form.mass_kg, form.motion
+    return (
+        form.shape,
+        form.scale,
+        form.body,
+        form.parent,
+        form.model,
+        form.mass_kg,
+        form.motion,
+        form.pinned,
+    )

@@ -9,9 +9,10 @@ from typing import Any
 
 from worldroom.cli.text import wording
 from worldroom.cli.text.surroundings import Sight, Surroundings, Tell
-from worldroom.client.world import RayHit, World
+from worldroom.client.world import World
 from worldroom.worlds import space
 from worldroom.worlds.errors import Refused, WorldroomError
+from worldroom.worlds.sightings import RayHit
 from worldroom.worlds.space import Vec3
 
 MAX_STEP_M = 50.0

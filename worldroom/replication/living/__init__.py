@@ -1,0 +1,1 @@
+"""The host's side of behaviours: their senses, rights, seats and saving."""

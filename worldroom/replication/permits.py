@@ -1,0 +1,128 @@
+"""What a member may do to cards, by a command or through the behaviours on their own."""
+
+from worldroom.replication.allowance import Allowance
+from worldroom.replication.room import Room
+from worldroom.replication.saves import Saves
+from worldroom.worlds import definitions, groups, prefabs, scene_cards
+from worldroom.worlds.acoustics import MAX_ZONES
+from worldroom.worlds.behaviors.builtin import PREFABS
+from worldroom.worlds.cards import Spec, read_form
+from worldroom.worlds.errors import Refused
+from worldroom.worlds.groups import LiveCard
+from worldroom.worlds.simulation import MAX_CARDS, Simulation
+
+DAILY_SPAWNS_PER_CARD = 20
+"""Times the member's quota. Every deleted card leaves a tombstone, and this bounds them."""
+CARETAKER = (
+    "Only a caretaker is hosting, so saved cards cannot change. Try again when a host bot or "
+    "someone with power 50 is here."
+)
+_DAY_S = 86_400
+
+
+class Permits:
+    """Each method raises Refused, and then nothing has changed."""
+
+    def __init__(self, world: Simulation, saves: Saves) -> None:
+        self._world = world
+        self._saves = saves
+        self._allowances: dict[tuple[str, str], Allowance] = {}
+
+    def spawn(
+        self, user_id: str, card_id: str, spec: Spec, room: Room, now: float, *, daily: bool = True
+    ) -> list[LiveCard]:
+        """The card and the parts of its prefab, not yet saved."""
+        require(room, user_id, room.rules.spawn, "Making cards")
+        self.check_saving(room)
+        specs = prefabs.expand(card_id, spec, self.find_prefab)
+        quota = room.rules.cards_per_member
+        if self._world.cards_owned[user_id] + len(specs) > quota:
+            raise Refused(f"This world allows each member {quota} cards. Delete some of yours.")
+        if len(self._world.cards) + len(specs) > MAX_CARDS:
+            raise Refused(f"A world holds at most {MAX_CARDS:,} cards. Delete some.")
+        made: list[LiveCard] = []
+        try:
+            for each_id, each in specs.items():
+                if made and (self._saves.find(each_id) or self._is_anothers(each_id, user_id)):
+                    raise Refused("Another card has had the ID of a part. Choose a new ID.")
+                self._check_parent(user_id, None, each, room)
+                self._check_voice(user_id, None, each, room)
+                limit = DAILY_SPAWNS_PER_CARD * quota
+                if daily and not self.spend("spawns", user_id, limit / _DAY_S, limit, now):
+                    raise Refused(
+                        f"This world allows each member {limit:,} new cards a day. Try later."
+                    )
+                made.append(self._world.spawn(each_id, user_id, each))
+        except Refused:
+            for card in reversed(made):
+                self._world.delete(card)
+            raise
+        return made
+
+    def find_prefab(self, name: str) -> Spec | None:
+        tree = self._saves.defined(definitions.id_of("prefab", name))
+        return tree if isinstance(tree, dict) else PREFABS.get(name)
+
+    def count_cards(self, spec: Spec) -> int:
+        return len(prefabs.expand("trial", spec, self.find_prefab)) if spec.get("prefab") else 1
+
+    def check_owner(self, user_id: str, card: LiveCard, room: Room) -> None:
+        if card.owner != user_id:
+            require(room, user_id, room.rules.edit_all, f"Changing a card of {card.owner}")
+
+    def check_edit(self, user_id: str, card: LiveCard, changes: Spec, room: Room) -> None:
+        if scene_cards.is_scenes(card.id):
+            for key in scene_cards.FIXED_KEYS:
+                if key in changes and changes[key] != card.spec.get(key):
+                    raise Refused(f"The scene's file decides this card's {key}. Change it there.")
+        if "parent" in changes or "noSave" in changes:
+            self._check_parent(user_id, card, card.spec | changes, room)
+        if changes.get("noSave") is True and any(part.form.saved for part in card.parts.values()):
+            raise Refused("Its saved parts would lose their parent. Give them noSave first.")
+        self._check_voice(user_id, card, changes, room)
+
+    def check_saving(self, room: Room) -> None:
+        if room.replaced:
+            raise Refused("This world is moving to its upgraded room. Try again there.")
+        if self._saves.saving and self._saves.store.disk_problem:
+            raise Refused(self._saves.store.disk_problem)
+
+    def spend(
+        self, what: str, user_id: str, per_second: float, burst: float, now: float, cost: int = 1
+    ) -> bool:
+        allowance = self._allowances.get((what, user_id))
+        if allowance is None or allowance.per_second != per_second:
+            allowance = self._allowances[what, user_id] = Allowance(per_second, burst, now)
+        return allowance.spend(cost, now)
+
+    def _is_anothers(self, card_id: str, user_id: str) -> bool:
+        held = self._saves.store.ledger.get(card_id)
+        return held is not None and held.owner != user_id
+
+    def _check_parent(self, user_id: str, card: LiveCard | None, spec: Spec, room: Room) -> None:
+        if spec.get("parent") is None or (form := read_form(spec)).parent is None:
+            return
+        if (parent := self._saves.find(form.parent)) is None:
+            raise Refused(f"There is no card {form.parent} to be its parent. Spawn that first.")
+        if parent.owner != user_id and not (card and card.parent is parent):
+            require(room, user_id, room.rules.edit_all, f"Adding to a card of {parent.owner}")
+        if self._saves.saving and form.saved and parent.temporary:
+            raise Refused("Its parent is not saved, so it would lose it. Give it noSave too.")
+        groups.check_parent(card, parent)
+
+    def _check_voice(self, user_id: str, card: LiveCard | None, changes: Spec, room: Room) -> None:
+        """A zone can silence whoever it is put on, and a stage reaches everyone."""
+        zones = self._world.voice_cards
+        moved = card is not None and any(card in zone.lineage() for zone in zones.values())
+        if (made := changes.get("voiceZone") is not None) or moved:
+            require(room, user_id, room.rules.stage, "Making or changing a zone or a stage")
+        if made and not (card and card.id in zones) and len(zones) >= MAX_ZONES:
+            raise Refused(f"A world holds {MAX_ZONES} zones and stages. Delete one.")
+
+
+def require(room: Room, user_id: str, power: int, action: str) -> None:
+    if room.power(user_id) < power:
+        raise Refused(
+            f"{action} takes power {power} in this room, and you have {room.power(user_id):.0f}. "
+            "Ask a room admin."
+        )

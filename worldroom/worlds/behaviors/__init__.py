@@ -1,0 +1,1 @@
+"""Behaviours: what makes cards act. See docs/behaviors.md."""

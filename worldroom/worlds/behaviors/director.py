@@ -1,0 +1,203 @@
+"""A round of behaviours: who is called in which order, and what becomes of each call."""
+
+from collections import defaultdict
+from functools import partial
+from random import Random
+from typing import Protocol
+
+from worldroom.worlds import cards
+from worldroom.worlds.behaviors import acts, timers
+from worldroom.worlds.behaviors.active import Surroundings
+from worldroom.worlds.behaviors.authoring import Job
+from worldroom.worlds.behaviors.calls import GONE, Call, CardEvent, Fault, Role
+from worldroom.worlds.behaviors.card_world import CardWorld
+from worldroom.worlds.behaviors.cast import Cast
+from worldroom.worlds.behaviors.library import Library
+from worldroom.worlds.behaviors.native import NativeRunner, overrides
+from worldroom.worlds.cards import Spec
+from worldroom.worlds.errors import Refused
+from worldroom.worlds.groups import LiveCard
+
+MAX_WAVES = 8
+"""A wave gives each behaviour on each card one event. What is left waits for the next round."""
+EVENTS_PER_ROUND = 2000
+"""No further wave starts after this many."""
+MAX_DT_S = 0.25
+MAX_JOBS = 100
+"""Further ones wait until there is room."""
+
+
+class Stage(Surroundings, Protocol):
+    """The host's side. Its methods raise Refused, which stops the behaviour on that card."""
+
+    def revise(self, card: LiveCard, spec: Spec, changes: Spec, stepping: bool) -> None: ...
+
+    def carry_out(self, role: Role, asked: list[acts.Act]) -> None:
+        """Charges for all of them, and does those that are the host's."""
+
+    def report(self, role: Role) -> None:
+        """It has just been stopped."""
+
+
+class Director:
+    def __init__(
+        self, stage: Stage, library: Library, rng: Random, hosts: tuple[str | None, str]
+    ) -> None:
+        """`hosts` are the user IDs of the last host and of this one."""
+        self.cast = Cast(stage.world, library, stage.report)
+        self.jobs: dict[Role, tuple[NativeRunner, Job]] = {}
+        """Replaced, never changed in place."""
+        self._stage = stage
+        self._library = library
+        self._cards = stage.world.cards
+        self._world = CardWorld(stage, self.cast.wearers, rng)
+        self._hosts = hosts
+        self._with_jobs: dict[Role, None] = {}
+        self._announced = False
+
+    def run_round(self, time_s: float) -> None:
+        cast = self.cast
+        cast.time_s = self._world._time = time_s
+        self._library.begin_round()
+        cast.catch_up()
+        if not self._announced:
+            self._announced = True
+            self.tell_all(CardEvent("host", from_=self._hosts[0], to=self._hosts[1]))
+        cast.ring_timers()
+        self.run_events()
+        for key in sorted(cast.steppers):
+            self._step(cast.steppers.get(key, {}), time_s)
+        if cast.restarted:
+            self._update_jobs()
+
+    def run_events(self) -> None:
+        cast, count = self.cast, 0
+        for _ in range(MAX_WAVES):
+            cast.catch_up()
+            if not cast.pending or count >= EVENTS_PER_ROUND:
+                return
+            alike: defaultdict[tuple[int, str], list[Role]] = defaultdict(list)
+            for role in cast.pending:
+                alike[role.rank, role.name].append(role)
+            done = sum(self._run_wave(alike[key]) for key in sorted(alike))
+            count = count + done if done else EVENTS_PER_ROUND
+
+    def tell(self, card: LiveCard, event: CardEvent) -> None:
+        self.cast.catch_up()
+        for role in self.cast.roles.get(card.id, ()):
+            self.cast.tell(role, event)
+
+    def tell_all(self, event: CardEvent) -> None:
+        for role in self.cast.listeners:
+            self.cast.tell(role, event)
+
+    def end(self, successor: str | None) -> None:
+        for _, job in self.jobs.values():
+            job.from_, job.to = self._hosts[1], successor
+        self.jobs = {}
+
+    # What a runner reports
+
+    def succeed(self, call: Call, changes: Spec) -> None:
+        role = call.role
+        if role.runner is None or self._cards.get(role.card.id) is not role.card:
+            return  # an earlier call deleted it
+        try:
+            if call.acts or call.hook == "on":
+                changes = changes | self._timer_changes(call)
+            self._change(role.card, changes, call.hook == "step")
+            if call.acts:
+                self._stage.carry_out(role, call.acts)
+        except Refused as refusal:
+            self.fail(call, Fault(refusal.reason))
+            return
+        for act in call.acts:
+            if isinstance(act, acts.Send) and (card := self._cards.get(act.card_id)):
+                self.tell(card, act.event)
+
+    def fail(self, call: Call, fault: Fault) -> None:
+        if call.role.runner is not None:
+            self.cast.stop(call.role, fault)
+
+    def _run_wave(self, roles: list[Role]) -> int:
+        calls = [
+            Call(role, "setup" if role.waiting[0] is None else "on", role.waiting[0])
+            for role in roles
+            if role.waiting
+        ]
+        if not calls or (runner := calls[0].role.runner) is None:
+            return 0
+        done = runner.run(calls, self._world, self)
+        for call in calls[:done]:
+            role = call.role
+            if role.waiting and role.waiting[0] is call.argument:
+                role.waiting.popleft()
+            self.cast.pending.pop(role, None)
+            if role.waiting:
+                self.cast.pending[role] = None
+        return done
+
+    def _step(self, roles: dict[Role, None], time_s: float) -> None:
+        calls = [
+            Call(role, "step", min(max(time_s - role.stepped_at, 0.0), MAX_DT_S))
+            for role in roles
+            if not role.waiting or role.waiting[0] is not None
+        ]
+        if not calls or (runner := calls[0].role.runner) is None:
+            return
+        done = runner.run(calls, self._world, self)
+        for call in calls[:done]:
+            call.role.stepped_at = time_s
+        for call in calls[:done] if done < len(calls) else ():
+            if call.role in roles:  # to the back of the line
+                roles[call.role] = roles.pop(call.role)
+
+    def _timer_changes(self, call: Call) -> Spec:
+        asked = [act for act in call.acts if isinstance(act, acts.SetTimer)]
+        event, role, time_s = call.argument, call.role, self.cast.time_s
+        rung = event.name if isinstance(event, CardEvent) and event.type == "timer" else None
+        if not asked and rung is None:
+            return {}
+        own = timers.read(role.card.spec, role.name)
+        if rung in own and own[rung][0] <= time_s:
+            timers.ring(own, rung, time_s)
+        for act in asked:
+            timers.apply(own, act, time_s, call.hook == "setup")
+        return timers.written(role.card.spec, role.name, own)
+
+    def _change(self, card: LiveCard, changes: Spec, stepping: bool) -> None:
+        news, old = {}, card.spec
+        for key, given in changes.items():
+            value = given if given is GONE else cards.checked_value(key, given)
+            before = old.get(key, GONE)
+            # To Python, 1 == True.
+            if before != value or isinstance(before, bool) != isinstance(value, bool):
+                news[key] = value
+        if news:
+            spec = old | news
+            if GONE in news.values():
+                spec = {key: value for key, value in spec.items() if value is not GONE}
+            self._stage.revise(card, spec, news, stepping)
+        if timers.KEY in changes:
+            self.cast.set_alarm(card)
+
+    def _update_jobs(self) -> None:
+        restarted, self.cast.restarted = self.cast.restarted, {}
+        for role in restarted:
+            self._with_jobs.pop(role, None)
+            if isinstance(role.runner, NativeRunner) and overrides(role.runner.kind, "job"):
+                self._with_jobs[role] = None
+        jobs = {role: job for role, job in self.jobs.items() if role not in restarted}
+        for role in self._with_jobs:
+            if role not in jobs and len(jobs) < MAX_JOBS and isinstance(role.runner, NativeRunner):
+                job = Job(*self._hosts, role.card, lambda changes: None)
+                job._edit = partial(self._edit_for_job, role, job)
+                jobs[role] = role.runner, job
+        if jobs != self.jobs:
+            self.jobs = jobs
+
+    def _edit_for_job(self, role: Role, job: Job, changes: Spec) -> None:
+        """One that has been cancelled, and has yet to notice, changes nothing."""
+        current = role in self.jobs and self.jobs[role][1] is job
+        if current and self._cards.get(role.card.id) is role.card:
+            self._change(role.card, changes, False)
