@@ -1,7 +1,7 @@
 """One visit in the simulator, and the disk that outlives it."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from random import Random
 from typing import Any
 
@@ -34,12 +34,15 @@ class Disk:
 class SimulatedPeer:
     """From `Simulator.join`. Commands return at once, and take effect as the simulator runs."""
 
-    def __init__(self, core: Peer, disk: Disk, rng: Random) -> None:
+    def __init__(
+        self, core: Peer, disk: Disk, rng: Random, say: Callable[["SimulatedPeer", str], None]
+    ) -> None:
         self.events: list[Event] = []
         self.refusals: list[str] = []
         self._core = core
         self._disk = disk
         self._rng = rng
+        self._say = say
         self._running = True
         self._answers: dict[int, Answer] = {}
         self._received: deque[tuple[str, bytes]] = deque(maxlen=5000)
@@ -99,6 +102,9 @@ class SimulatedPeer:
     def edit(self, card_id: str, /, **changes: Any) -> None:
         self._send(messages.Edit(0, card_id, changes))
 
+    def rebuild(self, card_id: str, spec: Mapping[str, Any]) -> None:
+        self._send(messages.Rebuild(0, card_id, dict(spec)))
+
     def delete(self, card_id: str) -> None:
         self._send(messages.Delete(0, card_id))
 
@@ -108,6 +114,19 @@ class SimulatedPeer:
     def release(self, card_id: str, *, velocity: Vec3 | None = None) -> None:
         seen = self._core.follower.replica.cards.get(card_id)
         self._send(messages.Release(0, card_id, seen.state.lease if seen else 0, velocity))
+
+    def use(self, card_id: str, *, text: str | None = None) -> None:
+        self._send(messages.Use(0, card_id, text=text))
+
+    def define_behavior(self, name: str, source: str | None) -> None:
+        self._send(messages.Define(0, "behavior", name, source))
+
+    def define_prefab(self, name: str, tree: Mapping[str, Any] | None) -> None:
+        self._send(messages.Define(0, "prefab", name, None if tree is None else dict(tree)))
+
+    def say(self, text: str) -> None:
+        """In the room's chat."""
+        self._say(self, text)
 
     def _send(self, command: Command) -> int:
         return self._core.follower.outbox.add(command)

@@ -2,23 +2,29 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Mapping
+import logging
+import traceback
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from random import Random
 from typing import Any
 
+from worldroom.client.installed import Installed, Source
 from worldroom.replication import effects
 from worldroom.replication.effects import Effect
-from worldroom.replication.events import Event
+from worldroom.replication.events import Chat, Event
 from worldroom.replication.messages import PROTOCOL_VERSION, Address, Answer, new_visit
 from worldroom.replication.peer import Peer
 from worldroom.replication.roles import Wishes
 from worldroom.replication.room import Room
 from worldroom.replication.signals import Probe, Status
+from worldroom.storage.quickjs import open_sandbox
 from worldroom.testing.network import Network
 from worldroom.testing.simulated_peer import Disk, SimulatedPeer
 from worldroom.worlds import models
+from worldroom.worlds.behaviors.calls import Sandbox
+from worldroom.worlds.errors import WorldroomError
 from worldroom.worlds.gltf import read_model, read_scene
 from worldroom.worlds.ground import Ground, prepare_ground
 from worldroom.worlds.ledger import Version
@@ -29,20 +35,27 @@ _DISK_DELAY_S = (0.001, 0.04)
 _DISK_RETRY_S = 1.0
 _LOAD_DELAY_S = (0.01, 0.5)
 
+log = logging.getLogger(__name__)
+
 
 class Simulator:
     """One room. `loss` is the share of packets and signals that are lost, `delay_s` the range of a
-    packet's delay, and `state_delay_s` that of room state on its way to each peer.
+    packet's delay, and `state_delay_s` that of room state on its way to each peer. Every
+    peer has `behaviors` installed: classes that extend `Behavior`, and folders or files of them.
     """
 
     def __init__(
         self,
         seed: int = 0,
         *,
+        behaviors: Iterable[Source] = (),
         loss: float = 0.0,
         delay_s: tuple[float, float] = (0.01, 0.04),
         state_delay_s: tuple[float, float] = (0.02, 0.3),
     ) -> None:
+        self.faults: list[str] = []
+        """Why each behaviour that was stopped was stopped, with its traceback."""
+        self._installed = Installed(behaviors).kinds
         self._rng = Random(seed)
         self._network = Network(self._rng, loss, delay_s)
         self._state_delay_s = state_delay_s
@@ -121,7 +134,8 @@ class Simulator:
     def _start(self, user_id: str, wishes: Wishes, disk: Disk) -> SimulatedPeer:
         me = Address(user_id, "SIM", new_visit(user_id, f"{self._rng.getrandbits(32):08x}"))
         core = Peer(me, self._room, wishes, Random(self._rng.getrandbits(64)), self.now)
-        peer = SimulatedPeer(core, disk, self._rng)
+        core.repertoire.installed = self._installed
+        peer = SimulatedPeer(core, disk, self._rng, self._say)
         peer._checkpoints = self._checkpoints
         self._peers.append(peer)
         self._after(0, peer, self._tick)
@@ -135,6 +149,8 @@ class Simulator:
 
     def _tick(self, peer: SimulatedPeer) -> None:
         peer._core.store.wall_s = self.now
+        if peer._core.repertoire.wants_sandbox and peer._core.repertoire.sandbox is None:
+            peer._core.repertoire.sandbox = _sandbox()
         peer._core.advance(self.now, _never)
         self._after(self._tick_s, peer, self._tick)
 
@@ -180,6 +196,9 @@ class Simulator:
                 self._on_disk(peer, self._write_journal, effect)
             case effects.ReadHistory():
                 self._on_disk(peer, self._read_history, effect)
+            case effects.BehaviorStopped():
+                self.faults.append(_describe(effect))
+                log.warning("%s", self.faults[-1])
             case Answer():
                 peer._answers[effect.id] = effect
                 peer.refusals += [effect.error] if effect.error else []
@@ -222,6 +241,16 @@ class Simulator:
         self._merge_checkpoints(peer)
 
     # Matrix
+
+    def _say(self, sender: SimulatedPeer, text: str) -> None:
+        for peer in self._peers:
+            arrival = self.now + self._rng.uniform(*self._state_delay_s)
+            peer._state_until = max(peer._state_until, arrival)
+            self._network.at(peer._state_until, peer, partial(self._hear, peer, sender, text))
+
+    def _hear(self, peer: SimulatedPeer, sender: SimulatedPeer, text: str) -> None:
+        peer._core.hear_chat(sender.user_id, text)
+        self._carry_out(peer, Chat(sender.user_id, text))
 
     def _checkpoint_if_hosting(self, peer: SimulatedPeer) -> None:
         if peer._core.host and peer._core.host.saving:
@@ -271,6 +300,21 @@ class Simulator:
 
     def _ask(self, sender: SimulatedPeer, to: SimulatedPeer, signal: Probe | Status) -> None:
         to._core.receive_signal(sender._core.me, PROTOCOL_VERSION, signal, self.now)
+
+
+def _describe(stopped: effects.BehaviorStopped) -> str:
+    fault = stopped.fault
+    line = f", at line {fault.line}" if fault.line else ""
+    trace = traceback.format_exception(fault.error) if fault.error else []
+    head = f"{stopped.name} was stopped on card {stopped.card_id}{line}: {fault.message}\n"
+    return "".join([head, *trace]).rstrip()
+
+
+def _sandbox() -> Sandbox | str:
+    try:
+        return open_sandbox(None)
+    except WorldroomError as error:
+        return str(error)
 
 
 @functools.cache

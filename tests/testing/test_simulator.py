@@ -1,0 +1,31 @@
+"""The simulator, as the author of a behaviour uses it."""
+
+from worldroom import Behavior, Chat
+from worldroom.testing import Simulator
+
+
+class Echo(Behavior):
+    def on(self, card, event):
+        if event.type in ("chat", "use"):
+            card["heard"] = [*card.get("heard", []), 1 / len(event.text)]
+
+
+def test_a_behaviour_is_used_and_talked_to_and_its_fault_shows_where_it_failed():
+    sim = Simulator(behaviors=[Echo])
+    ada = sim.join("ada", listed=True)
+    ada.define_prefab("echo", {"behaviorModules": ["Echo"]})
+    card = ada.spawn({"prefab": "echo"})
+    sim.run(7)
+    ada.use(card, text="ab")
+    ada.say("abcd")
+    sim.run(1)
+    assert ada.spec(card)["heard"] == [0.5, 0.25]
+    assert Chat("@ada:sim", "abcd") in ada.events
+    ada.rebuild(card, {"behaviorModules": ["Echo"]})
+    sim.run(1)
+    ada.say("")
+    sim.run(1)
+    assert "heard" not in ada.spec(card)
+    (fault,) = sim.faults
+    assert "1 / len(event.text)" in fault
+    assert "ZeroDivisionError" in fault
