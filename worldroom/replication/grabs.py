@@ -9,7 +9,7 @@ from worldroom.worlds import space
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.groups import LiveCard
 from worldroom.worlds.simulation import Simulation
-from worldroom.worlds.space import Vec3
+from worldroom.worlds.space import Quat, Vec3
 
 MAX_HELD = 8
 REACH_M = 4.0
@@ -23,6 +23,8 @@ class Lease:
     card: LiveCard
     hand: Vec3
     """From the holder's chest, so that a card goes along with a holder who sends no hand."""
+    grip: Quat
+    """The card's rotation, as seen from the way that its holder faces."""
 
 
 class Grabs:
@@ -46,8 +48,11 @@ class Grabs:
             raise Refused("Holding a card takes an avatar. Join with one.")
         if len(self._held_by(viewer)) >= MAX_HELD:
             raise Refused(f"You are holding {MAX_HELD} cards. Release one first.")
-        lease = self.by_entity[card.entity] = Lease(next(self._numbers), viewer, card, space.ORIGIN)
-        self.move_hand(viewer, card.entity, self._world.entities.pose(card.entity)[0])
+        position, rotation = self._world.entities.pose(card.entity)
+        grip = space.after(space.inverse(self._facing(viewer)), rotation)
+        lease = Lease(next(self._numbers), viewer, card, space.ORIGIN, grip)
+        self.by_entity[card.entity] = lease
+        self.move_hand(viewer, card.entity, position)
         self._note_holder(card)
         self.on_change(card, viewer, True)
         return lease.number
@@ -73,6 +78,7 @@ class Grabs:
         """Call after anything that may change whether a card is or can be held."""
         if card.motion != "dynamic":
             self.by_entity.pop(card.entity, None)
+        self._world.hold(card, card.entity in self.by_entity)
         entities = self._world.entities
         entities.everywhere[card.entity] = card.form.everywhere or card.entity in self.by_entity
         entities.revision[card.entity] += 1
@@ -87,7 +93,8 @@ class Grabs:
         for lease in list(self.by_entity.values()):
             chest = space.add(lease.holder.feet, _CHEST)
             if lease.card.motion == "dynamic":
-                self._world.carry(lease.card, space.add(chest, lease.hand))
+                facing = space.after(self._facing(lease.holder), lease.grip)
+                self._world.carry(lease.card, space.add(chest, lease.hand), facing)
             else:  # a card above it has become its carrier
                 self.reconcile(lease.card)
 
@@ -110,6 +117,10 @@ class Grabs:
         self.reconcile(card)
         if card.entity in self._world.substance.heavy:
             self._world.note_solidity(card)
+
+    def _facing(self, holder: Viewer) -> Quat:
+        assert holder.entity is not None
+        return space.from_yaw(space.yaw_of(self._world.entities.pose(holder.entity)[1]))
 
     def _held_by(self, viewer: Viewer) -> list[Lease]:
         return [lease for lease in self.by_entity.values() if lease.holder is viewer]

@@ -41,18 +41,19 @@ class Telling:
         self._links = links
         self._epoch = epoch
         self._snapshot = Snapshot(world.entities)
-        self._people: dict[int, Viewer] = {}
+        self.people: dict[int, Viewer] = {}
+        """By entity."""
         self._triggers_revision = 0
 
     def new_view(self) -> ViewerState:
         return ViewerState(self._snapshot, self._describe)
 
     def arrive(self, entity: int, viewer: Viewer) -> None:
-        self._people[entity] = viewer
+        self.people[entity] = viewer
         self.roster = self.roster | {viewer.link.far_end.visit: viewer.user_id}
 
     def depart(self, entity: int) -> None:
-        gone = self._people.pop(entity).link.far_end.visit
+        gone = self.people.pop(entity).link.far_end.visit
         self.roster = {visit: user for visit, user in self.roster.items() if visit != gone}
 
     def refresh(self) -> None:
@@ -64,10 +65,10 @@ class Telling:
             self.inside = frozenset(
                 Inside(zone.id, zone.name, card=world.card_of[entity].id)
                 if entity in world.card_of
-                else Inside(zone.id, zone.name, self._people[entity].link.far_end.visit)
+                else Inside(zone.id, zone.name, self.people[entity].link.far_end.visit)
                 for zone in world.triggers.zones.values()
                 for entity in zone.seen_at
-                if entity in world.card_of or entity in self._people
+                if entity in world.card_of or entity in self.people
             )
 
     def send_view(
@@ -146,7 +147,7 @@ class Telling:
 
     def _describe(self, entity: int, whole: bool) -> EntityState:
         pose = self._snapshot.pose(entity)
-        if (viewer := self._people.get(entity)) is not None:
+        if (viewer := self.people.get(entity)) is not None:
             if not whole:
                 return EntityState(entity, pose)
             return EntityState(entity, pose, viewer.visit, stance=viewer.stance, seat=viewer.seat)

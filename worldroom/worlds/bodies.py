@@ -85,9 +85,9 @@ class Bodies:
         elif body := self._dynamic.get(entity):
             body.velocity = velocity
 
-    def carry(self, entity: int, velocity: Vec3) -> None:
+    def carry(self, entity: int, velocity: Vec3, spin: Vec3 | None) -> None:
         if self._is_free(entity):
-            self._physics.carry(entity, velocity)
+            self._physics.carry(entity, velocity, spin)
         elif entity in self.waiting or entity in self._new:  # a hand can pull it out of the crowd
             position, rotation = self._entities.pose(entity)
             position = space.add(position, space.scaled(velocity, space.TICK_S))

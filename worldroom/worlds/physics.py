@@ -18,6 +18,7 @@ _PACKED_POSE = [6, 7, 8, 2, 3, 4, 5]
 """An isometry's bytes are two words of header, the rotation, and the position."""
 _NOT_FIXED = rapier.QueryFilter.exclude_fixed()
 _NOT_PEOPLE = rapier.QueryFilter().exclude_sensors()
+_CONTACTS = rapier.ActiveEvents.COLLISION_EVENTS
 
 
 class Hit(NamedTuple):
@@ -45,6 +46,9 @@ class Physics:
         """Rapier's bodies are live views, and keeping them saves a third of reading the poses."""
         self._ground = self._world.add_collider(rapier.Collider.new(mesh).friction(0.8))
         self._queries_stale = True
+        self.feeling: set[int] = set()
+        """The entities whose contacts are reported, from when they are next added."""
+        self._contacts = self._world.event_handler = rapier.ChannelEventCollector()
 
     def replace_mesh(self, mesh: Mesh) -> None:
         self._world.remove_collider(self._ground)
@@ -67,6 +71,7 @@ class Physics:
             .mass(body.mass_kg)  # a dynamic body has one collider, and the others need no mass
             .friction(0.8)
             .restitution(0.2)
+            .active_events(_CONTACTS if entity in self.feeling else rapier.ActiveEvents.NONE)
             .user_data(round(2000 * max(each.halves)))  # its length in millimetres
             for each in body.colliders
         ]
@@ -119,17 +124,20 @@ class Physics:
 
     def movers_in(self, collider: Collider, placement: Placement, enough: int) -> list[int]:
         """The people and the dynamic and kinematic bodies that it touches, up to `enough`."""
-        found: list[int] = []
+        return self._touched_by(collider, placement, enough, _NOT_FIXED)
 
-        def note(handle: rapier.ColliderHandle) -> bool:
-            if (entity := self._entity_with(handle)) is not None:
-                found.append(entity)
-            return len(found) < enough
+    def bodies_in(self, collider: Collider, placement: Placement, enough: int) -> list[int]:
+        """The bodies of any kind that it touches, up to `enough`."""
+        among = rapier.QueryFilter(exclude_collider=self._ground).exclude_sensors()
+        return self._touched_by(collider, placement, enough, among)
 
-        if enough > 0:
-            pose = space.within(placement, collider.placement)
-            self.queries().intersect_shape(pose, collider.shape, note, _NOT_FIXED)
-        return found
+    def take_contacts(self) -> list[tuple[int | None, int | None]]:
+        """After each step: pairs that began to touch, of which one feels. None is the scene."""
+        return [
+            (self._entity_with(event.collider1), self._entity_with(event.collider2))
+            for event in self._contacts.drain_collision_events()
+            if event.started
+        ]
 
     def velocity(self, entity: int) -> Vec3:
         return self._body(entity).linvel.to_tuple()
@@ -140,12 +148,12 @@ class Physics:
         body.linvel = rapier.Vec3(*velocity)
         body.wake_up()
 
-    def carry(self, entity: int, velocity: Vec3) -> None:
+    def carry(self, entity: int, velocity: Vec3, spin: Vec3 | None) -> None:
         """Move a body as a hand would: weightless until `launch`, but still colliding."""
         body = self._body(entity)
         body.gravity_scale = 0.0
         body.linvel = rapier.Vec3(*velocity)
-        body.angvel = body.angvel * 0.8
+        body.angvel = body.angvel * 0.8 if spin is None else rapier.Vec3(*spin)
         body.wake_up()
 
     def step(self) -> tuple[list[int], NDArray[np.float64]]:
@@ -184,6 +192,21 @@ class Physics:
             self._world.update_query_pipeline()
             self._queries_stale = False
         return self._world.query_pipeline
+
+    def _touched_by(
+        self, collider: Collider, placement: Placement, enough: int, among: rapier.QueryFilter
+    ) -> list[int]:
+        found: list[int] = []
+
+        def note(handle: rapier.ColliderHandle) -> bool:
+            if (entity := self._entity_with(handle)) is not None:
+                found.append(entity)
+            return len(found) < enough
+
+        if enough > 0:
+            pose = space.within(placement, collider.placement)
+            self.queries().intersect_shape(pose, collider.shape, note, among)
+        return found
 
     def _insert(
         self, entity: int, builder: rapier.RigidBodyBuilder, colliders: list[rapier.ColliderBuilder]

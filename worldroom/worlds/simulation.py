@@ -28,6 +28,7 @@ from worldroom.worlds.people import People
 from worldroom.worlds.physics import Physics
 from worldroom.worlds.space import Placement, Quat, Vec3
 from worldroom.worlds.substance import Substance
+from worldroom.worlds.touches import Touches
 from worldroom.worlds.triggers import Triggers
 
 MAX_CARDS = 100_000
@@ -57,6 +58,7 @@ class Simulation:
         """Cards with behaviours that came, changed or went. Whoever reads it clears it."""
         self.physics = Physics(ground.mesh)
         self.triggers = Triggers(self.physics)
+        self.touches = Touches(self.physics)
         self._bodies = Bodies(self.physics, self.entities)
         self.people = People(self.physics, self._bodies, self.entities)
         self.substance = Substance(
@@ -155,6 +157,7 @@ class Simulation:
         for part in self._groups.orphan_parts(card):
             self._lay_out(part)
         self.substance.remove(card)
+        self.physics.feeling.discard(card.entity)
         self._movers.remove(card.entity)
         self._awake.discard(card.entity)
         self._sent_home.discard(card.entity)
@@ -234,7 +237,10 @@ class Simulation:
     def _embody(self, card: LiveCard) -> None:
         self._stirred = True
         self._awake.discard(card.entity)
+        if card.motion == "dynamic" and card.form.pinned:
+            self._awake.add(card.entity)  # to come to rest in the next tick, and so be saved
         self._movers.remove(card.entity)
+        self.touches.note(card)
         was_heavy = card.entity in self.substance.heavy
         self._widen_view(card, self.substance.put(card))
         if was_heavy != (card.entity in self.substance.heavy):
@@ -302,10 +308,22 @@ class Simulation:
             velocity = velocity or self._bodies.velocity(card.entity)
             self._bodies.launch(card.entity, space.capped(velocity, MAX_THROW_MPS))
 
-    def carry(self, card: LiveCard, hand: Vec3) -> None:
-        gap = space.subtract(hand, self.entities.pose(card.entity)[0])
-        velocity = space.capped(space.scaled(gap, _CARRY_RATE_PER_S), _MAX_CARRY_MPS)
-        self._bodies.carry(card.entity, velocity)
+    def hold(self, card: LiveCard, held: bool) -> None:
+        """A pinned body is loose only while it is held."""
+        if held != (card.entity in self.substance.held):
+            self.substance.held ^= {card.entity}
+            if card.form.pinned:
+                self._embody(card)
+
+    def carry(self, card: LiveCard, hand: Vec3, facing: Quat) -> None:
+        """Only a pinned body is turned to `facing`."""
+        position, rotation = self.entities.pose(card.entity)
+        velocity = space.scaled(space.subtract(hand, position), _CARRY_RATE_PER_S)
+        spin = None
+        if card.form.pinned:
+            x, y, z, w = space.after(facing, space.inverse(rotation))
+            spin = space.scaled((x, y, z), math.copysign(2 * _CARRY_RATE_PER_S, w))
+        self._bodies.carry(card.entity, space.capped(velocity, _MAX_CARRY_MPS), spin)
 
     def step(self, wall_s: float | None = None) -> list[LiveCard]:
         """Returns the cards that came to rest in a new place, which their specs now say."""
@@ -322,6 +340,7 @@ class Simulation:
         stirred = self._stirred or self.people.stirred or bool(awake or self._movers)
         self._stirred = self.people.stirred = False
         self.triggers.step(self.tick, stirred)
+        self.touches.step(stirred)
         self._sent_home -= resting
         return self._write_poses(resting)
 
@@ -383,13 +402,5 @@ def _only_moves(card: LiveCard, keys: Set[str]) -> bool:
 
 def _build_of(form: Form) -> tuple[object, ...]:
     """All that its colliders and its parts depend on, but for its pose."""
-    return (
-        form.shape,
-        form.scale,
-        form.body,
-        form.parent,
-        form.model,
-        form.mass_kg,
-        form.motion,
-        form.pinned,
-    )
+    body = form.body, form.mass_kg, form.motion, form.pinned, bool(form.behaviors)
+    return form.shape, form.scale, form.parent, form.model, body

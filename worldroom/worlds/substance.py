@@ -25,6 +25,7 @@ class Substance:
         self.needs = Needs(models)
         self.heavy: set[int] = set()
         """The dynamic bodies that people cannot push."""
+        self.held: set[int] = set()
         self._entities = entities
         self._bodies = bodies
         self._triggers = triggers
@@ -71,6 +72,7 @@ class Substance:
         self._triggers.remove(card.id)
         self._carriers_due.pop(card.entity, None)
         self.heavy.discard(card.entity)
+        self.held.discard(card.entity)
         self.needs.drop(card.id)
         self._detach(card)
 
@@ -113,6 +115,10 @@ class Substance:
             too_long = 2 * max(body.colliders[0].halves) > MAX_MOVING_M
             if too_long or body.mass_kg > colliders.LIGHT_KG:
                 self.heavy.add(card.entity)
+            if card.form.pinned and card.entity not in self.held:
+                body = Body(
+                    "kinematic", body.colliders
+                )  # which triggers notice, unlike a fixed one
         else:
             body = Body(card.motion or "static", tuple(pieces))
         if pieces:

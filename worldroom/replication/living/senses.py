@@ -26,6 +26,7 @@ class Senses:
 
     def step(self) -> None:
         """Before each round."""
+        self._feel_touches()
         before, self._inside = self._inside, self._telling.inside
         if before is self._inside:
             return
@@ -42,6 +43,19 @@ class Senses:
         for inside in () if holds else self._entered:
             if inside.card == card.id:
                 self._feel_in(inside, replace(event, type="drop", card_id=card.id))
+
+    def _feel_touches(self) -> None:
+        people, cards = self._telling.people, self._world.card_of
+        feet = {entity: viewer.feet for entity, viewer in people.items()}
+        for entity, other in self._world.touches.take(feet):
+            if entity not in cards:
+                continue
+            if other is None:
+                self.feel(cards[entity], CardEvent("touch"))
+            elif person := people.get(other):
+                self.feel(cards[entity], CardEvent("touch", person.visit, person.user_id))
+            elif other in cards:
+                self.feel(cards[entity], CardEvent("touch", card_id=cards[other].id))
 
     def _feel_in(self, inside: Inside, event: CardEvent) -> None:
         if (trigger := self._world.cards.get(inside.trigger)) is not None:
