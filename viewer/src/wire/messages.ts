@@ -15,6 +15,7 @@ import {
 export const PROTOCOL_VERSION = 1;
 const MAX_MESSAGE_BYTES = 128 * 1024;
 const MAX_STANDBYS = 2;
+const MAX_SEAT_M = 100;
 
 /** One visit of one account, and the device whose inbox reaches it. */
 export interface Peer {
@@ -51,17 +52,40 @@ export interface Card {
 export const STANCES = ["stand", "crouch", "sit", "fly"] as const;
 export type Stance = (typeof STANCES)[number];
 
+/** Where on a card someone sits. */
+export interface Seating {
+  card: string;
+  /** The point under the hips, in unscaled metres along the card's axes. */
+  at: Vec3;
+}
+
 interface Update {
   entity: number;
   pose: Pose;
   card: Card | null;
   stance: Stance | null;
+  /** It counts wherever `stance` is given. */
+  seat?: Seating | null;
 }
 
 export interface Answer {
   id: number;
   error: string | null;
   lease: number | null;
+  /** What `describe` asked for. Unchecked. */
+  value?: unknown;
+}
+
+/** From a card, to this viewer. */
+export interface Notice {
+  /** `said`, `used`, `travel` or `fault`. Any other is to be passed over. */
+  kind: string;
+  card: string;
+  name: string;
+  text: string;
+  /** A visit. */
+  person: string | null;
+  line: number;
 }
 
 export interface Welcome {
@@ -93,6 +117,7 @@ export interface View {
   complete: boolean;
   /** Whether one may fly, if that is news. */
   fly: boolean | null;
+  notices?: Notice[];
 }
 
 export interface Bye {
@@ -108,17 +133,26 @@ export type HostMessage =
   | View
   | Bye
   | VoiceNews
+  | { type: "seated"; seat: Seating | null }
   | { type: "standbys"; standbys: Peer[] }
   | { type: "beat"; tick: number | null };
 
+type Definable = "behavior" | "prefab";
+
 export type Command =
+  | { type: "edit"; card: string; changes: Json }
+  | { type: "rebuild"; card: string; spec: Json }
+  | { type: "use"; card: string; action?: "hover" | "unhover"; position?: Vec3; text?: string }
+  | { type: "define"; kind: Definable; name: string; value?: string | Json }
+  | { type: "describe"; kind: Definable; name?: string }
   | { type: "spawn"; card: string; spec: Json; velocity?: Vec3 }
   | { type: "delete" | "grab"; card: string }
   | { type: "release"; card: string; lease: number; velocity?: Vec3 };
 
 export type FollowerMessage =
   | { type: "hello"; version: number; pose?: Pose; scene?: string }
-  | { type: "beat" }
+  | { type: "beat" | "unseat" }
+  | { type: "steer"; forward: number; right: number }
   | { type: "stance"; stance: Stance }
   | { type: "wait"; hears: boolean }
   | { type: "bye"; code: string; message: string }
@@ -148,6 +182,8 @@ export function decodeMessage(bytes: Uint8Array): HostMessage {
         pose: parsePose(message.pose),
         scene: text(message.scene, "scene"),
       };
+    case "seated":
+      return { type: "seated", seat: optional(message.seat, parseSeating) };
     case "view":
       return parseView(message);
     case "standbys": {
@@ -224,6 +260,7 @@ function parseView(message: Json): View {
     answers: list(message.answers, "answers", parseAnswer),
     complete: flag(message.complete, "complete"),
     fly: optional(message.fly, (fly) => flag(fly, "fly")),
+    notices: list(message.notices, "notices", parseNotice),
   };
 }
 
@@ -234,6 +271,28 @@ function parseUpdate(value: unknown): Update {
     pose: parsePose(update.pose),
     card: optional(update.card, parseCard),
     stance: optional(update.stance, parseStance),
+    seat: optional(update.seat, parseSeating),
+  };
+}
+
+function parseSeating(value: unknown): Seating {
+  const { card, at } = object(value, "seat");
+  const isNear = (metres: unknown) => typeof metres === "number" && Math.abs(metres) <= MAX_SEAT_M;
+  if (!Array.isArray(at) || at.length !== 3 || !at.every(isNear)) {
+    throw new ProtocolError("a seat must be at three numbers near its card");
+  }
+  return { card: text(card, "a seat's card"), at: at as Vec3 };
+}
+
+function parseNotice(value: unknown): Notice {
+  const notice = object(value, "a notice");
+  return {
+    kind: text(notice.kind, "kind"),
+    card: text(notice.card, "a notice's card"),
+    name: text(notice.name ?? "", "name"),
+    text: text(notice.text ?? "", "text"),
+    person: optional(notice.person, parseVisit),
+    line: integer(notice.line ?? 0, "line", 0, Number.MAX_SAFE_INTEGER),
   };
 }
 
@@ -283,6 +342,7 @@ function parseAnswer(value: unknown): Answer {
     id: integer(answer.id, "id", Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER),
     error: optional(answer.error, (error) => text(error, "error")),
     lease: optional(answer.lease, parseLease),
+    value: answer.value,
   };
 }
 

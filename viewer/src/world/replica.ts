@@ -65,6 +65,11 @@ export class Replica {
     this.clock = new HostClock(tick, nowMs);
   }
 
+  /** The card in view that has this ID. */
+  thing(id: string): Thing | null {
+    return this.byId.get(id) ?? null;
+  }
+
   applyBeat(tick: number, nowMs: number): void {
     this.clock.observe(tick, nowMs);
   }

@@ -1,7 +1,13 @@
 /** The world as this page lives in it: the host's view, and one's own body and hand. */
 
 import type { Delivered, Link, LinkOwner } from "../link/link";
-import { type FollowerMessage, type Place, PROTOCOL_VERSION, type Stance } from "../wire/messages";
+import {
+  type FollowerMessage,
+  type Notice,
+  type Place,
+  PROTOCOL_VERSION,
+  type Stance,
+} from "../wire/messages";
 import type { Pose, PoseFrame } from "../wire/poses";
 import { Commands } from "./commands";
 import { Hand } from "./hand";
@@ -25,6 +31,8 @@ export interface Surroundings {
   /** Called once for each step. */
   takeIntent(): Intent;
   notify(refusal: string): void;
+  /** Called for each one, after the view that it came in has reached the replica. */
+  notice?(notice: Notice): void;
 }
 
 export class World implements LinkOwner {
@@ -35,7 +43,7 @@ export class World implements LinkOwner {
   replica = new Replica(0, 0);
   /** The scene that a host last put us in. It outlasts the link, and so does our place in it. */
   scene: string | null = null;
-  private readonly commands: Commands;
+  readonly commands: Commands;
   /** This link's view, which becomes `replica` once it is whole. */
   private incoming: Replica | null = null;
   /** Where `hello` said that we stood, until the host has placed us. */
@@ -96,6 +104,7 @@ export class World implements LinkOwner {
         this.incoming?.applyView(message, nowMs);
         if (this.incoming?.complete) this.replica = this.incoming;
         for (const answer of message.answers) this.commands.settle(answer);
+        for (const notice of message.notices ?? []) this.around.notice?.(notice);
         break;
       case "beat":
         if (message.tick !== null) this.incoming?.applyBeat(message.tick, nowMs);
