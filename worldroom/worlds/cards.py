@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeAlias, cast
 
 import msgspec
 
-from worldroom.worlds import space
+from worldroom.worlds import shown_keys, space
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.sounds import Playback
 from worldroom.worlds.space import Quat, Vec3
@@ -32,13 +32,17 @@ KNOWN_KEYS = frozenset(
         *POSE_KEYS,
         *BUILD_KEYS,
         *("name", "hidden", "global", "noSave", "voiceZone", "sound", "prefab"),
-        *("behaviorModules", "color", "text", "textureLocation", "prompt", "link", "camera"),
+        *("behaviorModules", "color", "text", "textureLocation", "textureSha256", "light"),
+        *("prompt", "editable", "link", "camera"),
     )
 )
 """All that is checked, simulated or shown. Any other key is the card's own data."""
 NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9_-]{0,47}\Z"
 """Of a behaviour or a prefab."""
 MAX_BEHAVIORS = 16
+TYPES = ("object", "3d", "2d", "text", "lighting")
+SLAB_M = 0.03
+"""How thick a picture or a panel of text is to the touch."""
 SHAPES = ("box", "sphere", "cylinder", "capsule")
 BODIES = ("static", "kinematic", "dynamic", "trigger")
 MASS_KG = (0.001, 1e6)
@@ -93,20 +97,29 @@ class Form:
     """In the order in which they run."""
     pointable: bool
     pinned: bool
+    slab: bool
+    """A `2d` or `text` card with no shape."""
+
+    def extent(self, scale: Vec3) -> Vec3:
+        """The scale of its shape, given its own in the world."""
+        return (scale[0], scale[1], SLAB_M) if self.slab else scale
 
 
 def read_form(spec: Spec) -> Form:
     """Raises Refused, naming the key, unless the whole spec is valid."""
     check_json(spec)
-    for key in ("hidden", "global", "noSave", "pinned"):
+    for key in ("hidden", "global", "noSave", "pinned", "editable"):
         if not isinstance(spec.get(key), bool | None):
             raise Refused(f"A card's {key} must be true or false.")
     if not isinstance(spec.get("name"), str | None):
         raise Refused("A card's name must be text.")
     if (prefab := spec.get("prefab")) is not None and not _is_name(prefab):
         raise Refused("A card's prefab must be the name of one, such as 'door'.")
-    shape, model = _choice(spec, "shape", SHAPES), _model(spec)
-    walkable = "walk" in _layers(spec.get("layers")) and (shape or model)
+    kind, shape = _choice(spec, "type", TYPES), _choice(spec, "shape", SHAPES)
+    model, slab = _model(spec) if kind == "3d" else None, kind in ("2d", "text") and not shape
+    _file(spec, "textureLocation", "textureSha256", "upload_picture")
+    shown_keys.check(spec)
+    walkable = "walk" in _layers(spec.get("layers")) and (shape or model or slab)
     return Form(
         position=_position(spec, "translation"),
         rotation=_rotation(spec, "rotation"),
@@ -124,6 +137,7 @@ def read_form(spec: Spec) -> Form:
         behaviors=_behaviors(spec.get("behaviorModules")),
         pointable=spec.get("layers") is None or "pointer" in spec["layers"],
         pinned=bool(spec.get("pinned")),
+        slab=slab,
     )
 
 
@@ -271,20 +285,25 @@ def _parent(value: object) -> str | None:
     raise Refused("A card's parent must be the id of another card.")
 
 
-def _model(spec: Spec) -> Model | None:
-    url, sha256 = spec.get("dataLocation"), spec.get("dataSha256")
-    if spec.get("type") != "3d" or url is None:
+def _file(spec: Spec, url_key: str, hash_key: str, upload: str) -> tuple[str, str | None] | None:
+    if (url := spec.get(url_key)) is None:
         return None
     if not (isinstance(url, str) and MXC.fullmatch(url)):
         raise Refused(
-            "A 3d card's dataLocation must be an mxc:// URL, and nothing else is fetched. "
-            "Upload the file with client.upload_model."
+            f"A card's {url_key} must be an mxc:// URL, and nothing else is fetched. "
+            f"Upload the file with client.{upload}."
         )
+    sha256 = spec.get(hash_key)
     if sha256 is not None and not (isinstance(sha256, str) and _SHA256.fullmatch(sha256)):
-        raise Refused("A card's dataSha256 must be 64 hex digits, or left out.")
+        raise Refused(f"A card's {hash_key} must be 64 hex digits, or left out.")
+    return url, sha256 and sha256.lower()
+
+
+def _model(spec: Spec) -> Model | None:
+    if (file := _file(spec, "dataLocation", "dataSha256", "upload_model")) is None:
+        return None
     return Model(
-        url,
-        sha256 and sha256.lower(),
+        *file,
         _position(spec, "dataTranslation"),
         _rotation(spec, "dataRotation"),
         _scale(spec, "dataScale"),

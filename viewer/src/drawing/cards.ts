@@ -47,8 +47,8 @@ export class CardMeshes {
     const byShape = new Map([...this.batches.keys()].map((shape) => [shape, [] as Thing[]]));
     const shown = [...things].filter(({ form }) => !form.hidden);
     for (const thing of shown) {
-      const { shape, model } = thing.form;
-      if (!shape || model) continue;
+      const { shape, model, flat } = thing.form;
+      if (!shape || model || flat) continue;
       if (!byShape.has(shape)) byShape.set(shape, []);
       byShape.get(shape)?.push(thing);
     }

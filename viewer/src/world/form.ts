@@ -12,7 +12,7 @@ import {
   Vector3,
 } from "three";
 import { type Playback, playbackOf } from "../sound/playback";
-import type { Json } from "../wire/json";
+import { isObject, type Json } from "../wire/json";
 import type { Card } from "../wire/messages";
 
 /** One metre across. Shared, so never changed or freed. */
@@ -29,23 +29,43 @@ export type Shape = keyof typeof SHAPES;
 const MIN_SCALE = 1e-4;
 const MAX_SCALE = 8000;
 const PLACEHOLDER_SIZE = new Vector3(0.5, 0.5, 0.5);
+/** How thick a picture or a panel of text is to the touch, as in worldroom/worlds/cards.py. */
+export const SLAB_M = 0.03;
+const MAX_TEXT = 8000;
+const MAX_PROMPT = 160;
+const TYPES = ["object", "3d", "2d", "text", "lighting"] as const;
 
-/** The file that a `3d` card shows. */
-export interface ModelFile {
+export interface CardFile {
   url: string;
   /** In lower-case hex. */
   sha256: string | null;
   /** Equal for equal `url` and `sha256`. */
   key: string;
+}
+
+/** The file that a `3d` card shows. */
+export interface ModelFile extends CardFile {
   /** The model's place in the card. */
   matrix: Matrix4;
 }
 
+export interface Light {
+  kind: "point" | "spot";
+  /** In candela. */
+  intensity: number;
+  rangeM: number;
+  /** From a spot's axis to its edge, in radians. */
+  angle: number;
+}
+
 export interface Form {
-  /** Beside a `model`, it is the collider and is not drawn. */
+  type: (typeof TYPES)[number];
+  /** A `2d` or `text` card: a quad in its XY plane. */
+  flat: boolean;
+  /** Beside a `model`, or if `flat`, it is what is touched and is not drawn. */
   shape: Shape | null;
   model: ModelFile | null;
-  /** In the world. */
+  /** In the world. A flat card that names no shape is `SLAB_M` thick. */
   scale: Vector3;
   /** Of a sphere about the card's position that holds its shape. */
   radius: number;
@@ -55,19 +75,41 @@ export interface Form {
   dynamic: boolean;
   hidden: boolean;
   sound: Playback | null;
+  /** A picture or a video. */
+  texture: CardFile | null;
+  /** Empty for none. */
+  text: string;
+  light: Light | null;
+  /** What using it does. */
+  prompt: string | null;
+  /** Using it asks for text first. */
+  editable: boolean;
+  /** An http, https or matrix URL. */
+  link: string | null;
+  /** `at` is in seconds by the world's clock. */
+  camera: { visit: string | null; at: number | null } | null;
+  pinned: boolean;
+  /** It takes pointer events. */
+  pointable: boolean;
+  hasBehaviors: boolean;
 }
 
 /** A value of the wrong type means its default. */
 export function formOf(card: Card): Form {
   const { spec } = card;
-  const { body, color } = spec;
+  const { body, color, layers, behaviorModules } = spec;
+  const type = (card.node === null && TYPES.find((each) => each === spec.type)) || "object";
+  const flat = type === "2d" || type === "text";
   const hasBody = body === "static" || body === "kinematic" || body === "dynamic";
   const model = card.node === null ? modelOf(spec) : null;
   const named = typeof spec.shape === "string" && Object.hasOwn(SHAPES, spec.shape);
-  const fallback = (hasBody || card.solid) && !model ? "box" : null;
+  const fallback = (hasBody || card.solid || flat) && !model ? "box" : null;
   const shape = card.node !== null ? null : named ? (spec.shape as Shape) : fallback;
   const scale = scaleOf(card.scale ?? spec.scale);
+  if (flat && !named) scale.z = SLAB_M;
   return {
+    type,
+    flat,
     shape,
     model,
     scale,
@@ -77,6 +119,16 @@ export function formOf(card: Card): Form {
     dynamic: body === "dynamic" && !card.carrier,
     hidden: spec.hidden === true,
     sound: playbackOf(spec.sound),
+    texture: fileOf(spec.textureLocation, spec.textureSha256),
+    text: typeof spec.text === "string" ? spec.text.slice(0, MAX_TEXT) : "",
+    light: type === "lighting" ? lightOf(spec.light) : null,
+    prompt: (typeof spec.prompt === "string" && spec.prompt.slice(0, MAX_PROMPT)) || null,
+    editable: spec.editable === true,
+    link: linkOf(spec.link),
+    camera: cameraOf(spec.camera),
+    pinned: spec.pinned === true,
+    pointable: !Array.isArray(layers) || layers.includes("pointer"),
+    hasBehaviors: Array.isArray(behaviorModules) && behaviorModules.length > 0,
   };
 }
 
@@ -85,16 +137,47 @@ export function placeholderSize(form: Form): Vector3 {
   return form.dynamic ? form.scale : PLACEHOLDER_SIZE;
 }
 
+function fileOf(url: unknown, hash: unknown): CardFile | null {
+  if (typeof url !== "string") return null;
+  const sha256 = typeof hash === "string" ? hash.toLowerCase() : null;
+  return { url, sha256, key: JSON.stringify([url, sha256]) };
+}
+
 function modelOf(spec: Json): ModelFile | null {
-  const { type, dataLocation: url, dataSha256 } = spec;
-  if (type !== "3d" || typeof url !== "string") return null;
-  const sha256 = typeof dataSha256 === "string" ? dataSha256.toLowerCase() : null;
+  const file = spec.type === "3d" ? fileOf(spec.dataLocation, spec.dataSha256) : null;
+  if (!file) return null;
   const matrix = new Matrix4().compose(
     new Vector3().fromArray(numbers(spec.dataTranslation, 3) ?? [0, 0, 0]),
     rotationOf(spec.dataRotation),
     scaleOf(spec.dataScale),
   );
-  return { url, sha256, key: JSON.stringify([url, sha256]), matrix };
+  return { ...file, matrix };
+}
+
+function lightOf(value: unknown): Light {
+  const { kind, intensity, range, angle }: Json = isObject(value) ? value : {};
+  return {
+    kind: kind === "spot" ? "spot" : "point",
+    intensity: within(intensity, 0, 10_000) ?? 20,
+    rangeM: within(range, 0.1, 1000) ?? 15,
+    angle: within(angle, 0.01, 1.57) ?? 0.6,
+  };
+}
+
+/** Checked here too, since a `javascript:` URL from a bad host would be code. */
+function linkOf(value: unknown): string | null {
+  const allowed = typeof value === "string" && /^(https?:\/\/|matrix:)\S+$/i.test(value);
+  return allowed && URL.canParse(value) ? value : null;
+}
+
+function cameraOf(value: unknown): Form["camera"] {
+  if (!isObject(value)) return value === true ? { visit: null, at: null } : null;
+  const { visit, at } = value;
+  return { visit: typeof visit === "string" ? visit : null, at: within(at, 0, Number.MAX_VALUE) };
+}
+
+function within(value: unknown, low: number, high: number): number | null {
+  return typeof value === "number" && value >= low && value <= high ? value : null;
 }
 
 function rotationOf(value: unknown): Quaternion {
