@@ -26,6 +26,7 @@ class Substance:
         self.heavy: set[int] = set()
         """The dynamic bodies that people cannot push."""
         self.held: set[int] = set()
+        self.dynamic_shapes: dict[int, Collider] = {}
         self._entities = entities
         self._bodies = bodies
         self._triggers = triggers
@@ -52,6 +53,7 @@ class Substance:
         """Makes it anew where its entity is, at rest. Returns its radius."""
         self._bodies.remove(card.entity)
         self.heavy.discard(card.entity)
+        self.dynamic_shapes.pop(card.entity, None)
         self._detach(card)
         own = self._colliders(card)
         if card.form.body == "trigger":
@@ -73,6 +75,7 @@ class Substance:
         self._carriers_due.pop(card.entity, None)
         self.heavy.discard(card.entity)
         self.held.discard(card.entity)
+        self.dynamic_shapes.pop(card.entity, None)
         self.needs.drop(card.id)
         self._detach(card)
 
@@ -112,6 +115,7 @@ class Substance:
             # Without its model, it is the box that is drawn in the model's place.
             pieces = pieces or [colliders.of_card("box", card.frame.scale)]
             body = colliders.dynamic_body(pieces, card.form.mass_kg)
+            self.dynamic_shapes[card.entity] = body.colliders[0]
             too_long = 2 * max(body.colliders[0].halves) > MAX_MOVING_M
             if too_long or body.mass_kg > colliders.LIGHT_KG:
                 self.heavy.add(card.entity)

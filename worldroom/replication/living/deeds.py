@@ -19,7 +19,7 @@ TICKS_PER_ROUND = 3
 ACTS_PER_S = 200
 SPAWNS_PER_S = 10
 BURST_S = 10
-_PLACING_KEYS = frozenset(("translation", "rotation", "scale", "pinned"))
+_PLACING_KEYS = frozenset(("translation", "rotation", "scale", "pinned", "placedBy"))
 """Of a dynamic body, these may be set on behalf of anyone who may grab it."""
 _GUARDED_KEYS = frozenset(("parent", "voiceZone", "noSave"))
 

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator, MutableMapping
 from typing import Any, Protocol
 
+from worldroom.worlds import space
 from worldroom.worlds.behaviors.calls import GONE
 from worldroom.worlds.cards import Spec
 from worldroom.worlds.groups import LiveCard
@@ -65,6 +66,19 @@ class ActiveCard(MutableMapping[str, Any]):
     def scale(self) -> Vec3:
         """In the world, as three numbers."""
         return self._card.frame.scale
+
+    @property
+    def bounds(self) -> tuple[Vec3, Vec3]:
+        """The corners of a box around a dynamic body, in metres along its own axes. For any other
+        card, of a box as large as its scale."""
+        body = self._surroundings.world.substance.dynamic_shapes.get(self._card.entity)
+        halves = body.halves if body else space.scaled(self.scale, 0.5)
+        centre = body.placement[0] if body else space.ORIGIN
+        return space.subtract(centre, halves), space.add(centre, halves)
+
+    def __bool__(self) -> bool:
+        """True even with an empty spec, so that `if card := world.card(...)` is right."""
+        return True
 
     def get(self, key: str, default: Any = None) -> Any:
         if key in self._own:
