@@ -23,7 +23,7 @@ from worldroom.worlds.errors import WorldroomError
 ENTRY_POINTS = "worldroom.behaviors"
 VARIABLE = "WORLDROOM_BEHAVIORS"
 MAX_FILES = 1000
-_LOOK_EVERY_S = 0.25
+_LOOK_EVERY_S = 0.2
 
 Source: TypeAlias = type[Behavior] | str | os.PathLike[str]
 _Kinds: TypeAlias = dict[str, type[Behavior]]

@@ -47,6 +47,7 @@ def as_in_file(form: Form, body: SceneBody) -> Form:
         scale=(1.0, 1.0, 1.0),
         parent=None,
         model=None,
+        slab=False,
         motion=None,
         mass_kg=form.mass_kg or body.mass_kg,
     )

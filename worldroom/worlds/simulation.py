@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Container, Set
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -30,6 +31,7 @@ from worldroom.worlds.space import Placement, Quat, Vec3
 from worldroom.worlds.substance import Substance
 from worldroom.worlds.touches import Touches
 from worldroom.worlds.triggers import Triggers
+from worldroom.worlds.visibility import widen_view
 
 MAX_CARDS = 100_000
 MAX_THROW_MPS = 40.0
@@ -40,8 +42,6 @@ _NOTICEABLE = 0.003
 _DROP_HEIGHT = (0.0, 2.0, 0.0)
 _UNLIKE_POSE = KNOWN_KEYS.difference(POSE_KEYS)
 _AIRY = (None, "trigger")
-_LARGE_RADIUS_M = 2.0
-"""A smaller card comes into view by its position alone."""
 
 
 class Simulation:
@@ -64,6 +64,7 @@ class Simulation:
         self.substance = Substance(
             ground, self.entities, self._bodies, self.triggers, models or Models()
         )
+        self._widen_view = partial(widen_view, self.entities, self.substance)
         self._groups = Groups(self.cards)
         self._movers = Movers(self.physics, self.entities)
         self._awake: set[int] = set()
@@ -257,13 +258,6 @@ class Simulation:
             self._embody(card)
             self.throw(card, velocity)
 
-    def _widen_view(self, card: LiveCard, radius_m: float) -> None:
-        entities = self.entities
-        if (root := int(entities.root[card.entity])) != card.entity:
-            radius_m += self._farthest_m(card, entities.pose(root)[0])
-        if radius_m > _LARGE_RADIUS_M:
-            entities.radius[root] = max(entities.radius[root], radius_m)
-
     def _note_behaviors(self, card: LiveCard) -> None:
         if card.form.behaviors:
             self.recast[card.id] = None
@@ -273,16 +267,6 @@ class Simulation:
             self.voice_cards.pop(card.id, None)
         else:
             self.voice_cards[card.id] = card
-
-    def _farthest_m(self, part: LiveCard, point: Vec3) -> float:
-        """How far it is from a point, or will be taken by its own or its carrier's course."""
-        whole = part.carrier or part
-        if whole.motion != "kinematic" or whole.parent is None:
-            return math.dist(self.substance.pose_of(part)[0], point)
-        by = whole.form.motion.by if whole.form.motion else space.ORIGIN
-        offset = part.frame.position if part.carrier else space.ORIGIN
-        beyond_m = math.hypot(*whole.parent.frame.direct(by)) + math.hypot(*offset)
-        return math.dist(whole.frame.position, point) + beyond_m
 
     def _note_change(self, card: LiveCard) -> None:
         self._stirred = True
@@ -403,4 +387,4 @@ def _only_moves(card: LiveCard, keys: Set[str]) -> bool:
 def _build_of(form: Form) -> tuple[object, ...]:
     """All that its colliders and its parts depend on, but for its pose."""
     body = form.body, form.mass_kg, form.motion, form.pinned, bool(form.behaviors)
-    return form.shape, form.scale, form.parent, form.model, body
+    return form.shape, form.slab, form.scale, form.parent, form.model, body

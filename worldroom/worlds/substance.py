@@ -66,7 +66,7 @@ class Substance:
                 self._piece_of[card.entity] = self._carriers_due[whole.entity] = whole
             elif card.form.body is not None:
                 self._add_body(card, own)
-        drawn = own or (colliders.of_card(card.form.shape, card.frame.scale),)
+        drawn = own or (colliders.of_card(card.form.shape, card.form.extent(card.frame.scale)),)
         return max(each.radius_m for each in drawn)
 
     def remove(self, card: LiveCard) -> None:
@@ -137,7 +137,7 @@ class Substance:
         self.needs.drop(card.id)
         if (body := self.scene_bodies.get(card.id)) is not None:
             return self._ground.body_colliders[body.node]
-        return () if form.body is None else (colliders.of_card(form.shape, scale),)
+        return () if form.body is None else (colliders.of_card(form.shape, form.extent(scale)),)
 
 
 def _zone_id(ground: Ground, node: int) -> str:
