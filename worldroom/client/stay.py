@@ -8,16 +8,14 @@ from collections.abc import AsyncIterator
 from worldroom.client import visit
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
+from worldroom.client.base_stay import BaseStay
 from worldroom.client.installed import Installed
 from worldroom.client.soundscape import Soundscape
-from worldroom.client.streams import Broadcast
 from worldroom.client.visit import Visit
-from worldroom.client.voice import Voice
 from worldroom.client.watch import RoomWatch
 from worldroom.matrix import upgrades
 from worldroom.replication.roles import Wishes
 from worldroom.worlds.errors import WorldroomError
-from worldroom.worlds.walking.pipeline import Pipeline
 
 _LOOK_EVERY_S = 0.1
 _FIRST_RETRY_S = 1.0
@@ -45,18 +43,15 @@ async def stay_in(
         stay.end(None)
 
 
-class Stay:
+class Stay(BaseStay):
     visit: Visit
-    """The latest. It is over while the stay moves to a new room."""
     watch: RoomWatch
 
     def __init__(
         self, account: Account, wishes: Wishes, in_person: bool, installed: Installed | None
     ) -> None:
+        super().__init__()
         self.account = account
-        self.events = Broadcast()
-        self.pipeline = Pipeline()
-        self.voice = Voice(self)
         self._soundscape = Soundscape(account.assets)
         self.voice.sources.append(
             lambda head, now: self._soundscape.sounds(self.visit.peer, head[0], now)
@@ -64,27 +59,15 @@ class Stay:
         self._wishes = wishes
         self._installed = installed
         self._in_person = in_person
-        self._settled = asyncio.Event()
-        self._over = asyncio.Event()
 
     async def present(self) -> Visit:
-        """The current visit, once there is one."""
-        await self._settled.wait()
-        if self._over.is_set():
-            raise self._why_over()
+        await super().present()
         return self.visit
-
-    async def wait_until_over(self) -> WorldroomError:
-        await self._over.wait()
-        return self._why_over()
 
     def end(self, error: WorldroomError | None) -> None:
         if not self._over.is_set():
-            self.events.close(error)
-            self.voice.end(error)
+            super().end(error)
             self._soundscape.close()
-            self._over.set()
-            self._settled.set()
 
     async def run(self, room: str) -> None:
         try:
@@ -104,10 +87,7 @@ class Stay:
     async def _visit_until_moved(self) -> str:
         entering = visit.enter(self.account, self.watch, self._wishes, self.events, self._installed)
         async with entering as self.visit:
-            if avatar := self.visit.peer.follower.avatar:
-                avatar.walker.pipeline = self.pipeline
-            self.voice.wake()
-            self._settled.set()
+            self.settle()
             retry_s = _FIRST_RETRY_S
             while True:
                 self.visit.check_present()
@@ -131,6 +111,3 @@ class Stay:
             log.warning("This room's tombstone is ignored, and the world stays here. %s", error)
             self.watch.ignore_tombstone()
             return None
-
-    def _why_over(self) -> WorldroomError:
-        return self.events.error or WorldroomError(visit.LEFT)

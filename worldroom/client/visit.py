@@ -6,12 +6,12 @@ import logging
 import random
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable
-from typing import Any, TypeVar
+from collections.abc import AsyncIterator
 
 from worldroom.client import connections
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
+from worldroom.client.base_visit import COMMAND_WAIT_S, LEFT, BaseVisit  # noqa: F401
 from worldroom.client.courier import Courier
 from worldroom.client.installed import Installed
 from worldroom.client.keeper import Keeper
@@ -19,14 +19,14 @@ from worldroom.client.model_loads import ModelLoads
 from worldroom.client.scribe import Scribe
 from worldroom.client.streams import Broadcast
 from worldroom.client.troupe import Troupe
-from worldroom.client.walks import Walks
 from worldroom.client.watch import RoomWatch, Update
+from worldroom.matrix import rooms
 from worldroom.matrix.errors import RateLimited, Unreachable
 from worldroom.matrix.state import CHECKPOINT
 from worldroom.replication import effects, events
 from worldroom.replication.effects import Channel, Effect
 from worldroom.replication.election import ANSWER_WAIT_S
-from worldroom.replication.messages import Address, Answer, Bye, Command, new_visit
+from worldroom.replication.messages import Address, Bye, new_visit
 from worldroom.replication.peer import Peer
 from worldroom.replication.roles import Wishes
 from worldroom.replication.signals import CallSignal, Probe, Status
@@ -38,13 +38,9 @@ from worldroom.webrtc.switchboard import Switchboard
 from worldroom.worlds.errors import BadModel, Refused, WorldroomError
 
 HOST_WAIT_S = 30.0
-COMMAND_WAIT_S = 60.0
-LEFT = "You have left this world. Join it again."
 _POLL_S = 0.01
 _BREATH_S = 0.002
 """Left to the network between ticks, however far behind they are."""
-
-_Result = TypeVar("_Result")
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +62,7 @@ async def enter(
         yield visit
 
 
-class Visit:
+class Visit(BaseVisit):
     def __init__(
         self,
         account: Account,
@@ -77,12 +73,11 @@ class Visit:
     ) -> None:
         self.account = account
         self.watch = watch
-        self._events = events
         session, room = account.session, watch.room()
         me = Address(
             session.user_id, session.device_id, new_visit(session.user_id, secrets.token_hex(4))
         )
-        self.peer = Peer(me, room, wishes, random.Random(), _now())
+        super().__init__(Peer(me, room, wishes, random.Random(), _now()), events)
         journal = Journal(account.data_dir, room.room_id)
         self._scribe = Scribe(journal, self.peer, self._flush)
         self._keeper = Keeper(account, watch, self.peer, journal)
@@ -92,16 +87,11 @@ class Visit:
         self._switchboard = Switchboard(self, account.ice, account.turn.get, self._tasks)
         self._models = ModelLoads(account.assets, self._tasks, self.peer.model_loaded)
         self._troupe = Troupe(self.peer, installed, account.data_dir)
-        self._answers: dict[int, asyncio.Future[Answer]] = {}
-        self.walks = Walks(self.peer)
-        self.on_voice: Callable[[effects.HeardVoice], None] = lambda heard: None
         self._loading: asyncio.Task[None] | None = None
-        self._blocked: frozenset[str] = frozenset()
         self._was_cut_off = False
         self._scene_may_come = False
         self._flushing = False
         self._stopping = False
-        self._over = asyncio.Event()
 
     async def run(self) -> None:
         async with self._troupe.running(), self._tasks:
@@ -131,9 +121,9 @@ class Visit:
         peer, waiting_since = self.peer, _now()
         while True:
             self.check_present()
-            follower, scene = peer.follower, peer.scene
-            if follower.host and scene.url == follower.scene_url and not peer.about_to_take_over:
+            if self.is_inside:
                 return
+            follower, scene = peer.follower, peer.scene
             if scene.undecided or peer.store.is_loading or (peer.host and peer.host.saves.loading):
                 waiting_since = _now()
             self._give_up_if_hopeless(_now() - waiting_since, _now() - follower.progress_at)
@@ -152,48 +142,29 @@ class Visit:
             advice = peer.election.other_version(_now(), trusted=False)
             obstacle = peer.obstacle if peer.wishes.can_host else None
             reasons = (peer.scene.problem, peer.problem, advice, obstacle, self.watch.problem)
-            raise WorldroomError(next(filter(None, reasons), _NO_HOST))
+            raise WorldroomError(next(filter(None, reasons), NO_HOST))
+
+    @property
+    def room_id(self) -> str:
+        return self.watch.state.room_id
+
+    def now(self) -> float:
+        return _now()
+
+    def new_card_id(self) -> str:
+        return secrets.token_hex(8)
+
+    def display_name(self, user_id: str) -> str:
+        return self.watch.state.display_name(user_id)
+
+    async def say(self, text: str) -> None:
+        await rooms.say(self.account.session, self.room_id, text)
 
     def connection(self) -> Connection:
         return connections.to_host(self.peer, self._switchboard)
 
     def connections(self) -> dict[str, Connection]:
         return connections.to_followers(self.peer, self._switchboard)
-
-    def check_present(self) -> None:
-        if self._over.is_set():
-            raise self._why_over()
-
-    async def command(self, command: Command) -> Answer:
-        self.check_present()
-        outbox = self.peer.follower.outbox
-        command_id = outbox.add(command)
-        answered = self._answers[command_id] = asyncio.get_running_loop().create_future()
-        self._flush()
-        try:
-            async with asyncio.timeout(COMMAND_WAIT_S):
-                answer: Answer = await answered
-        except TimeoutError:
-            raise WorldroomError(
-                f"No host answered within {COMMAND_WAIT_S:.0f} s, so the command may not have been "
-                "applied. Check the world once it has a host."
-            ) from None
-        finally:
-            outbox.forget(command_id)
-            del self._answers[command_id]
-        if answer.error is not None:
-            raise Refused(answer.error)
-        return answer
-
-    def send_voice(self, payload: bytes, level: int, timestamp: int, marker: bool) -> None:
-        if not self._over.is_set():
-            self.peer.send_voice(payload, level, timestamp, marker, _now())
-            self._flush()
-
-    def tell_wishes(self) -> None:
-        """Before the next tick, so that a new listener misses as little as may be."""
-        if not self._over.is_set():
-            self._flush()
 
     # What the switchboard reports
 
@@ -219,7 +190,7 @@ class Visit:
         self._flush()
 
     def signal(self, to: Address, signal: CallSignal) -> None:
-        if not self._over.is_set():
+        if not self._is_over:
             self._courier.signal(to, signal)
 
     # Feeding the core, and acting for it
@@ -236,7 +207,7 @@ class Visit:
         self._was_cut_off = self.watch.problem is not None
         for line in update.chat:
             self.peer.hear_chat(line.sender, line.text)
-            if line.sender not in self._blocked:
+            if line.sender not in self.blocked:
                 self._events.publish(events.Chat(line.sender, line.text))
         for incoming in update.signals_for(self.peer.me.visit):
             envelope, signal = incoming.envelope, incoming.signal
@@ -249,10 +220,10 @@ class Visit:
 
     def _block(self) -> None:
         """Whoever is blocked seems to leave, and on being unblocked, to arrive."""
-        before, self._blocked = self._blocked, self.account.blocks.user_ids
-        self.peer.follower.ears.blocked = self._blocked
+        before, self.blocked = self.blocked, self.account.blocks.user_ids
+        self.peer.follower.ears.blocked = self.blocked
         for visit, user_id in self.peer.follower.replica.roster.items():
-            if (user_id in before) != (user_id in self._blocked):
+            if (user_id in before) != (user_id in self.blocked):
                 kind = events.Arrived if user_id in before else events.Departed
                 self._events.publish(kind(visit, user_id))
 
@@ -273,8 +244,6 @@ class Visit:
                 self._switchboard.send_voice(effect.link, effect.slot, effect.packet)
             case effects.Send():
                 self._switchboard.send(effect.link, effect.channel, effect.data)
-            case effects.HeardVoice():
-                self.on_voice(effect)
             case effects.Dial():
                 self._switchboard.dial(effect.link, effect.to)
             case effects.Close():
@@ -298,16 +267,10 @@ class Visit:
                 self._keeping = [self._tasks.create_task(job) for job in jobs]
             case effects.WriteJournal() | effects.ReadHistory():
                 self._scribe.add(effect)
-            case effects.WalkEnded():
-                self.walks.end(effect.problem)
             case effects.BehaviorStopped():
                 self._troupe.report(effect)
-            case Answer():
-                _succeed(self._answers.get(effect.id), effect)
-            case events.Arrived() | events.Departed() if effect.user_id in self._blocked:
-                pass
-            case events.Event():
-                self._events.publish(effect)
+            case _:
+                self.hand_to_program(effect)
 
     async def _load_scene(self, url: str) -> None:
         try:
@@ -328,7 +291,7 @@ class Visit:
             self._flush()
 
     def _wind_down(self) -> None:
-        self._over.set()
+        self._is_over = True
         self.peer.leave(_now())
         self._flush()
         self._troupe.step()
@@ -337,27 +300,15 @@ class Visit:
         self._models.stop()
         for task in filter(None, (self._loading, *self._keeping)):
             task.cancel()
-        self.walks.fail(self._why_over())
-        for waiting in self._answers.values():
-            _fail(waiting, self._why_over())
+        self._fail_waiters()
 
     def _why_over(self) -> WorldroomError:
         moving = "This world has moved to its upgraded room. Try again."
         return self.watch.ended or WorldroomError(moving if self.watch.is_replaced else LEFT)
 
 
-_NO_HOST = "Nobody is hosting this world. Start a host with: worldroom host ROOM"
+NO_HOST = "Nobody is hosting this world. Start a host with: worldroom host ROOM"
 
 
 def _now() -> float:
     return time.monotonic()
-
-
-def _succeed(future: asyncio.Future[_Result] | None, result: _Result) -> None:
-    if future is not None and not future.done():
-        future.set_result(result)
-
-
-def _fail(future: asyncio.Future[Any] | None, error: WorldroomError) -> None:
-    if future is not None and not future.done():
-        future.set_exception(error)
