@@ -5,6 +5,7 @@ import math
 from worldroom.replication import poses
 from worldroom.replication.effects import Effect, WalkEnded
 from worldroom.replication.poses import Pose
+from worldroom.replication.ride import Ride
 from worldroom.worlds import space
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.physics import Physics
@@ -20,6 +21,7 @@ _ABYSS_TICKS = 2 * space.TICK_HZ
 class Avatar:
     def __init__(self, out: list[Effect]) -> None:
         self.walker = Walker(space.ORIGIN, 0.0)
+        self.ride = Ride(self.walker)
         self.looking_at: Vec3 | None = None
         self._out = out
         self._reported: Journey | None = None
@@ -40,15 +42,18 @@ class Avatar:
         return poses.to_pose(walker.position, rotation)
 
     def place(self, pose: Pose) -> None:
+        self.ride.note_place(poses.position_of(pose))
         self.walker.place(poses.position_of(pose), space.yaw_of(poses.rotation_of(pose)))
 
     def step(self, ground: Ground, solid: Physics | None, may_fly: bool) -> None:
         """`solid` is None while the model of a solid card nearby is loading."""
         walker = self.walker
-        walker.step(solid, may_fly)
+        if not walker.on_card:
+            walker.step(solid, may_fly)
         if self.looking_at is not None and not walker.under_way and walker.stance != "sit":
             walker.yaw = gaze.heading(walker.position, walker.yaw, self.looking_at)
-        self._ticks_in_abyss = self._ticks_in_abyss + 1 if self.position[1] < ground.abyss_y else 0
+        fallen = self.position[1] < ground.abyss_y and not walker.on_card
+        self._ticks_in_abyss = self._ticks_in_abyss + 1 if fallen else 0
         journey = walker.journey
         if journey is not None and self._ticks_in_abyss:
             journey.end("You fell out of the world, and go back to where people start.")

@@ -19,7 +19,6 @@ from worldroom.replication.messages import (
     Hello,
     Place,
     Seated,
-    Seating,
     StanceChanged,
     Standbys,
     Versions,
@@ -53,7 +52,6 @@ class Follower:
         """Set from the moment that the first view is whole."""
         self.last_host: str | None = None
         """The user ID of the last that gave a whole view."""
-        self.seat: Seating | None = None
         self.replica = Replica()
         """The last whole view. It stays as it was between hosts."""
         self.scene_url: str | None = None
@@ -82,7 +80,7 @@ class Follower:
         self._tick = 0
         self._sent_pose: Pose | None = None
         self._rest_is_assured = True
-        self._sent_stance: Stance = "stand"
+        self._sent_stance: Stance | None = "stand"
 
     def greet(self, *, keeps: bool, can_host: bool, yielded: bool, now: float) -> None:
         assert self.link is not None
@@ -102,6 +100,8 @@ class Follower:
         self.link = self.welcome = self._warp = None
         self._incoming = Replica()
         self.ears.start_over()
+        if self.avatar:
+            self.avatar.ride.lose_host()
         self.merge = FollowersMerge(self._store)
         if self.host is not None:
             self.host = None
@@ -134,7 +134,7 @@ class Follower:
             case Place():
                 self._place(message)
             case Seated():
-                self.seat = message.seat
+                self._seat(message)
             case View():
                 self.progress_at = now
                 self._see(message)
@@ -160,6 +160,8 @@ class Follower:
         """`ground` is None until the host's scene has loaded, and nothing moves until then."""
         self._tick += 1
         being_placed = self.welcome is not None and self.host is None
+        if self.avatar and not being_placed:
+            self.avatar.ride.step(self.replica, has_host=self.host is not None)
         if self.avatar and ground and not being_placed:
             solid = self.obstacles.current(ground, self.replica, self.avatar.position)
             self.avatar.step(ground, solid, self.replica.may_fly)
@@ -201,6 +203,11 @@ class Follower:
         if self.avatar:
             self.avatar.place(place.pose)
 
+    def _seat(self, seated: Seated) -> None:
+        if self.avatar:
+            self.avatar.ride.hear(seated.seat)
+            self._sent_stance = None  # the host has set its own, which may have crossed with ours
+
     def _see(self, view: View) -> None:
         assert self.link is not None
         if self._warp is None:
@@ -223,6 +230,10 @@ class Follower:
         if self.avatar.stance != self._sent_stance:
             self._sent_stance = self.avatar.stance
             self._links.send(link, StanceChanged(self._sent_stance), now)
+        if (message := self.avatar.ride.take_message()) is not None:
+            self._links.send(link, message, now)
+        if self.avatar.ride.in_doubt:
+            return
         pose = self.avatar.pose
         still = pose == self._sent_pose
         if still and self._rest_is_assured:

@@ -39,6 +39,9 @@ class Walker:
         """The latest. It stays when it is over, to say how it went."""
         self.wants_to_crouch = False
         self.flying = False
+        self.on_card = False
+        """It sits on one, which moves it in the pipeline's stead."""
+        self.wants_off = False
         self.pipeline = Pipeline()
         self._steps = {name: getattr(self, f"_{name}") for name in BUILT_IN}
         self._capsule = Capsule()
@@ -55,7 +58,7 @@ class Walker:
 
     @property
     def stance(self) -> Stance:
-        if self._seat is not None:
+        if self._seat is not None or self.on_card:
             return "sit"
         if self._capsule.height < PERSON_HEIGHT_M:
             return "crouch"
@@ -82,7 +85,19 @@ class Walker:
         if isinstance(self.journey, Flight):
             self.journey.end("The flight was ended by stand() or crouch().")
 
+    def get_on_card(self) -> None:
+        if not self.on_card:
+            self.on_card, self.wants_off, self.flying = True, False, False
+            self._seat = self._platform = None
+            if self.journey is not None and not self.journey.over:
+                self.journey.end("A card has seated you. Call stand() or walk_to to get up.")
+
+    def get_off_card(self) -> None:
+        self.on_card = self.wants_off = self.grounded = False
+        self._rise_mps, self._may_jump_below_y = 0.0, self.position[1]
+
     def get_up(self) -> None:
+        self.wants_off = self.on_card
         if self._seat is not None:
             self._seat, self.position = None, self._stood_at
 
