@@ -24,15 +24,17 @@ from worldroom.worlds.errors import Refused, WorldroomError
 
 _HOMES = (
     "worlds.behaviors.authoring",
+    "worlds.behaviors.card_world",
     *(f"client.{each}" for each in ("client", "world", "me", "voice_controls", "voice_hearing")),
 )
 
 if TYPE_CHECKING:
     from worldroom.client.client import Client, WorldInfo, connect
     from worldroom.client.me import Me
+    from worldroom.client.view import Card, Nearby
     from worldroom.client.voice_controls import Audio
     from worldroom.client.voice_hearing import VoiceFrame
-    from worldroom.client.world import Card, World
+    from worldroom.client.world import World
     from worldroom.webrtc.status import Connection
     from worldroom.worlds.behaviors.active import ActiveCard
     from worldroom.worlds.behaviors.authoring import Behavior, Job
@@ -75,6 +77,7 @@ __all__ = [
     "Link",
     "Me",
     "Move",
+    "Nearby",
     "Person",
     "PortalEntered",
     "RayHit",

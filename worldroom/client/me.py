@@ -3,14 +3,30 @@
 import logging
 from collections.abc import Callable, Iterable
 
-from worldroom.client.arguments import vector
+from worldroom.client.arguments import number, vector
+from worldroom.client.carrying import Carrying
 from worldroom.client.stay import Stay
+from worldroom.client.targets import (
+    TALKING_M,
+    Named,
+    Target,
+    Tracker,
+    id_of,
+    read_target,
+    solid_card_at,
+)
+from worldroom.client.view import View
 from worldroom.client.visit import Visit
 from worldroom.replication.avatar import Avatar
+from worldroom.worlds import space
+from worldroom.worlds.bulk import yaw_towards
 from worldroom.worlds.errors import Refused, WorldroomError
 from worldroom.worlds.scene import Seat
 from worldroom.worlds.space import Stance, Vec3, is_number
+from worldroom.worlds.walking.approach import Approach
 from worldroom.worlds.walking.pipeline import Move
+
+FOLLOWING_M = (0.5, 20.0)
 
 log = logging.getLogger(__name__)
 
@@ -18,8 +34,9 @@ log = logging.getLogger(__name__)
 class Me:
     """Your own avatar."""
 
-    def __init__(self, stay: Stay) -> None:
+    def __init__(self, stay: Stay, view: View) -> None:
         self._stay = stay
+        self._view = view
 
     @property
     def visit(self) -> str:
@@ -41,14 +58,66 @@ class Me:
         """The names of the steps that move you, in the order in which they run."""
         return self._stay.pipeline.names
 
-    async def walk_to(self, target: Iterable[float], *, sprint: bool = False) -> None:
-        """Finds a way to the floor nearest the target, walks it, and returns on arrival.
+    @property
+    def carrying(self) -> str | None:
+        """The ID of the card that `carry` picked up, for as long as you hold it."""
+        card = self._stay.visit.peer.follower.hand.held(self._view.replica)
+        return None if card is None else card.state.id
+
+    async def walk_to(self, target: Target, *, sprint: bool = False) -> None:
+        """Finds a way, walks it, and returns on arrival: on the floor nearest a point, beside and
+        facing a person or a card, or inside a trigger.
 
         Raises WorldroomError if there is no way. Cancelling it stops the walk.
         """
-        goal = vector(target, "A target")
+        goal = read_target(target, "A target")
         visit = await self._present()
-        await visit.walks.go(lambda walker: walker.head_for(goal, sprint=sprint))
+        if isinstance(goal, str):
+            return await self._walk_up_to(visit, goal, sprint)
+        walker = self._avatar().walker
+        try:
+            await visit.walks.go(lambda walker: walker.head_for(goal, sprint=sprint))
+        except WorldroomError:
+            card_id = solid_card_at(self._view.replica, goal)
+            if card_id is None or walker.under_way:  # if it is, a later walk has replaced this one
+                raise
+            await self._walk_up_to(await self._present(), card_id, sprint)
+
+    async def follow(self, person: Named, *, distance: float = 2.0) -> None:
+        """Keeps about `distance` metres from a person, given by visit ID, until they leave.
+
+        It sprints to catch up, and waits while there is no way to them. Cancel it to stop.
+        """
+        key, distance_m = id_of(person), number(distance, "A distance", *FOLLOWING_M)
+        visit = await self._present()
+        if key == self.visit or key in self._view.replica.cards:
+            raise Refused("You can follow only someone else. Give a key of world.people.")
+        tracker = Tracker(self._view, key, distance_m)
+        try:
+            await visit.walks.approach(Approach(tracker.locate, sprint=False, for_good=True))
+        except WorldroomError:
+            if not tracker.is_gone:
+                raise
+
+    async def carry(self, card: Named) -> None:
+        """Walks up to a dynamic body and picks it up. It stays in front as you walk and turn."""
+        card_id, visit = id_of(card), await self._present()
+        if card_id != self.carrying:
+            carrying = Carrying(visit, self._view)
+            carrying.check_free_for(card_id)
+            await self._walk_up_to(visit, card_id, sprint=False)
+            await carrying.take(card_id)
+
+    async def put_down(self, place: Target | None = None) -> None:
+        """Takes what you carry to a point, or to the top of a card, and sets it down there. With
+        no place, it lets go."""
+        point = None if place is None else self._point(place, "A place", on_top=True)
+        await Carrying(await self._present(), self._view).put_down(point)
+
+    async def throw(self, target: Target | None = None) -> None:
+        """Throws what you carry at a point, a card or a person, or else straight ahead."""
+        point = None if target is None else self._point(target, "A target", on_top=False)
+        await Carrying(await self._present(), self._view).throw(point)
 
     async def fly_to(self, target: Iterable[float]) -> None:
         """Flies straight there and hovers, until `stand` or `walk_to`.
@@ -98,6 +167,20 @@ class Me:
     def remove_step(self, name: str) -> None:
         """Removes a step that you added."""
         self._stay.pipeline.remove(name)
+
+    async def _walk_up_to(self, visit: Visit, key: str, sprint: bool) -> None:
+        tracker = Tracker(self._view, key, TALKING_M)
+        await visit.walks.approach(Approach(tracker.locate, sprint=sprint))
+        if tracker.latest.gaps_m:
+            walker = self._avatar().walker
+            walker.yaw = yaw_towards(walker.position, tracker.latest.bulk.centre)
+
+    def _point(self, target: Target, what: str, *, on_top: bool) -> Vec3:
+        if not isinstance(found := read_target(target, what), str):
+            return found
+        aim = Tracker(self._view, found).latest
+        rise_m = aim.bulk.half_height_m if on_top and aim.gaps_m else 0.0
+        return space.add(aim.bulk.centre, (0.0, rise_m, 0.0))
 
     async def _present(self) -> Visit:
         self._avatar()

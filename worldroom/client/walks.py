@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from worldroom.replication.peer import Peer
 from worldroom.worlds.errors import WorldroomError
+from worldroom.worlds.walking.approach import Approach
 from worldroom.worlds.walking.walker import Walker
 
 
@@ -18,7 +19,7 @@ class Walks:
         assert follower.avatar is not None
         if scene.problem and scene.url != follower.scene_url:
             raise WorldroomError(scene.problem)
-        self.end("A later walk_to, fly_to or sit replaced this one. Await one at a time.")
+        self.end("A later walk_to, follow, fly_to or sit replaced this one. Await one at a time.")
         walk = self._walk = asyncio.get_running_loop().create_future()
         set_out(follower.avatar.walker)
         try:
@@ -26,6 +27,13 @@ class Walks:
         finally:
             if self._walk is walk:
                 follower.avatar.walker.head_for(None)
+
+    async def approach(self, approach: Approach) -> None:
+        def set_out(walker: Walker) -> None:
+            walker.head_for(walker.position)  # which ends sitting and flying
+            walker.journey = approach
+
+        await self.go(set_out)
 
     def end(self, problem: str | None) -> None:
         if problem is not None:

@@ -1,13 +1,10 @@
 """The public view of a world that one has joined."""
 
-import copy
+import asyncio
 import math
 import os
-import re
 import secrets
-import time
 from collections.abc import AsyncIterator, Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,48 +12,38 @@ from numpy.typing import ArrayLike
 
 from worldroom.audio import speech
 from worldroom.audio.frames import Samples
-from worldroom.client.arguments import vector
+from worldroom.client import arguments
+from worldroom.client.arguments import number, vector
+from worldroom.client.deltas import RATES, Delta, Deltas
 from worldroom.client.me import Me
 from worldroom.client.stay import Stay
+from worldroom.client.view import Card, Kind, Nearby, View
 from worldroom.client.voice_controls import Audio
 from worldroom.client.voice_hearing import VoiceFrame
 from worldroom.client.voice_queues import Stream
 from worldroom.matrix import rooms
-from worldroom.replication import messages, poses
+from worldroom.replication import messages
 from worldroom.replication.events import Event
 from worldroom.replication.follower import Follower
-from worldroom.replication.messages import Answer, CardState, Command
+from worldroom.replication.messages import Answer, Command
 from worldroom.webrtc.status import Connection
 from worldroom.worlds import cards, definitions, space
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.scene import Link, Seat
 from worldroom.worlds.sightings import Person, RayHit
-from worldroom.worlds.space import Quat, Vec3
-
-
-@dataclass(frozen=True, slots=True)
-class Card:
-    id: str
-    spec: dict[str, Any]
-    position: Vec3
-    """In the world, whatever its parent."""
-    holder: str | None
-    """A user ID."""
-    rotation: Quat = space.UPRIGHT
-    visual_hash: str = ""
-    """Equal for cards and groups that look the same, wherever they are."""
+from worldroom.worlds.space import Vec3
 
 
 class World:
     """From `Client.join`. Commands return once they are applied and saved, or raise `Refused`."""
 
     def __init__(self, stay: Stay) -> None:
-        self.me = Me(stay)
+        self._view = View(stay)
+        self.me = Me(stay, self._view)
         self.audio = Audio(stay)
         self._stay = stay
-        self._specs: dict[str, tuple[CardState, dict[str, Any]]] = {}
-        """Copies for the user, so that changing one cannot change the replica."""
+        self._loop = asyncio.get_running_loop()
 
     @property
     def room_id(self) -> str:
@@ -71,7 +58,8 @@ class World:
     @property
     def time(self) -> float:
         """The clock that all in the world share, in seconds since 1970. Sounds play by it."""
-        return self._stay.visit.peer.store.clock.read(time.monotonic()) or time.time()
+        store = self._stay.visit.peer.store
+        return store.clock.read(self._loop.time()) or store.wall_s
 
     @property
     def connection(self) -> Connection:
@@ -86,29 +74,12 @@ class World:
     @property
     def people(self) -> dict[str, Person]:
         """By visit ID: everyone with an avatar, you included, but those whom you blocked."""
-        replica, state = self._follower.replica, self._stay.visit.watch.state
-        positions = {visit: poses.position_of(seen.pose) for visit, seen in replica.people.items()}
-        stances = {visit: seen.stance for visit, seen in replica.people.items()}
-        if (avatar := self._follower.avatar) is not None:
-            positions[self.me.visit], stances[self.me.visit] = self.me.position, avatar.stance
-        return {
-            visit: Person(
-                user_id,
-                state.display_name(user_id),
-                positions.get(visit),
-                visit in self._follower.ears.speaking,
-                stances.get(visit, "stand"),
-            )
-            for visit, user_id in replica.roster.items()
-            if user_id not in self._stay.account.blocks.user_ids
-        }
+        return self._view.people()
 
     @property
     def cards(self) -> dict[str, Card]:
         """By card ID: those in view, as of now."""
-        in_view = self._follower.replica.cards
-        self._specs = {card_id: self._specs[card_id] for card_id in self._specs.keys() & in_view}
-        return {card_id: self._card(card_id) for card_id in in_view}
+        return self._view.cards().copy()
 
     @property
     def seats(self) -> tuple[Seat, ...]:
@@ -120,6 +91,30 @@ class World:
         """The scene's. Their URIs are as its author wrote them, so check before you open one."""
         return ground.links if (ground := self._ground) else ()
 
+    def near(
+        self,
+        radius: float = math.inf,
+        *,
+        kind: Kind | None = None,
+        name: str | None = None,
+        around: Iterable[float] | None = None,
+    ) -> list[Nearby]:
+        """The other people and the cards in view within `radius` metres of your feet, or of the
+        point `around`, nearest first. `kind` is "person" or "card"; `name` must match whole."""
+        if kind not in (None, "person", "card"):
+            raise Refused(f'A kind is "person" or "card", not {kind!r:.100}.')
+        centre = self._view.standpoint() if around is None else vector(around, "A point")
+        found = self._view.near(centre, number(radius, "A radius", 0, math.inf), kind)
+        return found if name is None else [each for each in found if each.name == name]
+
+    def deltas(self, *, rate: float = 10) -> AsyncIterator[list[Delta]]:
+        """Lists of plain JSON that bring a copy of `people` and `cards` up to date.
+
+        The first creates all that is in view. Others follow when something has changed, at most
+        `rate` a second. It ends when you leave, and raises if you are removed.
+        """
+        return Deltas(self._view, self._stay.events, number(rate, "A rate", *RATES))
+
     async def spawn(
         self, spec: Mapping[str, Any], *, velocity: Iterable[float] | None = None
     ) -> Card:
@@ -128,32 +123,33 @@ class World:
         form = cards.read_form(fields)
         card_id = secrets.token_hex(8)
         await self._command(messages.Spawn(0, card_id, fields, _velocity(velocity)))
-        if card_id in self._follower.replica.cards:
-            return self._card(card_id)
-        return Card(card_id, copy.deepcopy(fields), form.position, None, form.rotation)
+        owner = self._stay.visit.peer.me.user_id
+        return self._view.card(card_id) or Card(
+            card_id, cards.plain(fields), form.position, None, form.rotation, owner=owner
+        )
 
     async def edit(self, card_id: str, /, **changes: Any) -> None:
         """Replaces those keys of the card's spec."""
         cards.read_form(changes)
-        await self._command(messages.Edit(0, _card_id(card_id), changes))
+        await self._command(messages.Edit(0, arguments.card_id(card_id), changes))
 
     async def rebuild(self, card_id: str, spec: Mapping[str, Any]) -> None:
         """Gives the card a whole new spec. It keeps its ID, owner and parts, and its behaviours
         start again."""
         cards.read_form(fields := dict(spec) if isinstance(spec, Mapping) else spec)
-        await self._command(messages.Rebuild(0, _card_id(card_id), fields))
+        await self._command(messages.Rebuild(0, arguments.card_id(card_id), fields))
 
     async def delete(self, card_id: str) -> None:
         """Deletes the card and all its parts."""
-        await self._command(messages.Delete(0, _card_id(card_id)))
+        await self._command(messages.Delete(0, arguments.card_id(card_id)))
 
     async def grab(self, card_id: str) -> None:
         """Takes hold of a dynamic body, which then goes along with you. The first to ask wins."""
-        await self._command(messages.Grab(0, _card_id(card_id)))
+        await self._command(messages.Grab(0, arguments.card_id(card_id)))
 
     async def release(self, card_id: str, *, velocity: Iterable[float] | None = None) -> None:
         """Lets go. It flies on at `velocity`, in m/s, or else as fast as you were moving it."""
-        seen = self._follower.replica.cards.get(_card_id(card_id))
+        seen = self._follower.replica.cards.get(arguments.card_id(card_id))
         lease = seen.state.lease if seen else 0
         await self._command(messages.Release(0, card_id, lease, _velocity(velocity)))
 
@@ -162,7 +158,7 @@ class World:
         if not (text is None or (isinstance(text, str) and len(text) <= messages.MAX_SENTENCE)):
             raise Refused(f"A card takes text of up to {messages.MAX_SENTENCE:,} characters.")
         cards.check_json({"text": text})
-        await self._command(messages.Use(0, _card_id(card_id), text=text))
+        await self._command(messages.Use(0, arguments.card_id(card_id), text=text))
 
     async def define_behavior(self, name: str, source: str | None) -> None:
         """Makes JavaScript the behaviour of that name, on all its cards at once. None removes it.
@@ -244,20 +240,6 @@ class World:
         if value is not None:
             definitions.spec_of(kind, value)
         await self._command(messages.Define(0, kind, name, value))
-
-    def _card(self, card_id: str) -> Card:
-        seen = self._follower.replica.cards[card_id]
-        if card_id not in self._specs or self._specs[card_id][0] is not seen.state:
-            self._specs[card_id] = (seen.state, copy.deepcopy(seen.state.spec))
-        spec = self._specs[card_id][1]
-        position, rotation = self._follower.replica.placement(seen)
-        return Card(card_id, spec, position, seen.state.holder, rotation, seen.state.look)
-
-
-def _card_id(card_id: object) -> str:
-    if isinstance(card_id, str) and re.match(cards.CARD_ID_PATTERN, card_id):
-        return card_id
-    raise Refused(f"There is no card {card_id!r:.100}. Give a card's id.")
 
 
 def _velocity(velocity: Iterable[float] | None) -> Vec3 | None:

@@ -8,7 +8,8 @@ from typing import Literal, TypeAlias
 
 from worldroom.cli.text import wording
 from worldroom.client.stay import Stay
-from worldroom.client.world import Card, World
+from worldroom.client.view import Card
+from worldroom.client.world import World
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.scene import Seat
 from worldroom.worlds.space import Vec3
