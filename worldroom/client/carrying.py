@@ -4,8 +4,8 @@ import asyncio
 import math
 from collections.abc import Callable
 
+from worldroom.client.base_visit import BaseVisit
 from worldroom.client.view import View
-from worldroom.client.visit import Visit
 from worldroom.replication import messages
 from worldroom.replication.hand import arm_m, bulk_of
 from worldroom.replication.replica import SeenCard
@@ -28,7 +28,7 @@ _LEEWAY_M = 0.05
 class Carrying:
     """For one call. Each step looks again, since the card can be taken away at any time."""
 
-    def __init__(self, visit: Visit, view: View) -> None:
+    def __init__(self, visit: BaseVisit, view: View) -> None:
         self._visit = visit
         self._view = view
         self._follower = visit.peer.follower

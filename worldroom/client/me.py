@@ -4,8 +4,9 @@ import logging
 from collections.abc import Callable, Iterable
 
 from worldroom.client.arguments import number, vector
+from worldroom.client.base_stay import BaseStay
+from worldroom.client.base_visit import BaseVisit
 from worldroom.client.carrying import Carrying
-from worldroom.client.stay import Stay
 from worldroom.client.targets import (
     TALKING_M,
     Named,
@@ -16,7 +17,6 @@ from worldroom.client.targets import (
     solid_card_at,
 )
 from worldroom.client.view import View
-from worldroom.client.visit import Visit
 from worldroom.replication.avatar import Avatar
 from worldroom.worlds import space
 from worldroom.worlds.bulk import yaw_towards
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 class Me:
     """Your own avatar."""
 
-    def __init__(self, stay: Stay, view: View) -> None:
+    def __init__(self, stay: BaseStay, view: View) -> None:
         self._stay = stay
         self._view = view
 
@@ -168,7 +168,7 @@ class Me:
         """Removes a step that you added."""
         self._stay.pipeline.remove(name)
 
-    async def _walk_up_to(self, visit: Visit, key: str, sprint: bool) -> None:
+    async def _walk_up_to(self, visit: BaseVisit, key: str, sprint: bool) -> None:
         tracker = Tracker(self._view, key, TALKING_M)
         await visit.walks.approach(Approach(tracker.locate, sprint=sprint))
         if tracker.latest.gaps_m:
@@ -182,7 +182,7 @@ class Me:
         rise_m = aim.bulk.half_height_m if on_top and aim.gaps_m else 0.0
         return space.add(aim.bulk.centre, (0.0, rise_m, 0.0))
 
-    async def _present(self) -> Visit:
+    async def _present(self) -> BaseVisit:
         self._avatar()
         visit = await self._stay.present()
         visit.check_present()

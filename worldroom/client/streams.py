@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 from worldroom.replication.events import Event
 from worldroom.worlds.errors import WorldroomError
@@ -15,11 +15,12 @@ class Broadcast:
     def __init__(self) -> None:
         self.closed = False
         self.error: WorldroomError | None = None
-        self._streams: WeakSet[EventStream] = WeakSet()
+        self._streams: WeakKeyDictionary[EventStream, None] = WeakKeyDictionary()
+        """In order, so that a simulated run always wakes them alike."""
 
     def subscribe(self) -> "EventStream":
         stream = EventStream(self)
-        self._streams.add(stream)
+        self._streams[stream] = None
         return stream
 
     def publish(self, event: Event) -> None:

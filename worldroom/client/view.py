@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from worldroom.client.stay import Stay
+from worldroom.client.base_stay import BaseStay
 from worldroom.replication import poses
 from worldroom.replication.messages import CardState
 from worldroom.replication.poses import Pose
@@ -52,7 +52,7 @@ class _Shown(NamedTuple):
 class View:
     """A `Card` is made again only when it has changed, and its spec is the user's own copy."""
 
-    def __init__(self, stay: Stay) -> None:
+    def __init__(self, stay: BaseStay) -> None:
         self._stay = stay
         self._shown: dict[str, _Shown] = {}
         self._cards: dict[str, Card] = {}
@@ -76,13 +76,13 @@ class View:
         return None if seen is None else self._show(self.replica, seen).card
 
     def people(self) -> dict[str, Person]:
-        blocked = self._stay.account.blocks.user_ids
+        blocked = self._stay.visit.blocked
         roster = self.replica.roster.items()
         return {visit: self._person(visit, user) for visit, user in roster if user not in blocked}
 
     def person(self, visit: str) -> Person | None:
         user_id = self.replica.roster.get(visit)
-        is_here = user_id is not None and user_id not in self._stay.account.blocks.user_ids
+        is_here = user_id is not None and user_id not in self._stay.visit.blocked
         return self._person(visit, user_id) if is_here and user_id else None
 
     def standpoint(self) -> Vec3:
@@ -111,7 +111,7 @@ class View:
     def _person(self, visit: str, user_id: str) -> Person:
         current = self._stay.visit
         follower = current.peer.follower
-        name, speaking = current.watch.state.display_name(user_id), visit in follower.ears.speaking
+        name, speaking = current.display_name(user_id), visit in follower.ears.speaking
         if visit == current.peer.me.visit and (avatar := follower.avatar) is not None:
             rotation = poses.rotation_of(avatar.pose)
             return Person(user_id, name, avatar.position, speaking, avatar.stance, rotation)

@@ -1,9 +1,7 @@
 """The public view of a world that one has joined."""
 
-import asyncio
 import math
 import os
-import secrets
 from collections.abc import AsyncIterator, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,14 +12,13 @@ from worldroom.audio import speech
 from worldroom.audio.frames import Samples
 from worldroom.client import arguments
 from worldroom.client.arguments import number, vector
+from worldroom.client.base_stay import BaseStay
 from worldroom.client.deltas import RATES, Delta, Deltas
 from worldroom.client.me import Me
-from worldroom.client.stay import Stay
 from worldroom.client.view import Card, Kind, Nearby, View
 from worldroom.client.voice_controls import Audio
 from worldroom.client.voice_hearing import VoiceFrame
 from worldroom.client.voice_queues import Stream
-from worldroom.matrix import rooms
 from worldroom.replication import messages
 from worldroom.replication.events import Event
 from worldroom.replication.follower import Follower
@@ -38,17 +35,16 @@ from worldroom.worlds.space import Vec3
 class World:
     """From `Client.join`. Commands return once they are applied and saved, or raise `Refused`."""
 
-    def __init__(self, stay: Stay) -> None:
+    def __init__(self, stay: BaseStay) -> None:
         self._view = View(stay)
         self.me = Me(stay, self._view)
         self.audio = Audio(stay)
         self._stay = stay
-        self._loop = asyncio.get_running_loop()
 
     @property
     def room_id(self) -> str:
         """It changes when the room is upgraded."""
-        return self._stay.visit.watch.state.room_id
+        return self._stay.visit.room_id
 
     @property
     def host(self) -> str | None:
@@ -58,8 +54,7 @@ class World:
     @property
     def time(self) -> float:
         """The clock that all in the world share, in seconds since 1970. Sounds play by it."""
-        store = self._stay.visit.peer.store
-        return store.clock.read(self._loop.time()) or store.wall_s
+        return self._stay.visit.world_time
 
     @property
     def connection(self) -> Connection:
@@ -121,7 +116,7 @@ class World:
         """Makes a card. `velocity`, in m/s, throws a dynamic body."""
         fields = dict(spec) if isinstance(spec, Mapping) else spec
         form = cards.read_form(fields)
-        card_id = secrets.token_hex(8)
+        card_id = self._stay.visit.new_card_id()
         await self._command(messages.Spawn(0, card_id, fields, _velocity(velocity)))
         owner = self._stay.visit.peer.me.user_id
         return self._view.card(card_id) or Card(
@@ -199,8 +194,7 @@ class World:
 
     async def say(self, text: str) -> None:
         """Sends an ordinary Matrix message to the room."""
-        await self._stay.present()
-        await rooms.say(self._stay.visit.account.session, self.room_id, text)
+        await (await self._stay.present()).say(text)
 
     async def speak(self, samples: ArrayLike | os.PathLike[str]) -> None:
         """Says float32 mono samples at 48 kHz, or a sound file, and returns when it has played.

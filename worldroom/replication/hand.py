@@ -21,8 +21,8 @@ _SWING_PER_SEND = 0.45
 def bulk_of(replica: Replica, card: SeenCard) -> Bulk:
     form = card.form
     has_shape = form.shape is not None or (form.model is None and card.state.node is None)
-    halves = space.scaled(card.state.scale or form.scale, 0.5) if has_shape else space.ORIGIN
-    return Bulk(*replica.placement(card), halves)
+    size = form.extent(card.state.scale or form.scale) if has_shape else space.ORIGIN
+    return Bulk(*replica.placement(card), space.scaled(size, 0.5))
 
 
 def arm_m(bulk: Bulk) -> float:
