@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from worldroom import Behavior, BehaviorFailed, CardSaid, CardUsed
+from worldroom import Behavior, BehaviorFailed, CardChanged, CardSaid, CardUsed
 from worldroom.replication import messages
 from worldroom.testing import Simulator
 
@@ -296,3 +296,15 @@ def test_a_prefab_becomes_cards_all_at_once_or_not_at_all():
     stage.do(messages.Spawn(0, "c", {"prefab": "post", "translation": [3, 0, 0]}))
     assert stage.ada.spec("c") == {"prefab": "post", "color": "red", "translation": [3, 0, 0]}
     assert sorted(stage.ada.cards.values()) == [(3, 0, 0), (3, 1, 0)]
+
+
+def test_the_spec_of_a_card_that_a_step_moves_is_resent_seldom_and_is_right_once_it_stops():
+    class Slide(Behavior):
+        def step(self, card, dt):
+            card["translation"][0] = min(card["translation"][0] + 0.125, 5)
+
+    stage = Stage(Slide)
+    card = stage.wearing("Slide", translation=[0, 0, 0])
+    stage.sim.run(2)
+    assert stage.ada.spec(card)["translation"] == [5, 0, 0]
+    assert stage.ada.events.count(CardChanged(card)) <= 3

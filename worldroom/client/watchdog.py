@@ -36,7 +36,7 @@ def watching(guard: Guard) -> Iterator[None]:
 
 def _watch() -> None:
     global _watcher
-    looks: dict[Call, int] = {}
+    looks: dict[tuple[Call, float], int] = {}
     while True:
         time.sleep(_LOOK_EVERY_S)
         with _lock:
@@ -49,8 +49,9 @@ def _watch() -> None:
             if guard.aimed:  # the last one was swallowed
                 _raise_in(thread)
             elif (call := guard.call) is not None:
-                looks[call] = before.get(call, 0) + 1
-                if looks[call] >= _LOOKS:
+                turn = call, call.role.stepped_at
+                looks[turn] = before.get(turn, 0) + 1
+                if looks[turn] >= _LOOKS:
                     # From here on the runner waits, so the error cannot land in other code.
                     guard.aimed = True
                     if guard.call is call:

@@ -24,7 +24,9 @@ TICK_S = 1 / TICK_HZ
 
 def is_number(value: object) -> TypeGuard[float]:
     """True for a finite int or float. JSON integers can be too large for a float."""
-    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= 1e308
+    if type(value) is float:
+        return -1e308 <= value <= 1e308
+    return isinstance(value, (int, float)) and not isinstance(value, bool) and abs(value) <= 1e308
 
 
 def add(a: Vec3, b: Vec3) -> Vec3:

@@ -3,14 +3,16 @@
 from itertools import islice
 
 from worldroom.replication.saves import Saves
+from worldroom.worlds.cards import Spec
 from worldroom.worlds.groups import LiveCard
 from worldroom.worlds.simulation import Simulation
 
 SAVE_AFTER_S = 1.0
-_ROUNDS = 20
-"""Within this many, all that is due has had its turn."""
-_MIN_SAVED = 50
-_MIN_TOLD = 10
+TOLD_PER_ROUND = 10
+"""Each costs every viewer its whole spec."""
+_SAVED_PER_ROUND = 50
+"""And a twentieth of those that wait."""
+_LOOKS_PER_TELLING = 20
 
 
 class Backlog:
@@ -18,14 +20,28 @@ class Backlog:
         self.unsaved: dict[LiveCard, float] = {}
         """Since when, oldest first."""
         self.untold: dict[LiveCard, None] = {}
+        self.moving: dict[LiveCard, tuple[Spec, int]] = {}
+        """Poses tell where these are, so their specs wait until they stop, and come seldom until
+        then. With each: its spec at the last look, and the looks since it was told."""
         self._world = world
         self._saves = saves
 
-    def step(self, now: float) -> None:
-        if self.unsaved:
-            oldest = islice(self.unsaved.items(), _MIN_SAVED + len(self.unsaved) // _ROUNDS)
+    def step(self, changed: list[LiveCard], now: float) -> None:
+        """`changed` are further cards that are neither saved nor told."""
+        unsaved = self.unsaved
+        if changed:
+            unsaved.update([(card, now) for card in changed if card not in unsaved])
+            self.untold.update(dict.fromkeys(changed))
+        if unsaved:
+            oldest = islice(unsaved.items(), _SAVED_PER_ROUND + len(unsaved) // 20)
             self.save([card for card, since in oldest if now - since >= SAVE_AFTER_S])
-        for card in list(islice(self.untold, max(_MIN_TOLD, len(self.untold) // _ROUNDS))):
+        for card in list(islice(self.moving, TOLD_PER_ROUND)):
+            spec, looks = self.moving.pop(card)
+            if (looks and spec is card.spec) or looks >= _LOOKS_PER_TELLING:
+                self.untold[card] = None
+            else:
+                self.moving[card] = card.spec, looks + 1
+        for card in list(islice(self.untold, TOLD_PER_ROUND)):
             del self.untold[card]
             if self._is_there(card):
                 self._world.retell(card)

@@ -10,9 +10,10 @@ from worldroom.replication.permits import Permits, require
 from worldroom.replication.room import Room
 from worldroom.replication.saves import Saves
 from worldroom.worlds.behaviors import acts
-from worldroom.worlds.cards import KNOWN_KEYS, Spec
+from worldroom.worlds.cards import KNOWN_KEYS, POSE_KEYS, Spec
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.groups import LiveCard
+from worldroom.worlds.scene_cards import OWNER
 from worldroom.worlds.simulation import Simulation
 
 TICKS_PER_ROUND = 3
@@ -21,6 +22,7 @@ SPAWNS_PER_S = 10
 BURST_S = 10
 _PLACING_KEYS = frozenset(("translation", "rotation", "scale", "pinned", "placedBy"))
 """Of a dynamic body, these may be set on behalf of anyone who may grab it."""
+_POSE_KEYS = frozenset(POSE_KEYS)
 _GUARDED_KEYS = frozenset(("parent", "voiceZone", "noSave"))
 
 
@@ -46,7 +48,7 @@ class Deeds:
         self, card: LiveCard, spec: Spec, changes: Spec, stepping: bool, room: Room, now: float
     ) -> None:
         """A card's change to itself."""
-        if not KNOWN_KEYS.isdisjoint(changes):
+        if not KNOWN_KEYS.isdisjoint(changes) and self._is_guarded(card, changes):
             self._check(card.owner, card, {key: spec.get(key) for key in changes}, room)
         self._write(card, spec, changes, stepping, now)
 
@@ -89,13 +91,19 @@ class Deeds:
     def _check(self, user_id: str, card: LiveCard, changes: Spec, room: Room) -> None:
         if "noSave" in changes and bool(changes["noSave"]) == card.form.saved:
             raise Refused("A behaviour cannot change whether a card is saved. Spawn a new one.")
-        if self._world.voice_cards or card.owner == "scene" or _GUARDED_KEYS & changes.keys():
-            self._permits.check_edit(user_id, card, changes, room)
+        self._permits.check_edit(user_id, card, changes, room)
+
+    def _is_guarded(self, card: LiveCard, changes: Spec) -> bool:
+        """Whether any rule could forbid the change. Most steps are spared the check."""
+        has_zone = bool(card.parts and self._world.voice_cards) or card.form.voice is not None
+        return has_zone or card.owner == OWNER or not _GUARDED_KEYS.isdisjoint(changes)
 
     def _write(self, card: LiveCard, spec: Spec, changes: Spec, stepping: bool, now: float) -> None:
         before = card.spec
         if self._world.revise(card, spec, changes.keys(), TICKS_PER_ROUND if stepping else None):
             self._grabs.reconcile(card)
+        elif stepping and changes.keys() <= _POSE_KEYS:
+            self.backlog.moving.setdefault(card, (spec, 0))
         elif stepping:
             self.backlog.untold[card] = None
         else:

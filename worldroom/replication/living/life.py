@@ -63,7 +63,8 @@ class Life:
             self.read_definitions()
             self.senses.step()
             self.director.run_round(time_s)
-            self._deeds.backlog.step(now)
+            self._deeds.backlog.step(self.director.quietly_changed, now)
+            self.director.quietly_changed.clear()
 
     def read_definitions(self) -> None:
         for card_id in self._saves.take_redefined():

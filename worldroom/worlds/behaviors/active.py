@@ -1,11 +1,11 @@
 """A card as a Python behaviour holds it."""
 
-import copy
 from collections.abc import Iterator, MutableMapping
 from typing import Any, Protocol
 
 from worldroom.worlds import space
 from worldroom.worlds.behaviors.calls import GONE
+from worldroom.worlds.behaviors.changes import copied
 from worldroom.worlds.cards import Spec
 from worldroom.worlds.groups import LiveCard
 from worldroom.worlds.sightings import Person
@@ -83,8 +83,8 @@ class ActiveCard(MutableMapping[str, Any]):
     def get(self, key: str, default: Any = None) -> Any:
         if key in self._own:
             value = self._own[key]
-        elif isinstance(value := self._card.spec.get(key, GONE), dict | list):
-            value = self._own[key] = copy.deepcopy(value)
+        elif type(value := self._card.spec.get(key, GONE)) in (dict, list):
+            value = self._own[key] = copied(value)
         return default if value is GONE else value
 
     def __getitem__(self, key: str) -> Any:

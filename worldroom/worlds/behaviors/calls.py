@@ -60,6 +60,8 @@ class Role:
     waiting: deque[CardEvent | None] = field(default_factory=deque)
     """None stands for `setup`."""
     stepped_at: float = 0.0
+    step: "Call | None" = None
+    """Used again in each round."""
 
 
 @dataclass(slots=True, eq=False)

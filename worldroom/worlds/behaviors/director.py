@@ -5,16 +5,16 @@ from functools import partial
 from random import Random
 from typing import Protocol
 
-from worldroom.worlds import cards
 from worldroom.worlds.behaviors import acts, timers
 from worldroom.worlds.behaviors.active import Surroundings
 from worldroom.worlds.behaviors.authoring import Job
 from worldroom.worlds.behaviors.calls import GONE, Call, CardEvent, Fault, Role
 from worldroom.worlds.behaviors.card_world import CardWorld
 from worldroom.worlds.behaviors.cast import Cast
+from worldroom.worlds.behaviors.changes import what_is_new
 from worldroom.worlds.behaviors.library import Library
 from worldroom.worlds.behaviors.native import NativeRunner, overrides
-from worldroom.worlds.cards import Spec
+from worldroom.worlds.cards import KNOWN_KEYS, Spec, check_size
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.groups import LiveCard
 
@@ -47,6 +47,8 @@ class Director:
         self.cast = Cast(stage.world, library, stage.report)
         self.jobs: dict[Role, tuple[NativeRunner, Job]] = {}
         """Replaced, never changed in place."""
+        self.quietly_changed: list[LiveCard] = []
+        """In their own data, and with no word to the stage. Whoever reads it clears it."""
         self._stage = stage
         self._library = library
         self._cards = stage.world.cards
@@ -103,6 +105,9 @@ class Director:
         if role.runner is None or self._cards.get(role.card.id) is not role.card:
             return  # an earlier call deleted it
         try:
+            if not call.acts and call.hook == "step" and KNOWN_KEYS.isdisjoint(changes):
+                self._change_data(role.card, changes)
+                return
             if call.acts or call.hook == "on":
                 changes = changes | self._timer_changes(call)
             self._change(role.card, changes, call.hook == "step")
@@ -138,11 +143,16 @@ class Director:
         return done
 
     def _step(self, roles: dict[Role, None], time_s: float) -> None:
-        calls = [
-            Call(role, "step", min(max(time_s - role.stepped_at, 0.0), MAX_DT_S))
-            for role in roles
-            if not role.waiting or role.waiting[0] is not None
-        ]
+        calls = []
+        for role in roles:
+            if not role.waiting or role.waiting[0] is not None:
+                # Thousands of new objects a round would keep the garbage collector busy.
+                call = role.step = role.step or Call(role, "step", None)
+                dt = time_s - role.stepped_at
+                call.argument = MAX_DT_S if dt > MAX_DT_S else dt if dt > 0 else 0.0
+                if call.acts:
+                    call.acts = []
+                calls.append(call)
         if not calls or (runner := calls[0].role.runner) is None:
             return
         done = runner.run(calls, self._world, self)
@@ -166,20 +176,22 @@ class Director:
         return timers.written(role.card.spec, role.name, own)
 
     def _change(self, card: LiveCard, changes: Spec, stepping: bool) -> None:
-        news, old = {}, card.spec
-        for key, given in changes.items():
-            value = given if given is GONE else cards.checked_value(key, given)
-            before = old.get(key, GONE)
-            # To Python, 1 == True.
-            if before != value or isinstance(before, bool) != isinstance(value, bool):
-                news[key] = value
-        if news:
-            spec = old | news
+        if news := what_is_new(card.spec, changes):
+            spec = card.spec | news
             if GONE in news.values():
                 spec = {key: value for key, value in spec.items() if value is not GONE}
             self._stage.revise(card, spec, news, stepping)
         if timers.KEY in changes:
             self.cast.set_alarm(card)
+
+    def _change_data(self, card: LiveCard, changes: Spec) -> None:
+        """The short way for most steps, which change nothing that the rules read."""
+        if timers.KEY in changes or GONE in changes.values():
+            self._change(card, changes, True)
+        elif news := what_is_new(card.spec, changes):
+            check_size(spec := card.spec | news)
+            card.spec = spec
+            self.quietly_changed.append(card)
 
     def _update_jobs(self) -> None:
         restarted, self.cast.restarted = self.cast.restarted, {}

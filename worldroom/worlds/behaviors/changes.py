@@ -1,0 +1,40 @@
+"""Checking and copying what a call wrote to its card. It runs for each card in each round."""
+
+from typing import Any
+
+from worldroom.worlds import cards
+from worldroom.worlds.behaviors.calls import GONE
+from worldroom.worlds.cards import Spec
+
+_NUMBERS = frozenset((int, float))
+_SHORT = 4
+_EXACT = 2**53
+
+
+def copied(value: list[Any] | dict[str, Any]) -> Any:
+    """For a value of a valid spec."""
+    if type(value) is list and _NUMBERS.issuperset(map(type, value)):
+        return value[:]
+    return cards.plain(value)
+
+
+def what_is_new(spec: Spec, written: Spec) -> Spec:
+    """Copies of the values that differ from the spec's, or GONE. Raises Refused."""
+    news = {}
+    for key, value in written.items():
+        kind = type(value)
+        if type(key) is str and kind in _NUMBERS and -_EXACT < value < _EXACT:
+            pass
+        elif type(key) is str and kind is list and _is_vector(value):
+            value = value[:]
+        elif value is not GONE:
+            value = cards.checked_value(key, value)
+        before = spec.get(key, GONE)
+        if before != value or (type(before) is bool) != (kind is bool):  # to Python, 1 == True
+            news[key] = value
+    return news
+
+
+def _is_vector(value: list[Any]) -> bool:
+    plain = len(value) <= _SHORT and _NUMBERS.issuperset(map(type, value))
+    return plain and all(-_EXACT < number < _EXACT for number in value)
