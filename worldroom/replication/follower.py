@@ -6,6 +6,7 @@ from worldroom.replication import events, messages, poses
 from worldroom.replication.avatar import Avatar
 from worldroom.replication.effects import Channel, Effect
 from worldroom.replication.errors import ProtocolError
+from worldroom.replication.hand import Hand
 from worldroom.replication.host import TICKS_PER_SEND
 from worldroom.replication.links import Link, Links
 from worldroom.replication.merging import BATCH_BYTES, FollowersMerge
@@ -58,6 +59,7 @@ class Follower:
         """The scene that the host uses."""
         self.welcome: Welcome | None = None
         self.avatar = Avatar(out) if has_avatar else None
+        self.hand = Hand()
         self.placed: Pose | None = None
         """Where a host last put this peer. With no avatar, it sees and hears from there."""
         self.obstacles = Obstacles(models)
@@ -79,6 +81,7 @@ class Follower:
         self._warp: int | None = None
         self._tick = 0
         self._sent_pose: Pose | None = None
+        self._sent_hand: list[tuple[int, Pose]] = []
         self._rest_is_assured = True
         self._sent_stance: Stance | None = "stand"
 
@@ -235,11 +238,13 @@ class Follower:
         if self.avatar.ride.in_doubt:
             return
         pose = self.avatar.pose
-        still = pose == self._sent_pose
+        hand = self.hand.records(self.replica, self.avatar.position, self.avatar.walker.yaw)
+        still = pose == self._sent_pose and hand == self._sent_hand
         if still and self._rest_is_assured:
             return
-        self._sent_pose, self._rest_is_assured = pose, still
-        records = poses.push_records(np.array([welcome.entity]), np.array([pose]))
+        self._sent_pose, self._sent_hand, self._rest_is_assured = pose, hand, still
+        entities, rows = zip((welcome.entity, pose), *hand, strict=True)
+        records = poses.push_records(np.array(entities), np.array(rows))
         frame = poses.push_frame(welcome.epoch, self._tick, records, self._warp)
         self._links.send_bytes(link, "control" if still else "poses", frame, now)
 

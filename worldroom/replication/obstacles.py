@@ -83,7 +83,7 @@ class Obstacles:
         self._needs.drop(state.id)
         if state.node is not None:
             return ground.body_colliders.get(state.node, ())
-        return (colliders.of_card(form.shape, scale),)
+        return (colliders.of_card(form.shape, form.extent(scale)),)
 
     def _must_wait(self, feet: Vec3) -> bool:
         replica, loading = self._replica, self._needs.waiting

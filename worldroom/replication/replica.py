@@ -48,6 +48,8 @@ class Replica:
         self.sounding: dict[str, SeenCard] = {}
         """The cards that have a sound."""
         self.may_fly = False
+        self.card_revision = 0
+        """It rises whenever a card comes, goes, changes or moves."""
         self.inside: dict[Inside, None] = {}
         self.changed: dict[str, bool] | None = None
         """Once its reader sets it: the cards that moved, and as True those that came, changed or
@@ -85,6 +87,7 @@ class Replica:
         self.inside.update(dict.fromkeys(view.entered))
         happened += _trigger_events(view.exited, view.entered)
         happened += filter(None, map(_event_of, view.notices))
+        self.card_revision += any(isinstance(event, _CARD_EVENTS) for event in happened)
         self.may_fly = self.may_fly if view.fly is None else view.fly
         if (
             len(self.roster) > MAX_PEOPLE
@@ -113,6 +116,7 @@ class Replica:
 
     def _move(self, seen: SeenPerson | SeenCard, pose: Pose, tick: int) -> None:
         seen.pose, seen.tick = pose, tick
+        self.card_revision += isinstance(seen, SeenCard)
         if self.changed is not None and isinstance(seen, SeenCard):
             self.changed.setdefault(seen.state.id, False)
 
