@@ -40,7 +40,7 @@ def command(
             async with (
                 stored_account() as account,
                 stay_in(account, room, Wishes(avatar=False), in_person=True) as stay,
-                serve_page(account, lambda: stay.watch, listener) as url,
+                serve_page(account, lambda: stay.watch, listener, stand_by=True) as url,
             ):
                 fields = {"room_id": stay.watch.state.room_id, "url": url}
                 output.report(json, fields, f"Walk in at {url}", "Press Ctrl-C to leave.")

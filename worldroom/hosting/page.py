@@ -12,10 +12,11 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
 from worldroom.client.watch import RoomWatch, Update
+from worldroom.hosting.lending import Lending
 from worldroom.matrix import rooms
 from worldroom.matrix.signalling import send_signal
 from worldroom.matrix.state import StateEvent
-from worldroom.replication.messages import Count, Name, new_visit
+from worldroom.replication.messages import Count, Name, Sentence, new_visit
 from worldroom.replication.signals import pull_signal
 from worldroom.worlds.errors import Refused, WorldroomError
 
@@ -47,18 +48,29 @@ class _SetIgnored(msgspec.Struct, tag="set_ignored"):
     ignored: bool
 
 
-_Request = _Signal | _Say | _IceServers | _SetIgnored
+class _LookUp(msgspec.Struct, tag="look_up"):
+    id: Count
+    room: Sentence
+
+
+class _Travel(msgspec.Struct, tag="travel"):
+    id: Count
+    room: Sentence
+
+
+_Request = _Signal | _Say | _IceServers | _SetIgnored | _LookUp | _Travel
 _REQUESTS: msgspec.json.Decoder[_Request] = msgspec.json.Decoder(_Request)
 
 
 class Page:
     def __init__(
-        self, account: Account, watch: RoomWatch, websocket: web.WebSocketResponse
+        self, account: Account, lending: Lending, watch: RoomWatch, websocket: web.WebSocketResponse
     ) -> None:
         self.websocket = websocket
         self._account = account
-        self._watch = watch
-        self._visit = new_visit(account.session.user_id, secrets.token_hex(4))
+        self._lending = lending
+        self.watch = watch
+        self.visit = new_visit(account.session.user_id, secrets.token_hex(4))
         self._unsent: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue(MAX_UNSENT)
         self._overflowed = False
         self._greeted = False
@@ -66,22 +78,24 @@ class Page:
         self._ignored: list[str] = []
         self._chat_order = asyncio.Lock()
 
-    async def run(self) -> None:
-        session, state = self._account.session, self._watch.state
+    async def run(self, world: str | None) -> None:
+        """`world` is how `Lending` knows this page's."""
+        session, state = self._account.session, self.watch.state
         self._ignored = self._ignored_here()
         self._post(
             "ready",
             user_id=session.user_id,
             device_id=session.device_id,
             room_id=state.room_id,
-            visit=self._visit,
+            world=world,
+            visit=self.visit,
             state=self._as_heeded(state.events.values()),
             ignored=self._ignored,
             relay_only=self._account.ice.relay_only,
         )
         self._greeted = True
         self._hear(Update([], [], []))
-        with self._watch.listening(self._hear), self._account.blocks.listening(self._tell_ignored):
+        with self.watch.listening(self._hear), self._account.blocks.listening(self._tell_ignored):
             async with in_background(self._write()):
                 await self._read()
 
@@ -90,7 +104,7 @@ class Page:
             self._post("progress", url=url, done=done, total=total)
 
     def _hear(self, update: Update) -> None:
-        if self._watch.closed and self._watch.ended is None and not self._unsent.full():
+        if self.watch.closed and self.watch.ended is None and not self._unsent.full():
             self._unsent.put_nowait(None)  # the world has moved: the next socket gets its new room
         if update.state:
             self._tell_ignored()
@@ -98,11 +112,11 @@ class Page:
         for line in update.chat:
             if line.sender not in self._account.blocks.user_ids:
                 self._post("chat", sender=line.sender, text=line.text)
-        for incoming in update.signals_for(self._visit):
+        for incoming in update.signals_for(self.visit):
             raw = incoming.raw
             self._post("signal", sender=raw.sender, event_type=raw.type, content=raw.content)
-        if self._watch.problem != self._problem:
-            self._problem = self._watch.problem
+        if self.watch.problem != self._problem:
+            self._problem = self.watch.problem
             self._post("homeserver", problem=self._problem)
 
     def _tell_ignored(self) -> None:
@@ -115,13 +129,13 @@ class Page:
         return sorted(filter(self._has_been_here, self._account.blocks.user_ids))
 
     def _has_been_here(self, user_id: str) -> bool:
-        return ("m.room.member", user_id) in self._watch.state.events
+        return ("m.room.member", user_id) in self.watch.state.events
 
     def _as_heeded(self, events: Iterable[StateEvent]) -> list[StateEvent]:
         """A tombstone that leads nowhere is blanked, or the page would say "moving" for ever."""
         return [
             msgspec.structs.replace(event, content={})
-            if event.type == "m.room.tombstone" and not self._watch.is_replaced
+            if event.type == "m.room.tombstone" and not self.watch.is_replaced
             else event
             for event in events
         ]
@@ -165,10 +179,14 @@ class Page:
             self._post("result", id=request.id, error=str(error))
 
     async def _carry_out(self, request: _Request) -> object:
-        session, state = self._account.session, self._watch.state
+        session, state = self._account.session, self.watch.state
         match request:
             case _IceServers():
                 return self._account.ice.reachable_servers(await self._account.turn.get())
+            case _LookUp():
+                return await self._lending.look_up(request.room)
+            case _Travel():
+                return await self._lending.travel(request.room, state.room_id)
             case _Say():
                 async with self._chat_order:
                     await rooms.say(session, state.room_id, request.text)
@@ -178,7 +196,7 @@ class Page:
                 await self._account.blocks.change(request.user_id, blocked=request.ignored)
             case _Signal():
                 envelope, _ = pull_signal(request.event_type, request.content)
-                ours = (state.room_id, session.device_id, self._visit)
+                ours = (state.room_id, session.device_id, self.visit)
                 if (envelope.room_id, envelope.device_id, envelope.visit) != ours:
                     raise Refused("A page may signal only as its own visit, in its own room.")
                 if not state.is_joined(request.user_id):

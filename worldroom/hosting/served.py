@@ -1,47 +1,58 @@
-"""The served connection: lends a page one login's access to one room, but never its token."""
+"""The served connection: lends a page one login's access to a world's room, but never its token."""
 
 import asyncio
 import contextlib
 import secrets
 import socket
-from collections.abc import AsyncIterator, Callable
+import time
+from collections.abc import AsyncIterator
 
 from aiohttp import WSCloseCode, web
 
 from worldroom.client.account import Account
-from worldroom.client.watch import RoomWatch
+from worldroom.hosting.lending import Lending, Watching
 from worldroom.hosting.page import Page
 from worldroom.hosting.web import serving
+from worldroom.matrix.photos import MAX_PHOTO_BYTES, post_photo
+from worldroom.replication.allowance import Allowance
 from worldroom.worlds.errors import WorldroomError
 
 MAX_PAGES = 16
 MAX_MESSAGE_BYTES = 256 * 1024
+PHOTOS_PER_MINUTE = 10
 _SUBPROTOCOL = "worldroom"
 _MOVE_WAIT_S = 15
 
 
 @contextlib.asynccontextmanager
 async def serve_page(
-    account: Account, watch: Callable[[], RoomWatch], listener: socket.socket
+    account: Account, watch: Watching, listener: socket.socket, *, stand_by: bool = False
 ) -> AsyncIterator[str]:
-    """Gives the link that enters the world. Whoever has it acts as the account in this room.
+    """Gives the link that enters the world. Whoever has it acts as the account in this room,
+    and in any other world that the account can join.
 
-    `watch` gives the world's room, which is another after an upgrade.
+    With `stand_by`, this process is ready to host each world that a page travels to.
     """
-    served = _Served(account, watch)
-    app = web.Application()
+    lending = Lending(account, watch, stand_by)
+    served = _Served(account, lending)
+    app = web.Application(client_max_size=MAX_PHOTO_BYTES)
+    app.router.add_post("/photo", served.photo)
     app.router.add_get("/socket", served.socket)
     app.router.add_get("/media/{server}/{media_id}", served.media)
     app.on_shutdown.append(served.close_pages)
-    async with serving(app, listener) as url:
-        yield f"{url}/#{served.token}"
+    try:
+        async with serving(app, listener) as url:
+            yield f"{url}/#{served.token}"
+    finally:
+        await lending.close()
 
 
 class _Served:
-    def __init__(self, account: Account, watch: Callable[[], RoomWatch]) -> None:
+    def __init__(self, account: Account, lending: Lending) -> None:
         self.token = secrets.token_hex(24)
         self._account = account
-        self._watch = watch
+        self._lending = lending
+        self._photos = Allowance(PHOTOS_PER_MINUTE / 60, PHOTOS_PER_MINUTE, time.monotonic())
         self._pages: list[Page] = []
 
     async def socket(self, request: web.Request) -> web.WebSocketResponse:
@@ -51,18 +62,24 @@ class _Served:
             raise web.HTTPForbidden(text="Only this server's own page may connect.")
         if len(self._pages) >= MAX_PAGES:
             raise web.HTTPTooManyRequests(text=f"{MAX_PAGES} pages are open. Close one.")
+        async with self._lending.lend(request.query.get("world")) as (world, watch):
+            return await self._run_page(request, world, watch)
+
+    async def _run_page(
+        self, request: web.Request, world: str | None, watch: Watching
+    ) -> web.WebSocketResponse:
         for _ in range(_MOVE_WAIT_S * 10):
-            if self._watch().closed:
+            if watch().closed:
                 await asyncio.sleep(0.1)
         # Compression would cost more than loopback saves.
         websocket = web.WebSocketResponse(
             protocols=[_SUBPROTOCOL], max_msg_size=MAX_MESSAGE_BYTES, compress=False, timeout=1
         )
-        page = Page(self._account, self._watch(), websocket)
+        page = Page(self._account, self._lending, watch(), websocket)
         self._pages.append(page)
         try:
             await websocket.prepare(request)
-            await page.run()
+            await page.run(world)
         finally:
             self._pages.remove(page)
         return websocket
@@ -80,6 +97,28 @@ class _Served:
         except WorldroomError as error:
             raise web.HTTPBadGateway(text=str(error)) from None
         return web.Response(body=data, content_type="application/octet-stream")
+
+    async def photo(self, request: web.Request) -> web.Response:
+        """It goes to the room of the page that took it, and so never to a world entered since."""
+        self._check_token(request.headers.get("Authorization", "").removeprefix("Bearer "))
+        page = next(
+            (each for each in self._pages if each.visit == request.query.get("visit")), None
+        )
+        if page is None:
+            raise web.HTTPConflict(text="You are no longer in the world where it was taken.")
+        if not self._photos.spend(1, time.monotonic()):
+            raise web.HTTPTooManyRequests(
+                text=f"You may post {PHOTOS_PER_MINUTE} photos a minute. Wait a few seconds."
+            )
+        try:
+            jpeg = await request.read()
+            await post_photo(self._account.session, page.watch.state, jpeg)
+        except web.HTTPRequestEntityTooLarge as error:
+            error.text = f"A photo may hold {MAX_PHOTO_BYTES // 2**20} MiB. Take a smaller one."
+            raise
+        except WorldroomError as error:
+            raise web.HTTPUnprocessableEntity(text=str(error)) from None
+        return web.Response(status=204)
 
     async def close_pages(self, _: web.Application) -> None:
         for page in list(self._pages):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -10,6 +11,7 @@ from worldroom.matrix.references import RoomReference, read_reference
 from worldroom.matrix.session import PATIENCE_S, Session, v3
 from worldroom.matrix.state import WORLD, RoomState, StateEvent, read_state_events
 from worldroom.worlds.errors import Refused, WorldroomError
+from worldroom.worlds.scene_cards import plain_name
 
 MAX_CHAT_BYTES = 32_000
 """A whole event may be 65,536 bytes."""
@@ -17,6 +19,15 @@ _PARALLEL_READS = 8
 _JOIN_TIMEOUT_S = 120.0
 _ENCRYPTED = "is encrypted, which worldroom cannot enter yet. Make a world with: worldroom create"
 _NO_WORLD = "is an ordinary room, not a world. Make one with: worldroom create NAME"
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    room_id: str
+    name: str
+    """Empty if it has none, or if only members may know it."""
+    reference: str
+    """Names this very room, whatever becomes of the alias that it was found by."""
 
 
 async def joined_rooms(session: Session) -> list[str]:
@@ -103,6 +114,24 @@ async def join_world(session: Session, room: str) -> RoomState:
     return state
 
 
+async def preview_world(session: Session, room: str) -> Preview:
+    """Joins nothing. Raises if the room is known to be no world."""
+    try:
+        given = read_reference(room)
+    except WorldroomError:
+        raise Refused(f"{room[:100]!r} is not a room's ID, alias or link.") from None
+    found = await _resolve(session, given)
+    room_id = found.id_or_alias
+    if create := await read_event(session, room_id, "m.room.create"):
+        if create.get("type") != WORLD:
+            raise WorldroomError(f"{given.id_or_alias} {_NO_WORLD}")
+        name = (await read_event(session, room_id, "m.room.name")).get("name")
+    else:
+        name = (await _check_summary(session, found, given.id_or_alias)).get("name")
+    shown = plain_name(name) if isinstance(name, str) else ""
+    return Preview(room_id, shown, f"{room_id}?{_via(found, 'via')}")
+
+
 async def _resolve(session: Session, reference: RoomReference) -> RoomReference:
     alias = reference.id_or_alias
     if not alias.startswith("#"):
@@ -120,17 +149,18 @@ async def _resolve(session: Session, reference: RoomReference) -> RoomReference:
     return RoomReference(found.room_id, (*reference.via, *found.servers[:10]))
 
 
-async def _check_summary(session: Session, reference: RoomReference, name: str) -> None:
+async def _check_summary(session: Session, reference: RoomReference, name: str) -> Any:
     """Where the homeserver can tell without our joining, an invitation is not used up."""
     path = f"/_matrix/client/v1/room_summary/{quote(reference.id_or_alias, safe='')}"
     try:
         summary = await session.request("GET", f"{path}?{_via(reference, 'via')}")
     except (MatrixError, Unreachable):
-        return
+        return {}
     if summary.get("room_type") != WORLD:
         raise WorldroomError(f"{name} {_NO_WORLD}")
     if summary.get("encryption"):
         raise WorldroomError(f"{name} {_ENCRYPTED}")
+    return summary
 
 
 async def _join(session: Session, reference: RoomReference, name: str) -> None:

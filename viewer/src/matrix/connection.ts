@@ -1,4 +1,4 @@
-/** All that the page needs from Matrix, for one room. */
+/** All that the page needs from Matrix, for one room at a time. */
 
 import type { Json } from "../wire/json";
 import type { Peer } from "../wire/messages";
@@ -25,7 +25,18 @@ export interface Identity extends Peer {
 /** `refused` means that the other end is there, but does not let this page in. */
 export type Loss = "unreachable" | "refused";
 
+/** A world that one could go to. */
+export interface Destination {
+  roomId: string;
+  /** Empty if it has none, or if only members may know it. */
+  name: string;
+  /** For `travel`. It names this very room, whatever becomes of an alias. */
+  reference: string;
+}
+
 export interface MatrixListener {
+  /** The next `ready` is in another world, so nothing carries over, as it does after an upgrade. */
+  travelled?(): void;
   /** Starts a new visit, with the room's whole state. Comes again after `lost`. */
   ready(me: Identity, state: StateEvent[]): void;
   /** Whether every call must go through a TURN server. Comes before each `ready`. */
@@ -68,6 +79,16 @@ export interface MatrixConnection {
   /** Blocks or unblocks, in Matrix's ignore list. The listener's `ignored` is called first. */
   setIgnored(userId: string, ignored: boolean): Promise<void>;
   iceServers(): Promise<RTCIceServer[]>;
+  /** `room` is an ID, an alias or a link. Joins nothing. Rejects if it is known to be no world. */
+  lookUp(room: string): Promise<Destination>;
+  /**
+   * Joins that world's room and moves there, to stay also after a reload: the listener hears
+   * `travelled`, then `ready`. If it rejects, the visit goes on, and no room that is not a world
+   * has stayed joined.
+   */
+  travel(room: string): Promise<void>;
+  /** Posts an `m.image` to the room. The sizes are in pixels. */
+  postPhoto(jpeg: Blob, width: number, height: number): Promise<void>;
   /** Fetches nothing but `mxc://` URLs. */
   download(url: string, options: Download): Promise<ArrayBuffer>;
 }

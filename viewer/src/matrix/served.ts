@@ -1,7 +1,8 @@
-/** Matrix through the process that served this page, which lends its login for one room. */
+/** Matrix through the process that served this page, which lends its login for a world's room. */
 
 import { isObject, type Json } from "../wire/json";
 import {
+  type Destination,
   type Download,
   type MatrixConnection,
   type MatrixListener,
@@ -13,6 +14,8 @@ import {
 const FIRST_RETRY_MS = 500;
 const LAST_RETRY_MS = 5000;
 const REQUEST_TIMEOUT_MS = 60_000;
+/** Joining a room on another server, fetching its scene and finding its host can each be slow. */
+const TRAVEL_TIMEOUT_MS = 240_000;
 /** Further requests fail at once. */
 const MAX_REQUESTS = 256;
 const NOT_CONNECTED = "worldroom is not connected to this page";
@@ -26,6 +29,7 @@ type Incoming =
       user_id: string;
       device_id: string;
       room_id: string;
+      world: string | null;
       visit: string;
       state: StateEvent[];
       ignored: string[];
@@ -50,11 +54,17 @@ export class ServedConnection implements MatrixConnection {
   private nextId = 1;
   private readonly requests = new Map<number, (error: string | null, value?: unknown) => void>();
   private readonly downloads = new Map<Download, string>();
+  /** As the serving process names it. Null is the one that it was started for. */
+  private world = new URLSearchParams(location.search).get("world");
+  private visit = "";
+  private listener: MatrixListener | null = null;
 
   constructor(private readonly token: string) {}
 
   start(listener: MatrixListener): void {
+    this.listener = listener;
     const url = new URL("socket", location.href);
+    if (this.world !== null) url.searchParams.set("world", this.world);
     url.protocol = url.protocol.replace("http", "ws");
     const socket = new WebSocket(url, ["worldroom", this.token]);
     socket.onopen = () => {
@@ -63,8 +73,7 @@ export class ServedConnection implements MatrixConnection {
     socket.onmessage = (event) => this.receive(JSON.parse(event.data), listener);
     socket.onclose = async () => {
       const wasOpen = this.socket === socket;
-      this.socket = null;
-      for (const settle of this.requests.values()) settle(NOT_CONNECTED);
+      this.hangUp();
       // A browser does not say why a WebSocket failed to open.
       listener.lost(!wasOpen && (await pageIsServed()) ? "refused" : "unreachable");
       setTimeout(() => this.start(listener), this.retryMs);
@@ -93,6 +102,30 @@ export class ServedConnection implements MatrixConnection {
     return (await this.request("ice_servers", {})) as RTCIceServer[];
   }
 
+  async lookUp(room: string): Promise<Destination> {
+    const found = (await this.request("look_up", { room })) as Destination & { room_id: string };
+    return { roomId: found.room_id, name: found.name, reference: found.reference };
+  }
+
+  async travel(room: string): Promise<void> {
+    const world = (await this.request("travel", { room }, TRAVEL_TIMEOUT_MS)) as string | null;
+    this.moveTo(world);
+    this.hangUp();
+    if (this.listener) this.start(this.listener);
+  }
+
+  /** The serving process reads the sizes from the file. */
+  async postPhoto(jpeg: Blob): Promise<void> {
+    const response = await fetch(`photo?${new URLSearchParams({ visit: this.visit })}`, {
+      method: "POST",
+      headers: { Authorization: `Bearer ${this.token}` },
+      body: jpeg,
+    }).catch(() => {
+      throw new Error(NOT_CONNECTED);
+    });
+    if (!response.ok) throw new Error((await response.text()).trim());
+  }
+
   async download(url: string, options: Download): Promise<ArrayBuffer> {
     const parts = MXC.exec(url);
     if (!parts) throw new Unfit("its address is not an mxc:// URL");
@@ -110,11 +143,31 @@ export class ServedConnection implements MatrixConnection {
     }
   }
 
+  /** The address keeps the world, so that each tab reloads into its own. */
+  private moveTo(world: string | null): void {
+    this.world = world;
+    const address = new URL(location.href);
+    if (world === null) address.searchParams.delete("world");
+    else address.searchParams.set("world", world);
+    history.replaceState(null, "", address);
+    this.listener?.travelled?.();
+  }
+
+  private hangUp(): void {
+    const { socket } = this;
+    this.socket = null;
+    if (socket) socket.onclose = socket.onmessage = null;
+    socket?.close();
+    for (const settle of this.requests.values()) settle(NOT_CONNECTED);
+  }
+
   private receive(message: Incoming, listener: MatrixListener): void {
     switch (message.type) {
       case "ready": {
         this.retryMs = FIRST_RETRY_MS;
         const { user_id: userId, device_id: deviceId, room_id: roomId, visit } = message;
+        this.visit = visit;
+        if (message.world !== this.world) this.moveTo(message.world);
         listener.relayOnly(message.relay_only);
         listener.ready({ userId, deviceId, roomId, visit }, message.state);
         listener.ignored(message.ignored);
@@ -148,12 +201,12 @@ export class ServedConnection implements MatrixConnection {
     }
   }
 
-  private request(type: string, keys: Json): Promise<unknown> {
+  private request(type: string, keys: Json, timeoutMs = REQUEST_TIMEOUT_MS): Promise<unknown> {
     return new Promise((resolve, reject) => {
       if (!this.socket) throw new Error(NOT_CONNECTED);
       if (this.requests.size >= MAX_REQUESTS) throw new Error("the homeserver is not keeping up");
       const id = this.nextId++;
-      const timer = setTimeout(() => settle("the homeserver did not answer"), REQUEST_TIMEOUT_MS);
+      const timer = setTimeout(() => settle("the homeserver did not answer"), timeoutMs);
       const settle = (error: string | null, value?: unknown) => {
         clearTimeout(timer);
         this.requests.delete(id);

@@ -1,0 +1,137 @@
+/**
+ * Taking and posting photos. A post is in the user's name and a card's data is anyone's, so each
+ * needs a use of that card on this very page, just before.
+ */
+
+import type { Lenses } from "../drawing/lenses";
+import { reasonOf } from "../errors";
+import { randomId } from "../ids";
+import type { Delivered } from "../link/link";
+import type { MatrixConnection } from "../matrix/connection";
+import { WorldClock } from "../sound/clock";
+import type { Answer } from "../wire/messages";
+import type { Thing } from "./replica";
+import { UP } from "./walking/figures";
+import type { World } from "./world";
+
+/** From the use to the photo. */
+const CONSENT_MS = 15_000;
+const JPEG_QUALITY = 0.9;
+const AHEAD_M = 1.8;
+const BELOW_EYES_M = 0.2;
+
+export interface PhotoSetting {
+  clock(): number;
+  visit(): string | null;
+  notify(words: string): void;
+  /** Shows the user what was posted. */
+  posted(photo: HTMLCanvasElement): void;
+}
+
+interface Consent {
+  card: string;
+  visit: string | null;
+  untilMs: number;
+  /** What the card said before the use, which is no answer to it. */
+  staleAt: number | null;
+  /** By the world's clock, once the card has named this visit. */
+  dueS: number | null;
+  ordered: boolean;
+}
+
+export class Photos {
+  private readonly worldClock = new WorldClock();
+  private consent: Consent | null = null;
+
+  constructor(
+    private readonly world: World,
+    private readonly lenses: Pick<Lenses, "photograph" | "cancel">,
+    private readonly matrix: Pick<MatrixConnection, "postPhoto">,
+    private readonly setting: PhotoSetting,
+  ) {}
+
+  /** Puts a camera in front of the user, facing them. */
+  bring(): void {
+    const { player, solids, commands } = this.world;
+    const { eyes, yaw } = player;
+    const ahead = UP.clone().set(0, 0, -1).applyAxisAngle(UP, yaw);
+    const roomM = (solids.cast(eyes, ahead, AHEAD_M + 0.3)?.distance ?? AHEAD_M + 0.3) - 0.3;
+    const at = eyes.addScaledVector(ahead, roomM).addScaledVector(UP, -BELOW_EYES_M);
+    const spec = { prefab: "camera", translation: at.toArray(), rotation: [0, yaw + Math.PI, 0] };
+    commands.send({ type: "spawn", card: randomId(), spec }, (answer) => this.report(answer));
+  }
+
+  /** For the user's own click or key on a card with a `camera` key. */
+  use({ card, form }: Thing): void {
+    const { setting } = this;
+    const earlier = this.consent;
+    if (earlier?.card === card.id && earlier.dueS !== null) return;
+    this.lenses.cancel();
+    const consent: Consent = {
+      card: card.id,
+      visit: setting.visit(),
+      untilMs: setting.clock() + CONSENT_MS,
+      staleAt: form.camera?.at ?? null,
+      dueS: null,
+      ordered: false,
+    };
+    this.consent = consent;
+    this.world.commands.send({ type: "use", card: card.id, text: "photo" }, (answer) => {
+      if (answer.error !== null && this.consent === consent) this.consent = null;
+      this.report(answer);
+    });
+  }
+
+  message(message: Delivered): void {
+    if (message.type === "welcome") this.worldClock.startOver();
+    if ((message.type === "welcome" || message.type === "counts") && message.timeMs !== null) {
+      this.worldClock.hear(message.timeMs, this.setting.clock());
+    }
+  }
+
+  tick(): void {
+    const { consent, setting, world } = this;
+    if (!consent) return;
+    const nowMs = setting.clock();
+    const thing = [...world.replica.things.values()].find(({ card }) => card.id === consent.card);
+    if (setting.visit() !== consent.visit || (world.live && !thing)) {
+      this.giveUp(consent, "the camera has gone");
+    } else if (nowMs > consent.untilMs) {
+      this.giveUp(consent, "this page was not drawing then. Keep it in front and try again");
+    } else if (thing && !consent.ordered) {
+      const { visit, at } = thing.form.camera ?? {};
+      if (visit === consent.visit && at !== consent.staleAt) consent.dueS ??= at ?? null;
+      if ((this.worldClock.read(nowMs) ?? -Infinity) < (consent.dueS ?? Infinity)) return;
+      consent.ordered = true;
+      this.lenses.photograph(thing, (photo) => this.post(photo, consent));
+    }
+  }
+
+  private giveUp({ dueS }: Consent, why: string): void {
+    this.consent = null;
+    this.lenses.cancel();
+    if (dueS !== null) this.setting.notify(`no photo was taken: ${why}`);
+  }
+
+  private async post(photo: HTMLCanvasElement, { visit }: Consent): Promise<void> {
+    const { setting } = this;
+    this.consent = null;
+    setting.notify("posting your photo…");
+    try {
+      const jpeg = await new Promise<Blob | null>((done) =>
+        photo.toBlob(done, "image/jpeg", JPEG_QUALITY),
+      );
+      if (!jpeg) throw new Error("the browser could not encode it");
+      if (setting.visit() !== visit) throw new Error("you have left that world");
+      await this.matrix.postPhoto(jpeg, photo.width, photo.height);
+      setting.notify("your photo is posted in the room");
+      setting.posted(photo);
+    } catch (error) {
+      setting.notify(`your photo was not posted: ${reasonOf(error)}`);
+    }
+  }
+
+  private report({ error }: Answer): void {
+    if (error !== null) this.setting.notify(error);
+  }
+}

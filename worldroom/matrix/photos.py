@@ -1,0 +1,55 @@
+"""Posting a photo to a room."""
+
+import struct
+from datetime import UTC, datetime
+
+from worldroom.matrix import media
+from worldroom.matrix.session import Session
+from worldroom.matrix.state import RoomState
+from worldroom.worlds.errors import Refused
+
+MAX_PHOTO_BYTES = 4 * 2**20
+MAX_PHOTO_PIXELS = 4096
+"""Each way."""
+_CAPTION = "📷 Took a photo"
+_FRAME_MARKERS = (0xC0, 0xC1, 0xC2)
+"""Baseline, extended and progressive: the kinds that browsers read."""
+
+
+async def post_photo(session: Session, state: RoomState, jpeg: bytes) -> None:
+    """What can be refused is refused before the upload, which nobody can take back."""
+    width, height = jpeg_size(jpeg)
+    if max(width, height) > MAX_PHOTO_PIXELS:
+        raise Refused(f"A photo may be {MAX_PHOTO_PIXELS:,} pixels each way. Take a smaller one.")
+    if state.is_encrypted:
+        raise Refused("This room is encrypted, and worldroom cannot post photos to such rooms yet.")
+    if state.power(session.user_id) < (needed := _power_to_post(state)):
+        raise Refused(f"Posting in this room takes power {needed}. Ask a room admin.")
+    name = f"photo-{datetime.now(UTC):%Y%m%d-%H%M%S}.jpg"
+    content = {
+        "msgtype": "m.image",
+        # Beside a filename, the body is a caption. It is also the line that those inside see.
+        "body": _CAPTION,
+        "filename": name,
+        "url": await media.upload(session, jpeg, name, lambda *_: None, "image/jpeg"),
+        "info": {"mimetype": "image/jpeg", "size": len(jpeg), "w": width, "h": height},
+    }
+    await session.call(lambda nio: nio.room_send(state.room_id, "m.room.message", content))
+
+
+def jpeg_size(data: bytes) -> tuple[int, int]:
+    """Width and height, from the frame header."""
+    at = 2 if data.startswith(b"\xff\xd8") else len(data)
+    while at + 9 <= len(data) and data[at] == 0xFF:
+        marker, length, _, height, width = struct.unpack_from(">BHBHH", data, at + 1)
+        if marker in _FRAME_MARKERS and width and height:
+            return width, height
+        at += 2 + length
+    raise Refused("A photo must be a JPEG file.")
+
+
+def _power_to_post(state: RoomState) -> int:
+    levels = state.content("m.room.power_levels")
+    events = levels.get("events")
+    own = events.get("m.room.message") if isinstance(events, dict) else None
+    return next((level for level in (own, levels.get("events_default")) if type(level) is int), 0)
