@@ -29,6 +29,10 @@ const LENS_AHEAD_M = 0.12;
 const SCREEN = new PlaneGeometry(1, 1 / ASPECT);
 const CASING = new MeshBasicMaterial({ color: "#1b1e24" });
 
+interface Studio extends Pick<Stage, "scene" | "camera"> {
+  capture(camera: PerspectiveCamera, onto: HTMLCanvasElement): boolean;
+}
+
 type Places = Pick<Hand, "drawnPosition">;
 
 /** One screen on the card's back, and one that swings out at its side for self-portraits. */
@@ -75,7 +79,7 @@ export class Lenses {
   private order: { thing: Thing; deliver(photo: HTMLCanvasElement): void } | null = null;
   private refreshedMs = -Infinity;
 
-  constructor(private readonly stage: Stage) {}
+  constructor(private readonly stage: Studio) {}
 
   /** The IDs of the cards whose viewfinders are on. */
   get live(): string[] {

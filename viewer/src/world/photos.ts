@@ -5,20 +5,15 @@
 
 import type { Lenses } from "../drawing/lenses";
 import { reasonOf } from "../errors";
-import { randomId } from "../ids";
 import type { Delivered } from "../link/link";
 import type { MatrixConnection } from "../matrix/connection";
 import { WorldClock } from "../sound/clock";
-import type { Answer } from "../wire/messages";
 import type { Thing } from "./replica";
-import { UP } from "./walking/figures";
 import type { World } from "./world";
 
 /** From the use to the photo. */
 const CONSENT_MS = 15_000;
 const JPEG_QUALITY = 0.9;
-const AHEAD_M = 1.8;
-const BELOW_EYES_M = 0.2;
 
 export interface PhotoSetting {
   clock(): number;
@@ -50,17 +45,6 @@ export class Photos {
     private readonly setting: PhotoSetting,
   ) {}
 
-  /** Puts a camera in front of the user, facing them. */
-  bring(): void {
-    const { player, solids, commands } = this.world;
-    const { eyes, yaw } = player;
-    const ahead = UP.clone().set(0, 0, -1).applyAxisAngle(UP, yaw);
-    const roomM = (solids.cast(eyes, ahead, AHEAD_M + 0.3)?.distance ?? AHEAD_M + 0.3) - 0.3;
-    const at = eyes.addScaledVector(ahead, roomM).addScaledVector(UP, -BELOW_EYES_M);
-    const spec = { prefab: "camera", translation: at.toArray(), rotation: [0, yaw + Math.PI, 0] };
-    commands.send({ type: "spawn", card: randomId(), spec }, (answer) => this.report(answer));
-  }
-
   /** For the user's own click or key on a card with a `camera` key. */
   use({ card, form }: Thing): void {
     const { setting } = this;
@@ -76,9 +60,10 @@ export class Photos {
       ordered: false,
     };
     this.consent = consent;
-    this.world.commands.send({ type: "use", card: card.id, text: "photo" }, (answer) => {
-      if (answer.error !== null && this.consent === consent) this.consent = null;
-      this.report(answer);
+    this.world.commands.send({ type: "use", card: card.id, text: "photo" }, ({ error }) => {
+      if (error === null) return;
+      if (this.consent === consent) this.consent = null;
+      setting.notify(error);
     });
   }
 
@@ -93,7 +78,7 @@ export class Photos {
     const { consent, setting, world } = this;
     if (!consent) return;
     const nowMs = setting.clock();
-    const thing = [...world.replica.things.values()].find(({ card }) => card.id === consent.card);
+    const thing = world.replica.thing(consent.card);
     if (setting.visit() !== consent.visit || (world.live && !thing)) {
       this.giveUp(consent, "the camera has gone");
     } else if (nowMs > consent.untilMs) {
@@ -129,9 +114,5 @@ export class Photos {
     } catch (error) {
       setting.notify(`your photo was not posted: ${reasonOf(error)}`);
     }
-  }
-
-  private report({ error }: Answer): void {
-    if (error !== null) this.setting.notify(error);
   }
 }
