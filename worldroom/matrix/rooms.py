@@ -70,13 +70,17 @@ async def write_event(
     )
 
 
-async def say(session: Session, room_id: str, text: str) -> None:
+def checked_chat(text: str) -> str:
     if not isinstance(text, str) or not text.strip():
         raise Refused("A chat message must be text, and not empty. Write something.")
     text = text.encode(errors="replace").decode()
     if len(text.encode()) > MAX_CHAT_BYTES:
         raise Refused(f"A chat message may hold {MAX_CHAT_BYTES:,} bytes. Split it.")
-    content = {"msgtype": "m.text", "body": text}
+    return text
+
+
+async def say(session: Session, room_id: str, text: str) -> None:
+    content = {"msgtype": "m.text", "body": checked_chat(text)}
     await session.call(lambda nio: nio.room_send(room_id, "m.room.message", content))
 
 
