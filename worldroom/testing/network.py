@@ -44,14 +44,16 @@ class Network:
     def at(self, when: float, peer: SimulatedPeer, action: Callable[[], None]) -> None:
         heapq.heappush(self._agenda, (when, next(self._order), peer, action))
 
-    def run(self, seconds: float, after_each: Callable[[SimulatedPeer], None]) -> None:
-        until = self.now + seconds
-        while self._agenda and self._agenda[0][0] <= until:
-            self.now, _, peer, action = heapq.heappop(self._agenda)
-            if peer._running:
-                action()
-                after_each(peer)
-        self.now = until
+    def step(self, until: float, after: Callable[[SimulatedPeer], None]) -> bool:
+        """Does the next thing. If none is due by then, it moves the clock there and is False."""
+        if not self._agenda or self._agenda[0][0] > until:
+            self.now = until
+            return False
+        self.now, _, peer, action = heapq.heappop(self._agenda)
+        if peer._running:
+            action()
+            after(peer)
+        return True
 
     def reaches_homeserver(self, peer: SimulatedPeer) -> bool:
         return self.homeserver_is_up and peer not in self.isolated

@@ -3,15 +3,19 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from random import Random
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from worldroom.replication import messages, poses
 from worldroom.replication.effects import HeardVoice
 from worldroom.replication.events import Event
 from worldroom.replication.messages import Answer, Command
 from worldroom.replication.peer import Peer
+from worldroom.testing.simulated_troupe import SimulatedTroupe
 from worldroom.worlds.ledger import Version
 from worldroom.worlds.space import Vec3
+
+if TYPE_CHECKING:
+    from worldroom.testing.programs import Program
 
 
 class Disk:
@@ -44,6 +48,8 @@ class SimulatedPeer:
         self._rng = rng
         self._say = say
         self._running = True
+        self._program: Program | None = None
+        self._troupe = SimulatedTroupe(core)
         self._answers: dict[int, Answer] = {}
         self._received: deque[tuple[str, bytes]] = deque(maxlen=5000)
         self._heard: deque[HeardVoice] = deque(maxlen=20_000)
@@ -57,6 +63,15 @@ class SimulatedPeer:
     @property
     def user_id(self) -> str:
         return self._core.me.user_id
+
+    @property
+    def visit(self) -> str:
+        return self._core.me.visit
+
+    @property
+    def has_left(self) -> bool:
+        """Whether it left or crashed, or its bot returned."""
+        return not self._running
 
     @property
     def is_host(self) -> bool:
@@ -95,7 +110,7 @@ class SimulatedPeer:
 
     def spawn(self, spec: Mapping[str, Any], *, velocity: Vec3 | None = None) -> str:
         """Returns the card's ID."""
-        card_id = f"{self._rng.getrandbits(64):016x}"
+        card_id = self._new_card_id()
         self._send(messages.Spawn(0, card_id, dict(spec), velocity))
         return card_id
 
@@ -127,6 +142,9 @@ class SimulatedPeer:
     def say(self, text: str) -> None:
         """In the room's chat."""
         self._say(self, text)
+
+    def _new_card_id(self) -> str:
+        return f"{self._rng.getrandbits(64):016x}"
 
     def _send(self, command: Command) -> int:
         return self._core.follower.outbox.add(command)

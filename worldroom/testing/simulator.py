@@ -3,7 +3,6 @@
 import functools
 import itertools
 import logging
-import traceback
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -19,21 +18,23 @@ from worldroom.replication.peer import Peer
 from worldroom.replication.roles import Wishes
 from worldroom.replication.room import Room
 from worldroom.replication.signals import Probe, Status
-from worldroom.storage.quickjs import open_sandbox
 from worldroom.testing.network import Network
+from worldroom.testing.programs import Bot, Program
+from worldroom.testing.simulated_loop import SimulatedLoop
 from worldroom.testing.simulated_peer import Disk, SimulatedPeer
+from worldroom.testing.simulated_troupe import describe
 from worldroom.worlds import models
-from worldroom.worlds.behaviors.calls import Sandbox
 from worldroom.worlds.errors import WorldroomError
 from worldroom.worlds.gltf import read_model, read_scene
 from worldroom.worlds.ground import Ground, prepare_ground
 from worldroom.worlds.ledger import Version
 from worldroom.worlds.scene import Piece, floor_scene
-from worldroom.worlds.space import TICK_S
+from worldroom.worlds.space import TICK_S, is_number
 
 _DISK_DELAY_S = (0.001, 0.04)
 _DISK_RETRY_S = 1.0
 _LOAD_DELAY_S = (0.01, 0.5)
+_LOOK_EVERY_S = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +57,7 @@ class Simulator:
         self.faults: list[str] = []
         """Why each behaviour that was stopped was stopped, with its traceback."""
         self._installed = Installed(behaviors).kinds
+        self._loop: SimulatedLoop | None = None
         self._rng = Random(seed)
         self._network = Network(self._rng, loss, delay_s)
         self._state_delay_s = state_delay_s
@@ -75,25 +77,63 @@ class Simulator:
     def now(self) -> float:
         return self._network.now
 
+    def __enter__(self) -> "Simulator":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Ends all bots and jobs."""
+        for peer in self._peers:
+            self.crash(peer)
+        if self._loop is not None:
+            self._loop.shut_down()
+            self._loop = None
+
     def run(self, seconds: float) -> None:
-        """Simulated seconds: it returns as soon as the work is done."""
-        self._network.run(seconds, self._flush)
+        """Simulated seconds: it returns as soon as the work is done. It raises what a bot does."""
+        if not (is_number(seconds) and seconds >= 0):
+            raise WorldroomError(f"{seconds!r:.100} is no time to run for. Give seconds from 0.")
+        until = self.now + seconds
+        while self._loop is None and self._network.step(until, self._flush):
+            pass
+        if self._loop is not None:
+            self._loop.run_until(until)
+
+    def run_until(self, condition: Callable[[], object], seconds: float = 60.0) -> None:
+        """Looks 20 times a simulated second. Raises TimeoutError if it is still false by then."""
+        give_up_at = self.now + seconds
+        while not condition():
+            if self.now >= give_up_at:
+                problem = f"It did not come true in {seconds:g} simulated seconds."
+                refusals = [each for peer in self._peers for each in peer.refusals]
+                raise TimeoutError("\n".join([problem, *refusals[-5:], *self.faults[-5:]]))
+            self.run(_LOOK_EVERY_S)
 
     def join(
-        self, name: str, *, power: int = 0, listed: bool = False, can_host: bool = True
+        self,
+        name: str,
+        *,
+        bot: Bot | None = None,
+        power: int = 0,
+        listed: bool = False,
+        can_host: bool = True,
+        avatar: bool = True,
     ) -> SimulatedPeer:
-        """Starts a visit of @name:sim, with an empty disk. A listed bot gets at least power 50."""
+        """Starts a visit of @name:sim, with an empty disk. A listed bot gets at least power 50.
+
+        `bot` is called with a `World` once it is inside, and leaves by returning.
+        """
         user_id, rules = f"@{name}:sim", self._room.rules
         if user_id not in self._room.members:
             members = {**self._room.members, user_id: max(power, 50) if listed else power}
             hosts = (*rules.hosts, user_id) if listed else rules.hosts
             self._change_room(members=members, rules=replace(rules, hosts=hosts))
-        return self._start(user_id, Wishes(can_host=can_host), Disk())
+        return self._start(user_id, Wishes(avatar, can_host), Disk(), bot)
 
     def restart(self, peer: SimulatedPeer) -> SimulatedPeer:
-        """Crashes it if it still runs, and starts a new visit on the same disk."""
+        """Crashes it if it still runs, and starts a new visit on the same disk and its bot."""
         self.crash(peer)
-        return self._start(peer.user_id, peer._core.wishes, peer._disk)
+        bot = peer._program.bot if peer._program else None
+        return self._start(peer.user_id, peer._core.wishes, peer._disk, bot)
 
     def leave(self, peer: SimulatedPeer) -> None:
         wishes, was_saving = peer._core.wishes, peer._core.host and peer._core.host.saving
@@ -109,6 +149,9 @@ class Simulator:
     def crash(self, peer: SimulatedPeer) -> None:
         peer._running = False
         self._peers = [each for each in self._peers if each is not peer]
+        if peer._program is not None:
+            peer._program.end()
+        peer._troupe.end(self.now)
 
     def isolate(self, peer: SimulatedPeer) -> None:
         """Cuts its links and signals until `reconnect`. Room state still reaches it."""
@@ -131,16 +174,24 @@ class Simulator:
         self._models[url] = read_model(gltf)
         return {"type": "3d", "dataLocation": url}
 
-    def _start(self, user_id: str, wishes: Wishes, disk: Disk) -> SimulatedPeer:
+    def _start(self, user_id: str, wishes: Wishes, disk: Disk, bot: Bot | None) -> SimulatedPeer:
         me = Address(user_id, "SIM", new_visit(user_id, f"{self._rng.getrandbits(32):08x}"))
         core = Peer(me, self._room, wishes, Random(self._rng.getrandbits(64)), self.now)
         core.repertoire.installed = self._installed
         peer = SimulatedPeer(core, disk, self._rng, self._say)
         peer._checkpoints = self._checkpoints
+        peer._program = None if bot is None else Program(self, peer, bot)
         self._peers.append(peer)
         self._after(0, peer, self._tick)
         self._after(self._checkpoint_every_s, peer, self._checkpoint_if_hosting)
         return peer
+
+    def _event_loop(self) -> SimulatedLoop:
+        """Made for the first bot or job, so that a world without them needs no closing."""
+        if self._loop is None:
+            step = partial(self._network.step, after=self._flush)
+            self._loop = SimulatedLoop(lambda: self.now, step)
+        return self._loop
 
     def _after(
         self, seconds: float, peer: SimulatedPeer, act: Callable[..., None], *rest: Any
@@ -149,8 +200,9 @@ class Simulator:
 
     def _tick(self, peer: SimulatedPeer) -> None:
         peer._core.store.wall_s = self.now
-        if peer._core.repertoire.wants_sandbox and peer._core.repertoire.sandbox is None:
-            peer._core.repertoire.sandbox = _sandbox()
+        peer._troupe.step(in_loop=self._loop is not None)
+        if peer._troupe.has_jobs:
+            self._event_loop()
         peer._core.advance(self.now, _never)
         self._after(self._tick_s, peer, self._tick)
 
@@ -162,6 +214,8 @@ class Simulator:
 
     def _carry_out(self, peer: SimulatedPeer, effect: Effect) -> None:
         network = self._network
+        if peer._program is not None:
+            peer._program.visit.hand_to_program(effect)
         match effect:
             case effects.Send():
                 network.send(peer, effect)
@@ -197,7 +251,7 @@ class Simulator:
             case effects.ReadHistory():
                 self._on_disk(peer, self._read_history, effect)
             case effects.BehaviorStopped():
-                self.faults.append(_describe(effect))
+                self.faults.append(describe(effect))
                 log.warning("%s", self.faults[-1])
             case Answer():
                 peer._answers[effect.id] = effect
@@ -300,21 +354,6 @@ class Simulator:
 
     def _ask(self, sender: SimulatedPeer, to: SimulatedPeer, signal: Probe | Status) -> None:
         to._core.receive_signal(sender._core.me, PROTOCOL_VERSION, signal, self.now)
-
-
-def _describe(stopped: effects.BehaviorStopped) -> str:
-    fault = stopped.fault
-    line = f", at line {fault.line}" if fault.line else ""
-    trace = traceback.format_exception(fault.error) if fault.error else []
-    head = f"{stopped.name} was stopped on card {stopped.card_id}{line}: {fault.message}\n"
-    return "".join([head, *trace]).rstrip()
-
-
-def _sandbox() -> Sandbox | str:
-    try:
-        return open_sandbox(None)
-    except WorldroomError as error:
-        return str(error)
 
 
 @functools.cache
