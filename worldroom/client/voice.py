@@ -2,7 +2,6 @@
 
 import asyncio
 import dataclasses
-import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -15,7 +14,7 @@ from worldroom.audio.frames import FRAME_S, Samples, Sound
 from worldroom.audio.mixer import Mixer
 from worldroom.audio.mouth import Mouth
 from worldroom.audio.panning import HrtfPanner, PlainPanner
-from worldroom.client.visit import COMMAND_WAIT_S, LEFT, Visit
+from worldroom.client.base_visit import COMMAND_WAIT_S, LEFT, BaseVisit
 from worldroom.client.voice_devices import Socket, warn
 from worldroom.client.voice_hearing import Talkers, VoiceFrame, head_of
 from worldroom.client.voice_queues import Readers, SpeechQueue, Stream, Utterance
@@ -24,10 +23,10 @@ from worldroom.worlds.errors import Refused, WorldroomError
 from worldroom.worlds.space import Placement
 
 if TYPE_CHECKING:
-    from worldroom.client.stay import Stay
+    from worldroom.client.base_stay import BaseStay
 
 SoundSource: TypeAlias = Callable[[Placement, float], Iterable[Sound]]
-"""Given the listener's head and when a frame starts (`time.monotonic()`), that frame's sounds."""
+"""Given the listener's head and when a frame starts (`Visit.now()`), that frame's sounds."""
 
 MAX_QUEUED_SPEECHES = 10_000
 MAX_CATCH_UP_S = 0.8
@@ -39,7 +38,7 @@ _BREATH_S = 0.002
 
 
 class Voice:
-    def __init__(self, stay: "Stay") -> None:
+    def __init__(self, stay: "BaseStay") -> None:
         self.sources: list[SoundSource] = []
         """Each is called once a frame, and only while `listen` or the speakers want the mix."""
         self.talkers = Talkers()
@@ -139,7 +138,7 @@ class Voice:
         return bool(self._speech.waiting or self.microphone.device or is_open)
 
     async def _run_while_wanted(self) -> None:
-        due = self._hosted_at = time.monotonic()
+        due = self._hosted_at = self._stay.visit.now()
         while self._why_over is None:
             if self._is_mixing and self._mixer is None:
                 self._mixer = await _open_mixer()
@@ -154,19 +153,19 @@ class Voice:
                     return
             self._send(visit, due)
             self._hear(visit, due)
-            due = max(due + FRAME_S, time.monotonic() - MAX_CATCH_UP_S)
-            await asyncio.sleep(max(due - time.monotonic(), _BREATH_S))
+            due = max(due + FRAME_S, self._stay.visit.now() - MAX_CATCH_UP_S)
+            await asyncio.sleep(max(due - self._stay.visit.now(), _BREATH_S))
 
-    def _tell_core(self, visit: Visit) -> None:
+    def _tell_core(self, visit: BaseVisit) -> None:
         ears = visit.peer.follower.ears
         ears.hearing, ears.stage = self._is_hearing, self.stage
         visit.on_voice = self._take
 
     def _take(self, heard: HeardVoice) -> None:
         if self._is_hearing and self._why_over is None:
-            self.talkers.push(heard, self._stay.visit.peer.follower, time.monotonic())
+            self.talkers.push(heard, self._stay.visit.peer.follower, self._stay.visit.now())
 
-    def _send(self, visit: Visit, now: float) -> None:
+    def _send(self, visit: BaseVisit, now: float) -> None:
         if is_hosted := visit.peer.follower.host is not None:
             self._hosted_at = now
         elif now - self._hosted_at > COMMAND_WAIT_S:
@@ -189,7 +188,7 @@ class Voice:
             self.microphone.fail(error)
         return [None]
 
-    def _hear(self, visit: Visit, now: float) -> None:
+    def _hear(self, visit: BaseVisit, now: float) -> None:
         follower = visit.peer.follower
         frames = self.talkers.pull(follower, now)
         for frame in frames:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from worldroom.audio import devices
-from worldroom.client.stay import Stay
+from worldroom.client.base_stay import BaseStay
 from worldroom.client.voice_devices import warn
 from worldroom.worlds.errors import Refused, WorldroomError
 from worldroom.worlds.space import is_number
@@ -15,7 +15,7 @@ MAX_VOLUME = 4.0
 class Audio:
     """`World.audio`. A device that fails is logged and named in `problem`, and never raises."""
 
-    def __init__(self, stay: Stay) -> None:
+    def __init__(self, stay: BaseStay) -> None:
         self._stay = stay
         self._voice = stay.voice
 

@@ -160,7 +160,7 @@ class Host:
         elif isinstance(message, Steer):
             self.life.riding.steer(viewer, message)
         elif isinstance(message, Unseat):
-            self.life.riding.unseat(viewer, now)
+            self.life.riding.get_up(viewer, now)
         elif isinstance(message, Differs | Versions | Stored):
             self.standbys.receive(viewer, message, room, now)
             if isinstance(message, Versions) and message.serial:
@@ -265,7 +265,9 @@ class Host:
             return
         viewer.newest_tick = frame.tick
         records = dict(frame.records)
-        if (own := records.pop(viewer.entity, None)) is not None and viewer.seat is None:
+        if (own := records.pop(viewer.entity, None)) is not None and viewer.seat is not None:
+            self.life.riding.look(viewer, poses.rotation_of(own))
+        elif own is not None:
             feet = poses.position_of(own)
             if feet[1] < self.world.ground.abyss_y:
                 self._respawn(viewer, now)
@@ -279,6 +281,8 @@ class Host:
                 if room.power(viewer.user_id) >= room.rules.grab:
                     self.world.people.push(feet, velocity, self._grabs.gives_way)
         for entity, pose in records.items():
+            if viewer.seat is not None and (held := self.world.card_of.get(entity)):
+                self.life.riding.note_hold(viewer, held, now)
             self._grabs.move_hand(viewer, entity, poses.position_of(pose))
 
     def _take_stance(self, viewer: Viewer, stance: Stance) -> None:

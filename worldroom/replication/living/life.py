@@ -92,6 +92,8 @@ class Life:
 
     def edited(self, card: LiveCard, viewer: Viewer, *, rebuilt: bool) -> None:
         """By a command, which gives its stopped behaviours another try."""
+        if rebuilt:
+            self.riding.clear(card, self._now)
         if card.form.behaviors:
             self.director.cast.catch_up()
             self.director.cast.restart(card, all_of_them=rebuilt)
@@ -114,6 +116,7 @@ class Life:
         if use.action != "use":
             self.senses.feel(card, event)
             return {}
+        self.riding.note_use(viewer)
         for owner in self._visits_of({card.owner}):
             owner.notify(Notice("used", card.id, viewer.user_id, use.text or "", viewer.visit))
         self._room, self._now = room, now
