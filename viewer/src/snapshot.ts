@@ -25,6 +25,7 @@ export function snapshotOf(viewer: Viewer) {
       view: player.thirdPerson ? "third" : "first",
       camera: picture.stage.camera.position.toArray(),
       aimed: hand.aimed?.card.id ?? null,
+      pointed: viewer.prompts.shownUsage?.thing.card.id ?? null,
       held: hand.held?.card.id ?? null,
       riding: player.walker.platform?.thing.card.id ?? null,
       offer: offer && {

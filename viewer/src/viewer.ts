@@ -20,12 +20,14 @@ import { Room } from "./matrix/room";
 import { Soundscape } from "./sound/soundscape";
 import { Chat } from "./ui/chat";
 import { type Action, Controls } from "./ui/controls";
-import { Prompts } from "./ui/prompts";
+import { isClickable, Prompts, wordsFor } from "./ui/prompts";
 import { Roster } from "./ui/roster";
+import { Sheet } from "./ui/sheet";
 import { CONNECTING, describe, type Status, showStatus } from "./ui/status";
 import { NameTags } from "./ui/tags";
+import { openTab, Using } from "./ui/using";
 import { VoicePanel } from "./ui/voice-panel";
-import type { Peer } from "./wire/messages";
+import type { Notice, Peer } from "./wire/messages";
 import type { Person } from "./world/replica";
 import { World } from "./world/world";
 
@@ -56,6 +58,8 @@ export class Viewer implements MatrixListener {
   private readonly roster: Roster;
   private readonly tags = new NameTags();
   readonly prompts = new Prompts();
+  readonly using: Using;
+  private readonly sheet: Sheet;
 
   constructor(
     private readonly matrix: MatrixConnection,
@@ -69,7 +73,11 @@ export class Viewer implements MatrixListener {
       loadedScene: () => this.picture.scenery.url,
       takeIntent: () => this.controls.takeIntent(),
       notify: (refusal) => this.prompts.notify(refusal),
+      notice: (notice) => this.notice(notice),
     });
+    const notify = (words: string) => this.prompts.notify(words);
+    this.sheet = new Sheet(() => this.controls.lockPointer(), notify);
+    this.using = new Using(this.world, this.sheet, notify);
     this.voice = new Voice(this.world, {
       clock,
       follower: () => this.follower,
@@ -115,6 +123,7 @@ export class Viewer implements MatrixListener {
     if (standing?.phase !== "switching") this.world.dropOldView();
     this.world.advance(nowMs);
     this.world.sendPoses();
+    this.using.tick(nowMs);
     this.voice.tick();
     this.soundscape.tick();
     this.voicePanel.update(this.present, standing?.phase === "inside");
@@ -132,7 +141,7 @@ export class Viewer implements MatrixListener {
     picture.draw(nowMs, room, { myVisit: this.visit, people, loudnessOf });
     const { crowd, stage } = picture;
     this.tags.update(people, crowd.figures, voice.speaking, room, stage.camera, world.solids);
-    this.prompts.update(world, room);
+    this.prompts.update(world, room, this.using.usage);
     const problem = crowd.figures.get(this.visit ?? "")?.takeProblem();
     if (problem) this.prompts.notify(`your avatar cannot be worn: ${problem}`);
   }
@@ -178,7 +187,10 @@ export class Viewer implements MatrixListener {
 
   ready(me: Identity, state: StateEvent[]): void {
     this.stopFollowing();
-    if (me.roomId !== this.me?.roomId) this.world.changeRoom();
+    if (me.roomId !== this.me?.roomId) {
+      this.world.changeRoom();
+      this.sheet.close();
+    }
     this.me = me;
     this.losses = 0;
     this.room = new Room(state);
@@ -259,6 +271,18 @@ export class Viewer implements MatrixListener {
     this.voicePanel.leave();
   }
 
+  private notice({ kind, card, name, text, line }: Notice): void {
+    const owner = this.world.replica.thing(card)?.card.owner ?? null;
+    if (owner !== null && this.blocked.has(owner)) return;
+    if (kind === "said") this.chatPanel.addFromCard("card", owner, name, text);
+    if (kind === "fault") {
+      const what = `was stopped${line ? ` at line ${line}` : ""}: ${text}`;
+      this.prompts.notify(`the behaviour ${name} ${what}`);
+      // A notice is gone before anyone has found that line.
+      this.chatPanel.addFromCard("fault", owner, name, what);
+    }
+  }
+
   private block(userId: string, blocked: boolean): void {
     this.matrix.setIgnored(userId, blocked).catch((error) => {
       const what = `${this.room.displayName(userId)} could not be ${blocked ? "" : "un"}blocked`;
@@ -279,13 +303,18 @@ export class Viewer implements MatrixListener {
     if (action === "drop") hand.drop();
     if (action === "fly") this.world.toggleFlying();
     if (action === "use") this.use();
+    if (action === "add") this.using.openMenu();
+    const { shownUsage } = this.prompts;
+    if (action === "click" && isClickable(shownUsage, hand.aimed)) this.using.use(shownUsage);
   }
 
   private use(): void {
     const { offer, player } = this.world;
-    const { shownUrl } = this.prompts;
+    const { shownUrl, shownUsage } = this.prompts;
     if (player.walker.sitting) player.walker.getUp();
-    else if (shownUrl) window.open(shownUrl, "_blank", "noopener,noreferrer");
+    else if (shownUsage && wordsFor(shownUsage)) this.using.use(shownUsage);
+    else if (shownUrl) openTab(shownUrl);
     else if (offer?.kind === "seat") player.walker.sitOn(offer.seat);
+    else if (shownUsage) this.using.use(shownUsage);
   }
 }

@@ -7,7 +7,10 @@ import { sentence } from "./status";
 
 /** Older lines are dropped. */
 const MAX_LINES = 100;
+/** Of those, from cards, which so cannot push out what people said. */
+const MAX_CARD_LINES = 30;
 const MAX_TEXT_LENGTH = 2000;
+const MAX_CARD_NAME = 60;
 
 export class Chat {
   private readonly log = byId("chat-log");
@@ -35,6 +38,18 @@ export class Chat {
     sender.style.setProperty("--tint", tintOf(userId));
     line.dataset.sender = userId;
     line.append(sender, " ", element("bdi", "text", shown));
+    this.append(line);
+  }
+
+  /** It starts with a badge, which no person's name can draw. `owner` is a user ID. */
+  addFromCard(badge: "card" | "fault", owner: string | null, name: string, text: string): void {
+    const line = element("p", `line from-card ${badge}`);
+    const source = element("bdi", "source", name.slice(0, MAX_CARD_NAME));
+    source.title = owner === null ? "A card" : `A card of ${owner}`;
+    if (owner !== null) line.dataset.sender = owner;
+    line.append(element("span", "badge", badge), " ", source, " ", element("bdi", "text", text));
+    const earlier = this.log.querySelectorAll(".from-card");
+    if (earlier.length >= MAX_CARD_LINES) earlier[0]?.remove();
     this.append(line);
   }
 

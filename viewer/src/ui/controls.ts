@@ -4,8 +4,20 @@ import type { Intent } from "../world/player";
 
 const RADIANS_PER_PIXEL = 0.0025;
 
+/** `click` follows `grab` unless the press is the one that takes the pointer, or starts a drag. */
 export type Action =
-  "throw" | "set-down" | "delete" | "view" | "chat" | "grab" | "drop" | "use" | "fly" | "mute";
+  | "throw"
+  | "set-down"
+  | "delete"
+  | "view"
+  | "chat"
+  | "grab"
+  | "click"
+  | "drop"
+  | "use"
+  | "add"
+  | "fly"
+  | "mute";
 
 const ACTIONS: Record<string, Action> = {
   KeyF: "throw",
@@ -13,6 +25,7 @@ const ACTIONS: Record<string, Action> = {
   KeyX: "delete",
   KeyV: "view",
   KeyR: "use",
+  KeyB: "add",
   KeyG: "fly",
   KeyM: "mute",
   Enter: "chat",
@@ -97,6 +110,8 @@ export class Controls {
 
   private onKeyDown(event: KeyboardEvent): void {
     const target = event.target instanceof Element ? event.target : document.body;
+    // The key that closes a dialog still has its target inside.
+    if (target.closest("dialog") || document.querySelector("dialog[open]")) return;
     if (target.matches(WIDGETS)) {
       if (event.key === "Escape" && !target.closest("[popover]")) leaveWidget();
       if (WIDGET_KEYS.test(event.code)) return;
@@ -119,9 +134,15 @@ export class Controls {
     this.listener.catchUp();
     this.listener.act("grab");
     if (document.pointerLockElement !== this.canvas) this.lockPointer();
+    else {
+      // Or else the canvas would take the focus from a box that the click opens.
+      event.preventDefault();
+      if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
+      this.listener.act("click");
+    }
   }
 
-  private async lockPointer(): Promise<void> {
+  async lockPointer(): Promise<void> {
     try {
       await this.canvas.requestPointerLock();
     } catch {
@@ -157,5 +178,6 @@ export class Controls {
 
 function leaveWidget(): void {
   const focused = document.activeElement;
-  if (focused instanceof HTMLElement && focused.matches(WIDGETS)) focused.blur();
+  if (focused instanceof HTMLElement && focused.matches(WIDGETS) && !focused.closest("dialog"))
+    focused.blur();
 }

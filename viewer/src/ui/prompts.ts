@@ -1,6 +1,8 @@
 /** What the crosshair and the surroundings offer, and the host's refusals. */
 
 import type { Room } from "../matrix/room";
+import type { Usage } from "../world/pointer";
+import type { Thing } from "../world/replica";
 import type { World } from "../world/world";
 import { byId, setText } from "./dom";
 import { sentence } from "./status";
@@ -15,9 +17,13 @@ export class Prompts {
   /** The link whose address is on the page. No other is opened. */
   shownUrl: URL | null = null;
 
-  update(world: World, room: Room): void {
-    this.showAim(world, room);
-    const { offer } = world;
+  /** What the page says that using the card under the crosshair would do. */
+  shownUsage: Usage | null = null;
+
+  update(world: World, room: Room, usage: Usage | null): void {
+    this.shownUsage = usage;
+    this.showAim(world, room, usage);
+    const offer = usage && wordsFor(usage) ? null : world.offer;
     this.shownUrl = offer?.kind === "link" ? offer.url : null;
     let words = "";
     if (world.live && !world.solids.ready) words = "Waiting for a model nearby to load…";
@@ -29,15 +35,27 @@ export class Prompts {
     setText(byId("offer-address"), this.shownUrl ? addressOf(this.shownUrl) : "");
   }
 
-  private showAim({ hand: { aimed, held }, solids }: World, room: Room): void {
+  private showAim(
+    { hand: { aimed, held }, solids, player }: World,
+    room: Room,
+    usage: Usage | null,
+  ): void {
     const model = aimed && solids.modelOf(aimed);
     let prompt = "";
     if (held) prompt = "Let go to drop · F to throw";
     else if (aimed?.card.holder) prompt = `Held by ${room.displayName(aimed.card.holder)}`;
     else if (model?.phase === "failed") prompt = sentence(`no model: ${model.problem}`);
     else if (aimed?.form.dynamic) prompt = "Hold click to carry";
-    if (!held && aimed?.card.temporary) prompt = prompt ? `${prompt} · Temporary` : "Temporary";
-    setText(byId("prompt"), prompt);
+    // Seated, R gets one up.
+    const key = player.stance !== "sit" ? "R" : isClickable(usage, aimed) ? "Click" : null;
+    const words = usage && wordsFor(usage);
+    const parts = [
+      key && words && `${key}: ${words}`,
+      prompt,
+      !held && aimed?.card.temporary && "Temporary",
+    ];
+    setText(byId("prompt-words"), parts.filter(Boolean).join(" · "));
+    setText(byId("prompt-address"), usage?.kind === "link" ? addressOf(usage.url) : "");
   }
 
   /** Replaces the notice before it. */
@@ -46,6 +64,18 @@ export class Prompts {
     clearTimeout(this.timer);
     this.timer = window.setTimeout(() => setText(byId("notice"), ""), NOTICE_MS);
   }
+}
+
+/** What reaches outside the world is told in the page's words, never the card's. */
+export function wordsFor({ kind, prompt }: Usage): string | null {
+  if (kind === "photo") return "Take a photo and post it to the room";
+  if (kind === "link") return "Open this link in a new tab";
+  return prompt ?? (kind === "text" ? "Write" : null);
+}
+
+/** A click on a dynamic body carries it, and no stray click posts a photo. */
+export function isClickable(usage: Usage | null, aimed: Thing | null): usage is Usage {
+  return usage !== null && usage.kind !== "photo" && !aimed?.form.dynamic;
 }
 
 function addressOf({ href, protocol, host }: URL): string {

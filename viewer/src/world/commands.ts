@@ -22,6 +22,11 @@ export class Commands {
     this.transmit({ ...command, id });
   }
 
+  /** As `send`. It never settles if the command is abandoned. */
+  ask(command: Command): Promise<Answer> {
+    return new Promise((resolve) => this.send(command, resolve));
+  }
+
   resend(): void {
     for (const [id, [command]] of this.unanswered) this.transmit({ ...command, id });
   }

@@ -1,20 +1,24 @@
 /** Aiming at cards, carrying one, and making and deleting cubes. */
 
-import { type Quaternion, Vector3 } from "three";
+import { Quaternion, Vector3 } from "three";
 import { randomId } from "../ids";
 import type { Answer } from "../wire/messages";
 import { type PoseRecord, packPose } from "../wire/poses";
 import type { Commands } from "./commands";
 import type { Player } from "./player";
+import { ancestryOf, type Touch, touchesOn } from "./pointing";
 import { lineOf, movesWith, type Replica, type Thing } from "./replica";
 import type { Solids } from "./solids";
 import { STEP_S } from "./walker";
+import { UP } from "./walking/figures";
 
 /** From the head. It keeps the hand within the 4 m that the host allows from the chest. */
 const REACH_M = 3.6;
 const CARRY_M = 2;
 /** The most that a carried card's origin is from the hand. It too stays within the host's 4 m. */
 const OFF_CENTRE_M = 1.5;
+/** A picture or a note may come this near a wall. */
+const FLAT_CLEARANCE_M = 0.04;
 const CUBE_M = 0.5;
 const THROW_M_S = 9;
 const THROW_LIFT_M_S = 2;
@@ -29,6 +33,8 @@ interface Grip {
   position: Vector3;
   rotation: Quaternion;
   velocity: Vector3;
+  /** Of the view, as of the last step. */
+  yaw: number;
 }
 
 export class Hand {
@@ -37,6 +43,10 @@ export class Hand {
    * body, it is that body.
    */
   aimed: Thing | null = null;
+  /** The nearest card there that takes pointer events, or else the one that is held. */
+  pointed: Touch | null = null;
+  /** `aimed`, or the whole of the prefab that it is a fixed part of. */
+  private whole: Thing | null = null;
   private grip: Grip | null = null;
   /** The host's copy of a carried card trails the hand, so it is drawn ahead by this much. */
   private lead: { thing: Thing; offset: Vector3 } | null = null;
@@ -74,12 +84,20 @@ export class Hand {
     if (grip?.lease && replica.things.get(grip.thing.entity)?.card.lease !== grip.lease) {
       this.grip = null;
     }
-    this.aimed = this.held ?? this.pick(replica.things.values());
+    const { held, player, solids } = this;
+    const touches = held
+      ? [{ thing: held, point: this.drawnPosition(held).clone() }]
+      : touchesOn(player.sight(), REACH_M, replica, solids);
+    const nearest = touches[0]?.thing;
+    this.pointed = touches.find(({ thing }) => thing.form.pointable) ?? null;
+    this.aimed = nearest ? (lineOf(nearest).find(({ form }) => form.dynamic) ?? nearest) : null;
+    const line = this.aimed ? ancestryOf(this.aimed, replica) : [];
+    this.whole = line.find(({ card, form }) => form.dynamic || card.spec.prefab) ?? this.aimed;
   }
 
   /** Leases end with the link. */
   forget(): void {
-    this.grip = this.lead = this.aimed = null;
+    this.grip = this.lead = this.aimed = this.pointed = this.whole = null;
   }
 
   step(): void {
@@ -87,7 +105,11 @@ export class Hand {
     if (grip?.lease) {
       const { form, track } = grip.thing;
       const sphere = this.solids.surfaceOf(grip.thing)?.sphere;
-      const goal = this.spotAhead(CARRY_M, Math.min((sphere ?? form).radius * 0.7, 1));
+      const room = form.flat ? FLAT_CLEARANCE_M : Math.min((sphere ?? form).radius * 0.7, 1);
+      const goal = this.spotAhead(CARRY_M, room);
+      // It keeps the same side to its carrier. The host turns only pinned bodies so.
+      grip.rotation.premultiply(new Quaternion().setFromAxisAngle(UP, this.player.yaw - grip.yaw));
+      grip.yaw = this.player.yaw;
       // It is held by its middle, and most models have their origin underneath.
       if (sphere) goal.add(track.position.clone().sub(sphere.center).clampLength(0, OFF_CENTRE_M));
       const move = goal.sub(grip.position).multiplyScalar(FOLLOW);
@@ -107,6 +129,7 @@ export class Hand {
       position: thing.track.position.clone(),
       rotation: thing.track.rotation.clone(),
       velocity: new Vector3(),
+      yaw: this.player.yaw,
     };
     this.grip = grip;
     this.commands.send({ type: "grab", card: thing.card.id }, (answer) => {
@@ -136,8 +159,8 @@ export class Hand {
   }
 
   deleteAimed(): void {
-    if (!this.aimed) return;
-    this.commands.send({ type: "delete", card: this.aimed.card.id }, (answer) =>
+    if (!this.whole) return;
+    this.commands.send({ type: "delete", card: this.whole.card.id }, (answer) =>
       this.report(answer),
     );
   }
@@ -181,19 +204,6 @@ export class Hand {
     const floor = this.solids.cast(spot, new Vector3(0, -1, 0), radius, isCarried);
     if (floor) spot.y += radius - floor.distance;
     return spot;
-  }
-
-  private pick(things: Iterable<Thing>): Thing | null {
-    const sight = this.player.sight();
-    // A solid card is itself among the solids, and must not hide behind its own surface.
-    let far =
-      (this.solids.cast(sight.origin, sight.direction, REACH_M)?.distance ?? REACH_M) + 0.02;
-    let nearest: Thing | null = null;
-    for (const thing of things) {
-      const hit = thing.form.hidden ? null : this.solids.surfaceOf(thing)?.cast(sight, far);
-      if (hit) [nearest, far] = [thing, hit.distance];
-    }
-    return nearest && (lineOf(nearest).find(({ form }) => form.dynamic) ?? nearest);
   }
 
   private report({ error }: Answer): void {

@@ -134,9 +134,10 @@ class Door(Behavior):
         believed = fittings.has_key(self.world, card, sender)
         if believed and fittings.has_key(self.world, card, presser):
             self._turn(card, wish)
-        elif isinstance(visit, str) and (person := self.world.people().get(visit)):
-            if believed or person.user_id == sender:
-                self.world.say(f"It is locked, and takes power {card['lock']:g}.", visit)
+            return
+        person = self.world.people().get(visit) if isinstance(visit, str) else None
+        if person is not None and (believed or person.user_id == sender):
+            self.world.say(f"It is locked, and takes power {card['lock']:g}.", str(visit))
 
     def _turn(self, card: ActiveCard, wish: str) -> None:
         was_open = bool(card.get("open"))
