@@ -40,7 +40,7 @@ interface Heard {
 }
 
 export class Soundscape {
-  private readonly worldClock = new WorldClock();
+  readonly worldClock = new WorldClock();
   private readonly clips: Clips;
   private readonly playing = new Map<Emitter | string, Playing>();
   /** The scene's one-shots, with the time at which this listener's began. */
