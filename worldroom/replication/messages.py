@@ -316,6 +316,8 @@ class Notice(msgspec.Struct, frozen=True, omit_defaults=True):
     text: Sentence = ""
     person: VisitId | None = None
     line: Count = 0
+    owner: str = ""
+    """Of a card that speaks, which may be out of view. So a blocked member's cards are silent."""
 
 
 class View(Message, frozen=True):

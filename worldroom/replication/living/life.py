@@ -162,7 +162,7 @@ class Life:
                     self._deeds.do(card, act, self._room, self._now)
                 case acts.Log():
                     for viewer in self._visits_of(self._makers(role)):
-                        viewer.notify(Notice("said", card.id, role.name, act.text))
+                        viewer.notify(Notice("said", card.id, role.name, act.text, owner=card.owner))
                 case acts.Say() | acts.Place() | acts.Seat() | acts.Travel():
                     for viewer in list(self._viewers.values()):
                         if act.visit in (None, viewer.visit):
@@ -180,7 +180,7 @@ class Life:
         name = scene_cards.plain_name(card.spec.get("name") or "")
         match act:
             case acts.Say():
-                viewer.notify(Notice("said", card.id, name, act.text))
+                viewer.notify(Notice("said", card.id, name, act.text, owner=card.owner))
             case acts.Travel():
                 viewer.notify(Notice("travel", card.id, name, act.room))
             case acts.Place():
