@@ -31,7 +31,9 @@ export function placeFor(tree: Json, { origin, feetY, yaw }: Standpoint, solids:
     (tree.body !== "dynamic" && ["2d", "text", "lighting"].includes(String(tree.type)));
   const behindM = OFF_WALL_M - bounds.min.z;
   const wall = solids.cast(origin, ahead, GAP_M + bounds.max.z + behindM);
-  const distance = wall ? Math.max(MIN_GAP_M, wall.distance - behindM) : GAP_M + bounds.max.z;
+  const distance = wall
+    ? Math.max(MIN_GAP_M, wall.distance - behindM / Math.abs(wall.normal.dot(ahead)))
+    : GAP_M + bounds.max.z;
   const spot = origin.clone().addScaledVector(ahead, distance);
   if (!hangs) {
     const floor = solids.cast(spot, DOWN, MAX_DROP_M);
