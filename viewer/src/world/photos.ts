@@ -5,9 +5,7 @@
 
 import type { Lenses } from "../drawing/lenses";
 import { reasonOf } from "../errors";
-import type { Delivered } from "../link/link";
 import type { MatrixConnection } from "../matrix/connection";
-import { WorldClock } from "../sound/clock";
 import type { Thing } from "./replica";
 import type { World } from "./world";
 
@@ -17,6 +15,8 @@ const JPEG_QUALITY = 0.9;
 
 export interface PhotoSetting {
   clock(): number;
+  /** In seconds, or null if no host has told it. */
+  worldTime(): number | null;
   visit(): string | null;
   notify(words: string): void;
   /** Shows the user what was posted. */
@@ -35,7 +35,6 @@ interface Consent {
 }
 
 export class Photos {
-  private readonly worldClock = new WorldClock();
   private consent: Consent | null = null;
 
   constructor(
@@ -67,13 +66,6 @@ export class Photos {
     });
   }
 
-  message(message: Delivered): void {
-    if (message.type === "welcome") this.worldClock.startOver();
-    if ((message.type === "welcome" || message.type === "counts") && message.timeMs !== null) {
-      this.worldClock.hear(message.timeMs, this.setting.clock());
-    }
-  }
-
   tick(): void {
     const { consent, setting, world } = this;
     if (!consent) return;
@@ -86,7 +78,7 @@ export class Photos {
     } else if (thing && !consent.ordered) {
       const { visit, at } = thing.form.camera ?? {};
       if (visit === consent.visit && at !== consent.staleAt) consent.dueS ??= at ?? null;
-      if ((this.worldClock.read(nowMs) ?? -Infinity) < (consent.dueS ?? Infinity)) return;
+      if ((setting.worldTime() ?? -Infinity) < (consent.dueS ?? Infinity)) return;
       consent.ordered = true;
       this.lenses.photograph(thing, (photo) => this.post(photo, consent));
     }
