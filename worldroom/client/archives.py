@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import re
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,11 +19,11 @@ from worldroom.client.errands import live_cards
 from worldroom.matrix import creation, media
 from worldroom.matrix.errors import LoggedOut, RateLimited, Unreachable
 from worldroom.matrix.state import CONFIG, WORLD, RoomState
-from worldroom.storage import archive
+from worldroom.storage import archive, pictures
 from worldroom.storage.archive import ArchiveReader, ArchiveWriter, BadArchive, Card, Manifest
 from worldroom.storage.draco_trial import try_draco
-from worldroom.worlds import gltf, scene_cards
-from worldroom.worlds.cards import MXC, Spec, read_form
+from worldroom.worlds import definitions, gltf, scene_cards
+from worldroom.worlds.cards import MXC, Spec, read_saved_form
 from worldroom.worlds.errors import BadModel, Refused, WorldroomError
 from worldroom.worlds.ground import prepare_ground
 from worldroom.worlds.ledger import Version, mark
@@ -30,17 +31,14 @@ from worldroom.worlds.ledger import Version, mark
 log = logging.getLogger(__name__)
 
 _InOrder: TypeAlias = Callable[..., Awaitable[Any]]
+_QUOTED_URL = re.compile(rf"(?<=['\"`]){MXC.pattern}(?=['\"`])")
 _MEDIA_TYPES = (
     (0, b"glTF", "glb", "model/gltf-binary"),
-    (0, b"\x89PNG", "png", "image/png"),
-    (0, b"\xff\xd8\xff", "jpg", "image/jpeg"),
-    (0, b"GIF8", "gif", "image/gif"),
-    (8, b"WEBP", "webp", "image/webp"),
     (8, b"WAVE", "wav", "audio/wav"),
     (0, b"OggS", "ogg", "audio/ogg"),
     (0, b"ID3", "mp3", "audio/mpeg"),
 )
-"""Offset, signature, extension and type. A homeserver makes thumbnails only of declared images."""
+"""Offset, signature, extension and type, of what is no picture."""
 
 
 async def export_world(account: Account, room: str, file: Path) -> str:
@@ -139,7 +137,9 @@ def _cards_and_urls(versions: list[Version]) -> tuple[list[Card[Spec]], dict[str
     users: dict[str, str] = {}
     for card in cards:
         name = f" ({card.spec['name'][:80]})" if card.spec.get("name") else ""
-        for url in _urls_in(card.spec):
+        # A script names its files in the middle of its source.
+        is_script = definitions.name_in("behavior", card.id) is not None
+        for url in _urls_in(_quoted_urls(card.spec) if is_script else card.spec):
             users.setdefault(url, f"card {card.id}{name}")
     return cards, users
 
@@ -184,6 +184,10 @@ def _urls_in(value: object) -> Iterator[str]:
             yield from _urls_in(child)
 
 
+def _quoted_urls(script: Spec) -> list[str]:
+    return [found[0] for found in _QUOTED_URL.finditer(str(script.get("value")))]
+
+
 def _with_urls(value: Any, moved: dict[str, str]) -> Any:
     if isinstance(value, dict):
         return {key: _with_urls(child, moved) for key, child in value.items()}
@@ -196,10 +200,14 @@ def _restamped(cards: list[Card[Spec]], moved: dict[str, str]) -> list[Version]:
     versions, visit = [], secrets.token_hex(8)
     for sequence, card in enumerate(cards, 1):
         spec = _with_urls(card.spec, moved) if moved else card.spec
+        if definitions.name_in("behavior", card.id) and isinstance(
+            source := spec.get("value"), str
+        ):
+            spec = spec | {"value": _QUOTED_URL.sub(lambda url: moved.get(url[0], url[0]), source)}
         try:
             # Longer URLs can push a spec past its limit, and then no host would load any card.
             if spec != card.spec:
-                read_form(spec)
+                read_saved_form(spec)
         except Refused as error:
             raise BadArchive(
                 f"No world was made: card {card.id} is too large with this homeserver's URLs. "
@@ -226,5 +234,7 @@ async def _upload_asset(account: Account, sha256: str, data: bytes) -> str:
         (found[2:] for found in _MEDIA_TYPES if data.startswith(found[1], found[0])),
         ("bin", "application/octet-stream"),
     )
+    if shown := pictures.media_type(data):  # a homeserver makes thumbnails only of declared images
+        extension, kind = shown.partition("/")[2].removesuffix("+xml").replace("jpeg", "jpg"), shown
     name = f"{sha256[:16]}.{extension}"
     return await media.upload(account.session, data, name, lambda *_: None, kind)

@@ -1,4 +1,4 @@
-"""Scenes, models and avatars on their way to and from the homeserver, worked on off the loop."""
+"""Files on their way to and from the homeserver, worked on off the loop."""
 
 import asyncio
 import hashlib
@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from worldroom.audio.clips import decode
 from worldroom.matrix import media
@@ -15,6 +15,7 @@ from worldroom.matrix.session import Session
 from worldroom.storage.cache import MediaCache
 from worldroom.storage.draco_trial import try_draco
 from worldroom.storage.models import read_model_file, upload_name
+from worldroom.storage.pictures import read_picture
 from worldroom.worlds import gltf
 from worldroom.worlds.errors import BadModel
 from worldroom.worlds.gltf.weights import check_card_weight
@@ -62,6 +63,16 @@ class Assets:
             _hash, data
         )
 
+    async def upload_picture(self, path: Path) -> dict[str, Any]:
+        """Returns the keys of a card that shows it."""
+        picture = await asyncio.to_thread(read_picture, path)
+        return {
+            "type": "2d",
+            "textureLocation": await self.upload(path.name, picture.data, picture.media_type),
+            "textureSha256": await asyncio.to_thread(_hash, picture.data),
+            "scale": picture.scale,
+        }
+
     async def upload_sound(self, path: Path) -> str:
         data, kind = await asyncio.to_thread(_read_sound, path)
         return await self.upload(path.name, data, kind)
@@ -108,6 +119,13 @@ class Assets:
     def _alone(self, job: str, url: str) -> asyncio.Lock:
         """Whoever comes second waits, and finds the first one's result."""
         return self._locks.setdefault((job, url), asyncio.Lock())
+
+
+def check_file(path: Path, kind: Literal["model", "picture", "sound"]) -> str:
+    """Blocks. Raises BadModel unless it could be uploaded. Returns the SHA-256 of what would be."""
+    if kind == "model":
+        return _hash(_checked(path, _to_model))
+    return _hash(read_picture(path).data if kind == "picture" else _read_sound(path)[0])
 
 
 def _hash(data: bytes) -> str:

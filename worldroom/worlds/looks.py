@@ -8,8 +8,6 @@ from worldroom.worlds.groups import LiveCard
 from worldroom.worlds.scene_cards import is_scenes
 from worldroom.worlds.space import Quat, Vec3
 
-_VISUAL_KEYS = ("color", "text", "textureLocation")
-
 
 def look_of(card: LiveCard) -> str:
     """Whoever changes a card clears `look` in it and its ancestors."""
@@ -24,9 +22,11 @@ def look_of(card: LiveCard) -> str:
 
 
 def _own_look(card: LiveCard) -> object:
+    return None if card.spec.get("hidden") else (_body_look(card), card.spec.get("text") or None)
+
+
+def _body_look(card: LiveCard) -> object:
     spec, form, model = card.spec, card.form, card.form.model
-    if spec.get("hidden"):
-        return None
     if is_scenes(card.id):
         return card.id
     if model is not None:
@@ -34,7 +34,12 @@ def _own_look(card: LiveCard) -> object:
         position, rotation, scale = astuple(model)[2:]
         return model.sha256 or model.url, _plain(position), _turn(rotation), _plain(scale)
     shape = form.shape or ("box" if form.body not in (None, "trigger") else None)
-    return shape, spec.get("type") or "object", [spec.get(key) for key in _VISUAL_KEYS]
+    kind, light = spec.get("type") or "object", spec.get("light")
+    texture = spec.get("textureLocation") and (
+        str(spec.get("textureSha256") or "").lower() or spec["textureLocation"]
+    )
+    shines = sorted(light.items()) if kind == "lighting" and isinstance(light, dict) else []
+    return None if kind in ("2d", "text") else shape, kind, spec.get("color"), texture, shines
 
 
 @lru_cache(maxsize=4096)

@@ -4,38 +4,58 @@ import {
   Color,
   DynamicDrawUsage,
   InstancedMesh,
+  type Material,
   Matrix4,
+  MeshBasicMaterial,
   MeshStandardMaterial,
   type Scene,
-  SRGBColorSpace,
 } from "three";
 import type { Media } from "../matrix/connection";
-import { type Form, SHAPES, type Shape } from "../world/form";
+import { SHAPES, type Shape } from "../world/form";
 import type { Hand } from "../world/hand";
 import { movesWith, type Thing } from "../world/replica";
 import type { Solids } from "../world/solids";
+import { paintOf } from "./card/colors";
+import { Lights } from "./card/lights";
+import { sight } from "./card/sight";
+import { Surfaces } from "./card/surfaces";
 import { Outline } from "./outline";
 import { Props } from "./props";
 import type { Stage } from "./stage";
 
-const DEFAULT_COLOR = "#cccccc";
+const DEFAULT_COLOR = new Color("#cccccc");
+const WHITE = new Color("white");
 const FIRST_CAPACITY = 64;
 
 export class CardMeshes {
-  private readonly material = new MeshStandardMaterial({ roughness: 0.55 });
-  private readonly batches = new Map<Shape, InstancedMesh>();
-  private readonly colors = new WeakMap<Form, Color>();
-  private readonly scene: Scene;
+  /** In seconds. Videos keep in step by it. */
+  worldTime = (): number | null => null;
+  private readonly lit: Batches;
+  /** The shapes of lights. */
+  private readonly glowing: Batches;
+  private readonly surfaces: Surfaces;
+  private readonly lights: Lights;
   private readonly props: Props;
   private readonly outline: Outline;
 
   /** Until the first `update`, one of everything is in the scene, for its shaders' sake. */
-  constructor(media: Media, stage: Stage, solids: Solids) {
-    this.scene = stage.scene;
+  constructor(
+    media: Media,
+    private readonly stage: Stage,
+    solids: Solids,
+  ) {
+    this.lit = new Batches(
+      stage.scene,
+      new MeshStandardMaterial({ roughness: 0.55 }),
+      DEFAULT_COLOR,
+    );
+    this.glowing = new Batches(stage.scene, new MeshBasicMaterial({ toneMapped: false }), WHITE);
+    this.surfaces = new Surfaces(media, stage, solids);
+    this.lights = new Lights(stage);
     this.props = new Props(media, stage);
     this.outline = new Outline(stage.scene, solids);
     solids.models = this.props.shelf;
-    this.batchFor("box", 1).count = 1;
+    this.lit.batchFor("box", 1).count = 1;
   }
 
   /** For the snapshot. */
@@ -43,21 +63,57 @@ export class CardMeshes {
     return this.props.report;
   }
 
+  /** For the snapshot. */
+  get looks() {
+    return { ...this.surfaces.report, lights: this.lights.lit };
+  }
+
   update(things: Iterable<Thing>, hand: Hand): void {
+    const all = [...things];
+    const shown = all.filter(({ form }) => !form.hidden);
+    const textured = this.surfaces.update(all, hand, this.worldTime() ?? Date.now() / 1000);
+    const plain = shown.filter(
+      (thing) => !(thing.form.model || thing.form.flat || textured.has(thing)),
+    );
+    this.lit.update(
+      plain.filter(({ form }) => !form.light),
+      hand,
+    );
+    this.glowing.update(
+      plain.filter(({ form }) => form.light),
+      hand,
+    );
+    const lights = shown.filter(({ form }) => form.light);
+    this.lights.update(
+      sight(lights, (thing) => hand.drawnPosition(thing), this.stage.camera.position),
+    );
+    this.props.update(shown, hand);
+    const { aimed } = hand;
+    this.outline.update(hand, aimed ? shown.filter((thing) => movesWith(thing, aimed)) : []);
+  }
+}
+
+/** The shapes that are drawn with one material. */
+class Batches {
+  private readonly batches = new Map<Shape, InstancedMesh>();
+
+  constructor(
+    private readonly scene: Scene,
+    private readonly material: Material,
+    private readonly usual: Color,
+  ) {}
+
+  update(things: Thing[], hand: Hand): void {
     const byShape = new Map([...this.batches.keys()].map((shape) => [shape, [] as Thing[]]));
-    const shown = [...things].filter(({ form }) => !form.hidden);
-    for (const thing of shown) {
-      const { shape, model, flat } = thing.form;
-      if (!shape || model || flat) continue;
+    for (const thing of things) {
+      const { shape } = thing.form;
+      if (!shape) continue;
       if (!byShape.has(shape)) byShape.set(shape, []);
       byShape.get(shape)?.push(thing);
     }
     for (const [shape, members] of byShape) {
       this.fill(this.batchFor(shape, members.length), members, hand);
     }
-    this.props.update(shown, hand);
-    const { aimed } = hand;
-    this.outline.update(hand, aimed ? shown.filter((thing) => movesWith(thing, aimed)) : []);
   }
 
   private fill(batch: InstancedMesh, things: Thing[], hand: Hand): void {
@@ -65,7 +121,7 @@ export class CardMeshes {
     things.forEach((thing, index) => {
       matrix.compose(hand.drawnPosition(thing), thing.track.rotation, thing.form.scale);
       batch.setMatrixAt(index, matrix);
-      batch.setColorAt(index, this.colorOf(thing.form));
+      batch.setColorAt(index, paintOf(thing.form)?.color ?? this.usual);
     });
     batch.count = things.length;
     batch.visible = things.length > 0;
@@ -73,7 +129,7 @@ export class CardMeshes {
     if (batch.instanceColor) batch.instanceColor.needsUpdate = true;
   }
 
-  private batchFor(shape: Shape, count: number): InstancedMesh {
+  batchFor(shape: Shape, count: number): InstancedMesh {
     const old = this.batches.get(shape);
     if (old && old.instanceMatrix.count >= count) return old;
     old?.removeFromParent().dispose();
@@ -84,34 +140,10 @@ export class CardMeshes {
     );
     batch.instanceMatrix.setUsage(DynamicDrawUsage);
     batch.setColorAt(0, new Color());
-    batch.castShadow = batch.receiveShadow = true;
+    batch.castShadow = batch.receiveShadow = this.material instanceof MeshStandardMaterial;
     batch.frustumCulled = false;
     this.batches.set(shape, batch);
     this.scene.add(batch);
     return batch;
   }
-
-  private colorOf(form: Form): Color {
-    let color = this.colors.get(form);
-    if (!color) {
-      color = typeof form.color === "number" ? new Color(form.color) : cssColor(form.color);
-      this.colors.set(form, color);
-    }
-    return color;
-  }
-}
-
-let swatch: CanvasRenderingContext2D | null = null;
-
-/** Painted and read back, since only the browser knows all of CSS's colours. */
-function cssColor(css: string | null): Color {
-  swatch ??= document.createElement("canvas").getContext("2d", { willReadFrequently: true });
-  if (!swatch) return new Color(DEFAULT_COLOR);
-  // A canvas ignores a colour that it cannot read, and keeps the one before.
-  for (const style of [DEFAULT_COLOR, css ?? DEFAULT_COLOR]) {
-    swatch.fillStyle = style;
-    swatch.fillRect(0, 0, 1, 1);
-  }
-  const [red = 0, green = 0, blue = 0] = swatch.getImageData(0, 0, 1, 1).data;
-  return new Color().setRGB(red / 255, green / 255, blue / 255, SRGBColorSpace);
 }

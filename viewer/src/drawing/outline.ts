@@ -46,8 +46,8 @@ export class Outline {
     const thing = hand.aimed;
     hull.visible = frame.visible = false;
     if (!thing?.form.dynamic || (thing !== hand.held && thing.card.holder !== null)) return;
-    const { shape, model, scale } = thing.form;
-    const lone = shape && !model && members.every((member) => member === thing);
+    const { shape, model, flat, scale } = thing.form;
+    const lone = shape && !model && !flat && members.every((member) => member === thing);
     const mark = lone ? hull : frame;
     mark.visible = true;
     mark.position.copy(hand.drawnPosition(thing));

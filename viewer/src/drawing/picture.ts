@@ -6,11 +6,11 @@ import type { MatrixConnection } from "../matrix/connection";
 import type { Room } from "../matrix/room";
 import { BrowserStore } from "../matrix/store";
 import type { Person } from "../world/replica";
-import type { Track } from "../world/track";
 import type { World } from "../world/world";
 import { CameraRig } from "./camera";
 import { CardMeshes } from "./cards";
 import { type Appearance, Crowd } from "./crowd";
+import { Lenses } from "./lenses";
 import { Scenery } from "./scenery";
 import type { Stage } from "./stage";
 
@@ -31,6 +31,7 @@ export class Picture {
   readonly crowd: Crowd;
   private readonly rig: CameraRig;
   readonly cards: CardMeshes;
+  readonly lenses: Lenses;
   private drawnMs = 0;
 
   constructor(
@@ -45,6 +46,7 @@ export class Picture {
     this.crowd = new Crowd(media, stage, defaultAvatar);
     this.rig = new CameraRig(stage.camera);
     this.cards = new CardMeshes(media, stage, world.solids);
+    this.lenses = new Lenses(stage);
     stage.rehearse(defaultAvatar);
   }
 
@@ -59,11 +61,26 @@ export class Picture {
     const placed = world.scene !== null && world.scene === this.scenery.url;
     if (placed) this.rig.follow(world.player, feet, world.solids, elapsedS);
     const centre = placed ? feet : this.rig.overlook(this.scenery.bounds);
-    this.crowd.update(world.live ? this.appearances(room, cast, feet) : [], elapsedS);
+    const people = world.live ? this.appearances(room, cast, feet) : [];
+    const inTheWay = people.filter((person) => this.isInTheWay(person, cast));
+    // A card's camera sees those too who would block one's own view.
+    if (!this.lenses.isDue(nowMs)) for (const person of inTheWay) person.pose = null;
+    this.crowd.update(people, elapsedS);
     this.cards.update(world.live ? world.replica.things.values() : [], world.hand);
     const seenFrom = placed && world.live && world.replica.complete ? feet : null;
     this.scenery.update(placed ? world.replica.things.values() : [], world.hand, seenFrom);
+    this.lenses.update(world.live ? world.replica.things.values() : [], world.hand, nowMs);
+    for (const { visit } of inTheWay) {
+      const figure = this.crowd.figures.get(visit);
+      if (figure) figure.root.visible = false;
+    }
     stage.draw(centre, world.live ? nowMs : null);
+  }
+
+  /** People pass through each other, and all start on the same spot. */
+  private isInTheWay({ visit, pose }: Appearance, { myVisit }: Cast): boolean {
+    if (visit === myVisit) return !this.rig.showsSelf;
+    return pose !== null && this.rig.isInside(pose.position);
   }
 
   private appearances(
@@ -72,12 +89,9 @@ export class Picture {
     feet: Vector3,
   ): Appearance[] {
     const { player } = this.world;
-    const mine = this.rig.showsSelf ? { position: feet, rotation: player.rotation } : null;
-    // People pass through each other, and all start on the same spot.
-    const unlessInTheWay = (track: Track | null) =>
-      track && this.rig.isInside(track.position) ? null : track;
+    const mine = { position: feet, rotation: player.rotation };
     return people.map(({ visit, userId, track, stance }) => {
-      const pose = visit === myVisit ? mine : unlessInTheWay(track);
+      const pose = visit === myVisit ? mine : track;
       const ground = pose && this.groundUnder(pose.position);
       return {
         visit,

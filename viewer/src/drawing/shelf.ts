@@ -1,11 +1,8 @@
-/** The models that cards show: each loaded once, the nearest first, and kept within limits. */
+/** The models or pictures that cards show: each loaded once, the nearest first, and kept within limits. */
 
-import type { Box3 } from "three";
-import type { MeshBVH } from "three-mesh-bvh";
 import { reasonOf } from "../errors";
 import { type Media, Unfit } from "../matrix/connection";
-import type { ModelFile } from "../world/form";
-import type { Models } from "../world/solids";
+import type { CardFile } from "../world/form";
 
 const MAX_FILE_BYTES = 64 * 2 ** 20;
 export const MAX_MEMORY_BYTES = 2 ** 30;
@@ -14,13 +11,15 @@ export const MAX_MODELS = 512;
 const MAX_LOADING = 4;
 const FIRST_RETRY_MS = 2000;
 const LAST_RETRY_MS = 60_000;
-const KEEP_UNUSED_MS = 300_000;
 const TEND_EVERY_MS = 250;
-const NO_ROOM = "the models in view are too many or too large";
+const FOR_MODELS = {
+  what: "models",
+  memoryBytes: MAX_MEMORY_BYTES,
+  count: MAX_MODELS,
+  keepMs: 300_000,
+};
 
 export interface Shelved {
-  tree: MeshBVH | null;
-  bounds: Box3;
   memoryBytes: number;
   free(): void;
 }
@@ -34,9 +33,9 @@ interface Use {
   wantedMs: number;
 }
 
-/** What is known of one `ModelFile.key`. */
+/** What is known of one `CardFile.key`. */
 interface Request extends Use {
-  file: ModelFile;
+  file: CardFile;
   /** Of the nearest card that has asked since the last `tend`. */
   distance: number;
   problem: string | null;
@@ -47,9 +46,9 @@ interface Request extends Use {
 }
 
 /** By content, so that one file under two URLs is one model. */
-const nameOf = (file: ModelFile) => (file.sha256 ? `sha256 ${file.sha256}` : `url ${file.url}`);
+const nameOf = (file: CardFile) => (file.sha256 ? `sha256 ${file.sha256}` : `url ${file.url}`);
 
-export class Shelf<Model extends Shelved> implements Models {
+export class Shelf<Model extends Shelved> {
   /** How many files have been parsed. */
   parses = 0;
   private readonly requests = new Map<string, Request>();
@@ -65,13 +64,14 @@ export class Shelf<Model extends Shelved> implements Models {
     private readonly media: Media,
     private readonly parse: (bytes: ArrayBuffer) => Promise<Model>,
     private readonly clock = () => performance.now(),
+    private readonly limits = FOR_MODELS,
   ) {}
 
   get models(): Model[] {
     return Array.from(this.held.values(), ({ model }) => model);
   }
 
-  want(file: ModelFile, distance: number): State<Model> {
+  want(file: CardFile, distance: number): State<Model> {
     this.touch();
     const held = this.held.get(nameOf(file));
     if (held) {
@@ -119,7 +119,8 @@ export class Shelf<Model extends Shelved> implements Models {
   }
 
   private tend(): void {
-    const expired = (use: Use) => !this.inUse(use) && this.nowMs - use.wantedMs > KEEP_UNUSED_MS;
+    const { what, keepMs } = this.limits;
+    const expired = (use: Use) => !this.inUse(use) && this.nowMs - use.wantedMs > keepMs;
     for (const [name, held] of this.held) if (expired(held)) this.evict(name);
     for (const [key, request] of this.requests) if (expired(request)) this.requests.delete(key);
     for (const { request, stop } of this.loading.values()) {
@@ -132,7 +133,8 @@ export class Shelf<Model extends Shelved> implements Models {
     for (const request of due.sort((one, other) => one.distance - other.distance)) {
       const name = nameOf(request.file);
       if (this.held.has(name) || this.loading.has(name)) continue;
-      if (request.memoryBytes > room) request.problem = NO_ROOM;
+      if (request.memoryBytes > room)
+        request.problem = `the ${what} in view are too many or too large`;
       else if (this.loading.size < MAX_LOADING) this.load(name, request);
     }
   }
@@ -173,9 +175,9 @@ export class Shelf<Model extends Shelved> implements Models {
       return false;
     }
     let over = this.models.reduce((sum, one) => sum + one.memoryBytes, model.memoryBytes);
-    over -= MAX_MEMORY_BYTES;
+    over -= this.limits.memoryBytes;
     for (const [old, held] of [...this.held].sort(([, a], [, b]) => a.frame - b.frame)) {
-      if (over <= 0 && this.held.size < MAX_MODELS) break;
+      if (over <= 0 && this.held.size < this.limits.count) break;
       over -= held.model.memoryBytes;
       this.evict(old);
     }
@@ -186,8 +188,8 @@ export class Shelf<Model extends Shelved> implements Models {
   /** In bytes, beside the models in use. Negative if there may be no more of them. */
   private room(): number {
     const used = [...this.held.values()].filter((held) => this.inUse(held));
-    if (used.length >= MAX_MODELS) return -1;
-    return used.reduce((left, { model }) => left - model.memoryBytes, MAX_MEMORY_BYTES);
+    if (used.length >= this.limits.count) return -1;
+    return used.reduce((left, { model }) => left - model.memoryBytes, this.limits.memoryBytes);
   }
 
   private inUse({ frame }: Use): boolean {

@@ -1,6 +1,13 @@
 /** The canvas, the camera, and everything that is drawn. */
 
-import { type Object3D, PerspectiveCamera, Scene, type Vector3, WebGLRenderer } from "three";
+import {
+  type Object3D,
+  PerspectiveCamera,
+  Scene,
+  type Vector3,
+  Vector4,
+  WebGLRenderer,
+} from "three";
 import { Daylight } from "./daylight";
 import type { QualityGovernor } from "./quality";
 import { emptySetting, freeSetting, type Setting } from "./scene/setting";
@@ -56,6 +63,31 @@ export class Stage {
     this.setting.lamps.follow(centre);
     this.renderer.render(this.scene, this.camera);
     this.stale = false;
+  }
+
+  /**
+   * Fills `onto` with what `camera` sees, or returns false. Call it before `draw`, in one frame.
+   * It borrows the canvas, since a render target would need a second set of all shaders, and would
+   * get no tone mapping.
+   */
+  capture(camera: PerspectiveCamera, onto: HTMLCanvasElement): boolean {
+    const { renderer, canvas } = this;
+    const { width, height } = onto;
+    const context = onto.getContext("2d");
+    if (!context || this.contextLost) return false;
+    const fits = width <= canvas.width && height <= canvas.height;
+    if (!fits) renderer.setDrawingBufferSize(width, height, 1);
+    const ratio = renderer.getPixelRatio();
+    const whole = renderer.getViewport(new Vector4());
+    try {
+      renderer.setViewport(0, 0, width / ratio, height / ratio);
+      renderer.render(this.scene, camera);
+      context.drawImage(canvas, 0, canvas.height - height, width, height, 0, 0, width, height);
+    } finally {
+      renderer.setViewport(whole);
+      if (!fits) this.resize();
+    }
+    return true;
   }
 
   /** Compiles the shaders for `next`, while the present setting is still the one drawn. */

@@ -1,0 +1,101 @@
+/** Draws the cards that show a picture or text. */
+
+import { Color } from "three";
+import type { Media } from "../../matrix/connection";
+import type { Hand } from "../../world/hand";
+import type { Thing } from "../../world/replica";
+import type { Solids } from "../../world/solids";
+import type { Stage } from "../stage";
+import { type Paint, paintOf } from "./colors";
+import { Faces, MAX_FACES } from "./faces";
+import { Labels } from "./labels";
+import { layOutPanel } from "./lettering";
+import { Pictures } from "./pictures";
+import { Sheets } from "./sheets";
+import { type Sighted, sight } from "./sight";
+
+const PAPER = { color: new Color("#f7f5ef"), alpha: 1 };
+const FAILED = { color: new Color("#b3202a"), alpha: 1 };
+const WAITING = new Color("#dfe6ee");
+/** Of a panel's width to its height, and the reverse. Past it, the letters are stretched. */
+const MAX_ASPECT = 100;
+/** Leaves room for the labels. */
+const MAX_CARDS = MAX_FACES - 64;
+
+export class Surfaces {
+  private readonly faces: Faces;
+  private readonly sheets = new Sheets();
+  private readonly pictures: Pictures;
+  private readonly labels: Labels;
+
+  constructor(
+    media: Media,
+    private readonly stage: Stage,
+    solids: Solids,
+  ) {
+    this.faces = new Faces(stage.scene);
+    this.pictures = new Pictures(media);
+    this.labels = new Labels(this.faces, this.sheets, solids);
+  }
+
+  get report() {
+    const { sheets, labels, pictures } = this;
+    const texts = { loaded: sheets.count, painted: sheets.paints, labels: labels.count };
+    return { pictures: pictures.report, texts };
+  }
+
+  /** Returns the shapes that it has drawn, with their textures. */
+  update(things: Thing[], hand: Hand, timeS: number): Set<Thing> {
+    const { camera } = this.stage;
+    this.faces.clear();
+    this.sheets.nextFrame();
+    this.pictures.nextFrame();
+    const mine = things.filter(
+      ({ form }) => !form.hidden && (form.flat || (form.texture && form.shape && !form.model)),
+    );
+    const drawn = new Set<Thing>();
+    const sighted = sight(mine, (thing) => hand.drawnPosition(thing), camera.position);
+    for (const card of sighted.slice(0, MAX_CARDS)) {
+      const { form } = card.thing;
+      if (form.type === "text") this.drawPanel(card, form.text, paintOf(form) ?? PAPER);
+      else if (form.flat) this.drawPicture(card, timeS);
+      else if (this.drawShape(card, timeS)) drawn.add(card.thing);
+    }
+    this.labels.update(things, hand, camera);
+    return drawn;
+  }
+
+  private drawPanel(card: Sighted, text: string, paint: Paint): void {
+    const { x, y } = card.thing.form.scale;
+    const aspect = Math.min(Math.max(Number((x / y).toPrecision(3)), 1 / MAX_ASPECT), MAX_ASPECT);
+    const content = `${aspect} ${paint.color.getHex()} ${paint.alpha} ${text}`;
+    const layOut = () => layOutPanel(text, aspect, paint);
+    const sheet = this.sheets.want(card.thing, "panel", content, layOut, () => card.apparent);
+    if (sheet || paint.alpha > 0)
+      this.faces.quad(poseOf(card), x, y, sheet?.texture ?? paint.color);
+  }
+
+  private drawPicture(card: Sighted, timeS: number): void {
+    const { form } = card.thing;
+    const { x, y } = form.scale;
+    const shown = form.texture && this.pictures.want(form.texture, card, timeS);
+    if (shown?.phase === "ready") {
+      const width = Math.min(x, y * shown.aspect);
+      this.faces.quad(poseOf(card), width, width / shown.aspect, shown.texture);
+    } else if (shown?.phase === "failed") {
+      this.drawPanel(card, `This picture cannot be shown: ${shown.problem}`, FAILED);
+    } else this.faces.quad(poseOf(card), x, y, paintOf(form)?.color ?? WAITING);
+  }
+
+  private drawShape(card: Sighted, timeS: number): boolean {
+    const { form } = card.thing;
+    const shown = form.texture && this.pictures.want(form.texture, card, timeS);
+    if (shown?.phase !== "ready" || !form.shape) return false;
+    const { color } = paintOf(form) ?? PAPER;
+    return this.faces.shape(poseOf(card), form.shape, form.scale, shown.texture, color);
+  }
+}
+
+function poseOf({ position, thing }: Sighted) {
+  return { position, rotation: thing.track.rotation };
+}
