@@ -6,6 +6,8 @@ import type { Solids } from "../world/solids";
 import { HEIGHT_M } from "../world/walker";
 
 const BOOM_M = 3.6;
+/** Far enough to see all of a car. */
+const DRIVING_BOOM_M = 5.5;
 const BOOM_M_S = 10;
 /** Any closer, and one's own head would fill the view. */
 const SELF_VISIBLE_M = 0.7;
@@ -31,7 +33,8 @@ export class CameraRig {
   follow(player: Player, feet: Vector3, solids: Solids, elapsedS: number): void {
     const { origin, direction } = player.sight(feet);
     const back = direction.negate();
-    const room = player.thirdPerson ? solids.sweep(origin, back, BOOM_M, CAMERA_CLEARANCE_M) : 0;
+    const boomM = player.driving ? DRIVING_BOOM_M : BOOM_M;
+    const room = player.thirdPerson ? solids.sweep(origin, back, boomM, CAMERA_CLEARANCE_M) : 0;
     this.boomM = Math.min(room, this.boomM + BOOM_M_S * elapsedS);
     this.camera.position.copy(origin).addScaledVector(back, this.boomM);
     this.camera.quaternion.copy(player.lookRotation);

@@ -30,6 +30,8 @@ export interface Appearance {
   airborne: boolean;
   /** The card underfoot, whose moves are no steps of theirs. */
   platform?: Placing | null;
+  /** The card that they sit on, with which they tilt. */
+  seat?: Placing | null;
   /** Of their voice, from 0 to 1. */
   loudness?: number;
 }
@@ -58,7 +60,7 @@ export class Crowd {
     }
     const left = { ...CROWD_BUDGET, swinging: MAX_SWINGING };
     for (const { person, figure, distanceM } of this.nearestFirst(people)) {
-      const { avatarUrl, pose, stance, airborne, platform } = person;
+      const { avatarUrl, pose, stance, airborne, seat } = person;
       figure.wear(avatarUrl === null ? null : this.wardrobe.outfit(avatarUrl));
       if (pose) {
         left.triangles -= figure.cost?.triangles ?? 0;
@@ -66,9 +68,16 @@ export class Crowd {
         figure.plain = left.triangles < 0 || left.meshes < 0;
         figure.swings = left.swinging-- > 0;
         const { position, rotation } = pose;
-        const sighting = { position, rotation, stance, airborne, platform };
+        const sighting = {
+          position,
+          rotation,
+          stance,
+          airborne,
+          platform: seat ?? person.platform,
+        };
         // Someone who has just come into view did not run here.
         figure.move(sighting, figure.root.visible ? elapsedS : 0, distanceM);
+        if (seat) figure.root.quaternion.copy(seat.rotation);
         figure.speak(person.loudness ?? 0, elapsedS);
       }
       figure.root.visible = pose !== null;

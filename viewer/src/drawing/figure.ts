@@ -109,7 +109,7 @@ export class Figure {
     const { body, gait, root } = this;
     gait.follow(sighting, elapsedS, body.legs);
     root.position.copy(sighting.position);
-    root.rotation.y = gait.heading;
+    root.rotation.set(0, gait.heading, 0);
     this.unposedS += elapsedS;
     const isDue = this.unposedS >= (distanceM - NEAR_M) * POSE_S_PER_M;
     if (!isDue && body === this.shown && elapsedS > 0) return;

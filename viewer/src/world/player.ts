@@ -31,6 +31,8 @@ export class Player {
   yaw = 0;
   pitch = START_PITCH;
   thirdPerson = true;
+  /** On a card that can move by itself. */
+  driving = false;
   /** The feet after the last two steps, with stairs smoothed. */
   private readonly earlier = new Vector3();
   private readonly later = new Vector3();
@@ -80,6 +82,15 @@ export class Player {
     if (inNewScene) walker.flying = false;
     walker.place(feet);
     this.earlier.copy(this.later.copy(feet));
+  }
+
+  /** Puts a sitter where their card is drawn. The view turns as the card does. */
+  carry(hips: Vector3, heading: number, hasJustSat: boolean): void {
+    const { walker } = this;
+    this.yaw = hasJustSat ? heading : wrapped(this.yaw + heading - walker.heading);
+    if (hasJustSat) this.pitch = START_PITCH;
+    walker.heading = heading;
+    this.earlier.copy(this.later.copy(walker.feet.copy(hips)));
   }
 
   look(right: number, up: number): void {

@@ -1,8 +1,8 @@
 /** This visit's view of the world, as one host has told it. */
 
-import { Quaternion, Vector3 } from "three";
+import { Euler, Quaternion, Vector3 } from "three";
 import { ProtocolError } from "../wire/json";
-import type { Card, Stance, View } from "../wire/messages";
+import type { Card, Seating, Stance, View } from "../wire/messages";
 import { type Pose, type PoseFrame, positionOf, unpackRotation } from "../wire/poses";
 import { type Form, formOf } from "./form";
 import { HostClock, Track } from "./track";
@@ -19,6 +19,8 @@ export interface Person {
   /** Null out of view, and for oneself. */
   track: Track | null;
   stance: Stance;
+  /** Of someone who sits on a card. */
+  seat?: Seating | null;
 }
 
 /** A card in view. */
@@ -40,6 +42,13 @@ export function lineOf(thing: Thing): Thing[] {
 
 export function movesWith(thing: Thing, carrier: Thing): boolean {
   return thing === carrier || (thing.carrier !== null && lineOf(thing).includes(carrier));
+}
+
+/** The point under a sitter's hips as the card is drawn, and the way that they face. */
+export function seatOn({ track }: Thing, { at }: Seating): { position: Vector3; heading: number } {
+  const { x, z } = new Vector3(0, 0, 1).applyQuaternion(track.rotation);
+  const position = new Vector3(...at).applyQuaternion(track.rotation).add(track.position);
+  return { position, heading: Math.atan2(x, z) };
 }
 
 /** Where a part is in its carrier's frame. */
@@ -96,17 +105,23 @@ export class Replica {
       });
     }
     for (const entity of view.delete) this.remove(entity);
-    for (const { entity, pose, person, card, stance } of view.create) {
+    for (const { entity, pose, person, card, stance, seat } of view.create) {
       this.remove(entity);
       const track = new Track(view.tick, pose);
       this.tracks.set(entity, track);
       if (card) this.add({ entity, card, form: formOf(card), track, carrier: null });
       const owner = person === null ? undefined : this.people.get(person);
-      if (owner) Object.assign(owner, { track, stance: stance ?? "stand" });
+      if (owner) Object.assign(owner, { track, stance: stance ?? "stand", seat });
     }
-    for (const { entity, pose, card, stance } of view.update) {
+    for (const { entity, pose, card, stance, seat } of view.update) {
       for (const person of stance ? this.people.values() : []) {
-        if (stance && person.track === this.tracks.get(entity)) person.stance = stance;
+        if (person.track !== this.tracks.get(entity)) continue;
+        // Getting up is a jump to beside the card, and no glide through its side.
+        if (person.seat && !seat) {
+          person.track = new Track(view.tick, pose);
+          this.tracks.set(entity, person.track);
+        }
+        Object.assign(person, { stance, seat });
       }
       this.tracks.get(entity)?.add(view.tick, pose, "view", shown);
       const thing = this.things.get(entity);
@@ -127,6 +142,17 @@ export class Replica {
     for (const part of this.parts.keys()) {
       for (const link of lineOf(part).reverse()) this.carry(link);
     }
+    for (const person of this.people.values()) this.keepSeated(person);
+  }
+
+  /** Their own poses may come at other times than the card's, and give only the gaze. */
+  private keepSeated({ track, seat }: Person): void {
+    const thing = seat && this.byId.get(seat.card);
+    if (!track || !seat || !thing) return;
+    const { position, heading } = seatOn(thing, seat);
+    const angles = new Euler().setFromQuaternion(track.rotation, "YXZ");
+    track.position.copy(position);
+    track.rotation.setFromEuler(angles.set(angles.x, heading, angles.z));
   }
 
   private carry(part: Thing): void {

@@ -47,9 +47,25 @@ export class Walker {
   }
 
   sitOn(seat: Seat): void {
+    if (this.onCard) return;
     const from = this.sitting?.from ?? this.feet.clone();
     this.sitting = { seat, from, settled: false, leaving: false };
     this.flying = false;
+  }
+
+  /** No step runs until the next `place`. */
+  sitOnCard(): void {
+    this.sitting = { seat: null, from: this.feet.clone(), settled: false, leaving: false };
+    this.stance = "sit";
+    this.grounded = true;
+    this.flying = false;
+    this.platform = null;
+    this.velocity.set(0, 0, 0);
+    this.carried = { offset: new Vector3(), turn: 0 };
+  }
+
+  get onCard(): boolean {
+    return this.sitting?.seat === null;
   }
 
   getUp(): void {
@@ -57,6 +73,7 @@ export class Walker {
   }
 
   step(wish: Wish): void {
+    if (this.onCard) return;
     const { feet, heading, stance, riseSpeed, grounded } = this;
     const [start, position] = [feet.clone(), feet.clone()];
     const move: Move = { wish, start, position, heading, stance, riseSpeed, grounded };

@@ -14,6 +14,7 @@ import { Hand } from "./hand";
 import { type Offer, offerAt } from "./offers";
 import { type Intent, Player } from "./player";
 import { Replica } from "./replica";
+import { Ride } from "./ride";
 import { Solids } from "./solids";
 import { STEP_S } from "./walker";
 
@@ -38,6 +39,7 @@ export interface Surroundings {
 export class World implements LinkOwner {
   readonly solids = new Solids();
   readonly player = new Player(this.solids);
+  readonly ride = new Ride(this.player);
   readonly hand: Hand;
   /** The last whole view. It outlasts its link, so that a change of host shows no gap. */
   replica = new Replica(0, 0);
@@ -55,8 +57,8 @@ export class World implements LinkOwner {
   private framesSent = 0;
   private lastSent = "";
   private moving = false;
-  /** As this link's host knows it. */
-  private stanceSent: Stance = "stand";
+  /** As this link's host knows it. Null once it has set its own, which may have crossed ours. */
+  private stanceSent: Stance | null = "stand";
 
   constructor(private readonly around: Surroundings) {
     this.commands = new Commands((message) => {
@@ -100,6 +102,10 @@ export class World implements LinkOwner {
       case "place":
         this.place(message);
         break;
+      case "seated":
+        this.ride.hear(message.seat);
+        this.stanceSent = null;
+        break;
       case "view":
         this.incoming?.applyView(message, nowMs);
         if (this.incoming?.complete) this.replica = this.incoming;
@@ -120,6 +126,7 @@ export class World implements LinkOwner {
     this.incoming = this.entity = this.warp = null;
     this.stanceSent = "stand";
     this.hand.forget();
+    this.ride.loseHost();
   }
 
   /** Stops showing the view of a host that has gone. */
@@ -130,6 +137,7 @@ export class World implements LinkOwner {
   /** What was asked of one room's host is not asked of another's. Our place carries over. */
   changeRoom(): void {
     this.commands.abandon();
+    this.ride.hear(null);
     this.dropOldView();
   }
 
@@ -138,11 +146,13 @@ export class World implements LinkOwner {
     this.replica.interpolate(nowMs);
     if (!this.live) {
       this.around.takeIntent();
+      this.ride.letGo();
       this.steppedMs = nowMs;
       return;
     }
     const { walker } = this.player;
     walker.flying &&= this.replica.mayFly;
+    this.ride.follow(this.replica);
     const centre = walker.feet.clone();
     this.solids.gather(this.replica.things.values(), centre);
     this.steppedMs = Math.max(this.steppedMs, nowMs - MAX_CATCH_UP_MS);
@@ -150,7 +160,9 @@ export class World implements LinkOwner {
       if (walker.feet.distanceTo(centre) > REGATHER_M) {
         this.solids.gather(this.replica.things.values(), centre.copy(walker.feet));
       }
-      this.player.step(this.around.takeIntent(), this.hand.held !== null);
+      const intent = this.around.takeIntent();
+      this.ride.step(intent, this.replica === this.incoming);
+      this.player.step(intent, this.hand.held !== null);
       this.hand.step();
     }
     // An old view's entity numbers mean nothing to the next host.
@@ -169,10 +181,13 @@ export class World implements LinkOwner {
 
   /** Sends a new stance, a frame if anything moved, and one more once still. Call at 20 Hz. */
   sendPoses(): void {
+    const ofTheRide = this.ride.takeMessage();
+    if (ofTheRide) this.around.link()?.send(ofTheRide);
     if (!this.live || this.entity === null || this.warp === null) return;
     const { stance } = this.player;
     if (stance !== this.stanceSent) this.around.link()?.send({ type: "stance", stance });
     this.stanceSent = stance;
+    if (this.ride.inDoubt) return;
     const carried = this.hand.record;
     const records = [
       { entity: this.entity, pose: this.player.pose },
@@ -191,7 +206,10 @@ export class World implements LinkOwner {
     // We may have walked on since `hello`, and a host that agrees with it must not pull us back.
     const agreed =
       scene === this.scene && this.greetedAt?.slice(0, 3).every((mm, axis) => mm === pose[axis]);
-    if (!agreed) this.player.place(pose, scene !== this.scene);
+    if (!agreed) {
+      this.ride.hear(null);
+      this.player.place(pose, scene !== this.scene);
+    }
     this.greetedAt = null;
     this.scene = scene;
     this.warp = warp;

@@ -12,7 +12,8 @@ const MAX_SEAT_HEIGHT_M = 1;
 const CHEST_M = 1.2;
 
 export interface Sitting {
-  seat: Seat;
+  /** Null on a card, where the host says when and where one gets up. */
+  seat: Seat | null;
   /** Where the feet were before. */
   from: Vector3;
   /** Keys that were held on sitting down do not count until they are let go. */
@@ -21,7 +22,7 @@ export interface Sitting {
 }
 
 /** The floor before the seat, if it has room and is not behind a wall. Else where one came from. */
-export function exitOf({ seat, from }: Sitting, solids: Solids): Vector3 {
+export function exitOf(seat: Seat, from: Vector3, solids: Solids): Vector3 {
   const ahead = new Vector3(0, 0, -AHEAD_M).applyAxisAngle(UP, seat.yaw).add(seat.position);
   const top = above(ahead, 0.1);
   const floor = solids.cast(top, DOWN, MAX_SEAT_HEIGHT_M + 0.1);

@@ -44,12 +44,12 @@ function wait(_: Move, { solids }: Walker): Outcome {
 
 function sit(move: Move, walker: Walker): Outcome {
   const { sitting, solids } = walker;
-  if (!sitting) return;
+  if (!sitting?.seat) return;
   const { forward, right, jump } = move.wish;
   const stirring = forward !== 0 || right !== 0 || jump;
   move.riseSpeed = 0;
   if (sitting.leaving || (sitting.settled && stirring)) {
-    move.position.copy(exitOf(sitting, solids));
+    move.position.copy(exitOf(sitting.seat, sitting.from, solids));
     move.stance = new Capsule(solids, HEIGHT_M, move.position).fits ? "stand" : "crouch";
     walker.sitting = null;
   } else {
