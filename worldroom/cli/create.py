@@ -15,6 +15,9 @@ def command(
     scene: Annotated[
         Path | None, Parameter(help="A .glb, .gltf or .zip file. Without it, the built-in plaza.")
     ] = None,
+    cards: Annotated[
+        Path | None, Parameter(help="A JSON or TOML template of the cards that it starts with.")
+    ] = None,
     alias: Alias = None,
     public: Public = False,
     host: Hosts = None,
@@ -36,6 +39,7 @@ def command(
             room_id = await client.create_world(
                 name,
                 scene=scene,
+                cards=cards,
                 alias=alias,
                 public=public,
                 hosts=host or (),

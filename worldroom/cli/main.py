@@ -15,6 +15,7 @@ _COMMANDS = {
     "set-avatar": "Choose the avatar that you wear in every world.",
     "join": "Enter a world, in your browser or in text, and host it if nobody better does.",
     "host": "Keep worlds alive, with no avatar.",
+    "define": "Define a JavaScript behaviour, or a template's prefabs, in a live world.",
     "undo": "Undo everything that one person did since some time.",
     "export": "Write a world, with its scene and assets, to one file.",
     "import": "Make a new world from such a file.",

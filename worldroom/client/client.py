@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from worldroom.client import archives, errands, logins
+from worldroom.client import archives, errands, logins, templates
 from worldroom.client.account import Account, open_account
 from worldroom.client.assets import OnProgress
 from worldroom.client.installed import Source, installing
@@ -47,6 +47,7 @@ class Client:
         name: str,
         *,
         scene: FilePath | None = None,
+        cards: FilePath | None = None,
         alias: str | None = None,
         public: bool = False,
         hosts: Iterable[str] = (),
@@ -57,13 +58,16 @@ class Client:
     ) -> str:
         """Returns the room ID. Each of `hosts` is invited, listed as a host bot and trusted.
 
+        `cards` is a JSON or TOML template of the cards, prefabs and scripts that it starts with.
         With `fly`, every member may fly. A voice is at full level within `reference` metres, fades
         by `rolloff`, and is not heard beyond `earshot` metres.
         """
         settings = creation.first_settings(fly, earshot, reference, rolloff)
+        template = None if cards is None else await templates.read_template(self._account, cards)
         plan = await creation.plan_world(self._session, name, alias, public, _listed(hosts))
         scene_url = await self._account.assets.upload_scene(None if scene is None else Path(scene))
-        contents = creation.Contents(settings=settings)
+        checkpoint = await template.first_checkpoint(self._account) if template else None
+        contents = creation.Contents(settings=settings, checkpoint=checkpoint)
         return await creation.create_world(self._session, plan, scene_url, contents)
 
     async def list_worlds(self) -> list[WorldInfo]:
@@ -94,6 +98,11 @@ class Client:
         """Returns the keys that make a card that model, to be put in a spec."""
         url, sha256 = await self._account.assets.upload_model(Path(file))
         return {"type": "3d", "dataLocation": url, "dataSha256": sha256}
+
+    async def upload_picture(self, file: FilePath) -> dict[str, Any]:
+        """A PNG, JPEG, WebP, GIF, SVG, WebM or MP4 file. Returns the keys that make a card show
+        it, with a `scale` in its proportions and a longer side of one metre."""
+        return await self._account.assets.upload_picture(Path(file))
 
     async def upload_sound(self, file: FilePath) -> str:
         """An MP3, Ogg or WAV file. Returns its URL, for a card's `sound`."""

@@ -162,7 +162,9 @@ class Life:
                     self._deeds.do(card, act, self._room, self._now)
                 case acts.Log():
                     for viewer in self._visits_of(self._makers(role)):
-                        viewer.notify(Notice("said", card.id, role.name, act.text, owner=card.owner))
+                        viewer.notify(
+                            Notice("said", card.id, role.name, act.text, owner=card.owner)
+                        )
                 case acts.Say() | acts.Place() | acts.Seat() | acts.Travel():
                     for viewer in list(self._viewers.values()):
                         if act.visit in (None, viewer.visit):
