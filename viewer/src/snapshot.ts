@@ -57,6 +57,7 @@ export function snapshotOf(viewer: Viewer) {
     sounds: viewer.soundscape.report,
     scenery: picture.scenery.report,
     models: picture.cards.report,
+    ...picture.cards.looks,
     drawing: picture.stage.usage,
   };
 }

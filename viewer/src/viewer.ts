@@ -92,6 +92,7 @@ export class Viewer implements MatrixListener {
       blocked: () => this.blocked,
       isPresent: () => this.follower !== null,
     });
+    this.picture.cards.worldTime = () => this.soundscape.worldClock.read(clock());
     this.chatPanel = new Chat((text) => matrix.say(text));
     this.voicePanel = new VoicePanel(this.voice, this.world, clock);
     this.roster = new Roster(this.voice, (userId, blocked) => this.block(userId, blocked));
@@ -271,7 +272,8 @@ export class Viewer implements MatrixListener {
     this.voicePanel.leave();
   }
 
-  private notice({ kind, card, name, text, line }: Notice): void {
+  private notice(notice: Notice): void {
+    const { kind, card, name, text, line } = notice;
     const owner = this.world.replica.thing(card)?.card.owner ?? null;
     if (owner !== null && this.blocked.has(owner)) return;
     if (kind === "said") this.chatPanel.addFromCard("card", owner, name, text);

@@ -110,8 +110,7 @@ export class Controls {
 
   private onKeyDown(event: KeyboardEvent): void {
     const target = event.target instanceof Element ? event.target : document.body;
-    // The key that closes a dialog still has its target inside.
-    if (target.closest("dialog") || document.querySelector("dialog[open]")) return;
+    if (document.querySelector("dialog[open]")) return;
     if (target.matches(WIDGETS)) {
       if (event.key === "Escape" && !target.closest("[popover]")) leaveWidget();
       if (WIDGET_KEYS.test(event.code)) return;

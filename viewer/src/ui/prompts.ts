@@ -27,6 +27,7 @@ export class Prompts {
     this.shownUrl = offer?.kind === "link" ? offer.url : null;
     let words = "";
     if (world.live && !world.solids.ready) words = "Waiting for a model nearby to load…";
+    else if (world.ride.steers) words = "W A S D to steer · Space or R to get up";
     else if (world.player.stance === "sit") words = "R to get up";
     else if (offer?.kind === "seat") words = "R to sit";
     else if (offer?.url) words = "R to open this link in a new tab";

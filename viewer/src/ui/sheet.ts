@@ -80,6 +80,8 @@ export class Sheet {
   close(): void {
     this.turn++;
     if (!this.dialog.open) return;
+    // A closed dialog keeps the focus until the next frame, and would swallow a key.
+    this.dialog.querySelector<HTMLElement>(":focus")?.blur();
     this.dialog.close();
     if (this.wasLocked) this.lockPointer();
   }

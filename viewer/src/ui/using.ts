@@ -2,12 +2,14 @@
 
 import { Catalogue } from "../world/catalogue";
 import { Pointer, type Usage, usageOf } from "../world/pointer";
+import { ancestryOf } from "../world/pointing";
+import type { Thing } from "../world/replica";
 import type { World } from "../world/world";
 import type { Sheet } from "./sheet";
 
 const ADDRESSES = {
   link: { title: "Where does the link lead?", example: "https://example.org" },
-  portal: { title: "Which world does the portal lead to?", example: "#plaza:example.org" },
+  portal: { title: "Where does the portal lead?", example: "#plaza:example.org" },
 };
 
 export class Using {
@@ -25,7 +27,14 @@ export class Using {
 
   get usage(): Usage | null {
     const { hand, replica, live } = this.world;
-    return live && hand.pointed ? usageOf(hand.pointed, replica) : null;
+    const usage = live && hand.pointed ? usageOf(hand.pointed, replica) : null;
+    return usage && !this.isSatOn(usage.source) ? usage : null;
+  }
+
+  /** Whether one sits on that card, or on a part of it. */
+  private isSatOn(thing: Thing): boolean {
+    const { ride, replica } = this.world;
+    return ride.thing !== null && ancestryOf(ride.thing, replica).includes(thing);
   }
 
   tick(nowMs: number): void {

@@ -79,7 +79,8 @@ export class Hand {
     return lead && movesWith(thing, lead.thing) ? position.clone().add(lead.offset) : position;
   }
 
-  aim(replica: Replica): void {
+  /** `seat` is the card that one sits on. */
+  aim(replica: Replica, seat: Thing | null = null): void {
     const { grip } = this;
     if (grip?.lease && replica.things.get(grip.thing.entity)?.card.lease !== grip.lease) {
       this.grip = null;
@@ -91,6 +92,9 @@ export class Hand {
     const nearest = touches[0]?.thing;
     this.pointed = touches.find(({ thing }) => thing.form.pointable) ?? null;
     this.aimed = nearest ? (lineOf(nearest).find(({ form }) => form.dynamic) ?? nearest) : null;
+    // Nobody lifts what they sit on, or deletes it by looking down.
+    if (seat && this.aimed && !held && ancestryOf(seat, replica).includes(this.aimed))
+      this.aimed = null;
     const line = this.aimed ? ancestryOf(this.aimed, replica) : [];
     this.whole = line.find(({ card, form }) => form.dynamic || card.spec.prefab) ?? this.aimed;
   }
