@@ -86,6 +86,8 @@ export interface Notice {
   /** A visit. */
   person: string | null;
   line: number;
+  /** The user ID of the owner of a card that speaks. */
+  owner?: string;
 }
 
 export interface Welcome {
@@ -293,6 +295,7 @@ function parseNotice(value: unknown): Notice {
     text: text(notice.text ?? "", "text"),
     person: optional(notice.person, parseVisit),
     line: integer(notice.line ?? 0, "line", 0, Number.MAX_SAFE_INTEGER),
+    ...(notice.owner ? { owner: text(notice.owner, "owner") } : {}),
   };
 }
 

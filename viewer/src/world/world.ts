@@ -166,7 +166,7 @@ export class World implements LinkOwner {
       this.hand.step();
     }
     // An old view's entity numbers mean nothing to the next host.
-    if (this.replica === this.incoming) this.hand.aim(this.replica);
+    if (this.replica === this.incoming) this.hand.aim(this.replica, this.ride.thing);
   }
 
   toggleFlying(): void {
