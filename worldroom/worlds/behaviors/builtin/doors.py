@@ -119,6 +119,7 @@ class Door(Behavior):
         elif event.type == "timer" and event.name == "move":
             self._move(card)
         elif event.type == "timer":
+            card["closing"] = None
             self._turn(card, "close")
         elif event.type == "use":
             self._ask(card, "toggle", event.user_id, event.user_id, event.visit)
