@@ -274,7 +274,7 @@ export class Viewer implements MatrixListener {
 
   private notice(notice: Notice): void {
     const { kind, card, name, text, line } = notice;
-    const owner = this.world.replica.thing(card)?.card.owner ?? null;
+    const owner = notice.owner ?? this.world.replica.thing(card)?.card.owner ?? null;
     if (owner !== null && this.blocked.has(owner)) return;
     if (kind === "said") this.chatPanel.addFromCard("card", owner, name, text);
     if (kind === "fault") {
