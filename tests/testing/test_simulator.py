@@ -23,7 +23,7 @@ def test_a_behaviour_is_used_and_talked_to_and_its_fault_shows_where_it_failed()
     assert Chat("@ada:sim", "abcd") in ada.events
     ada.rebuild(card, {"behaviorModules": ["Echo"]})
     sim.run(1)
-    ada.say("")
+    ada.use(card, text="")
     sim.run(1)
     assert "heard" not in ada.spec(card)
     (fault,) = sim.faults

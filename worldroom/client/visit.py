@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator
 from worldroom.client import connections
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
-from worldroom.client.base_visit import COMMAND_WAIT_S, LEFT, BaseVisit  # noqa: F401
+from worldroom.client.base_visit import LEFT, BaseVisit
 from worldroom.client.courier import Courier
 from worldroom.client.installed import Installed
 from worldroom.client.keeper import Keeper

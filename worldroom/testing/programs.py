@@ -77,7 +77,7 @@ class _SimulatedVisit(BaseVisit):
         return self._simulated._new_card_id()
 
     def display_name(self, user_id: str) -> str:
-        return user_id.removeprefix("@").removesuffix(":sim")
+        return self.peer.room.names.get(user_id, user_id)
 
     async def say(self, text: str) -> None:
         self._simulated.say(text)

@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterable, Mapping
 from random import Random
 from typing import TYPE_CHECKING, Any
 
+from worldroom.matrix.rooms import checked_chat
 from worldroom.replication import messages, poses
+from worldroom.replication.avatar import Avatar
 from worldroom.replication.effects import HeardVoice
 from worldroom.replication.events import Event
 from worldroom.replication.messages import Answer, Command
 from worldroom.replication.peer import Peer
 from worldroom.testing.simulated_troupe import SimulatedTroupe
+from worldroom.worlds.errors import WorldroomError
 from worldroom.worlds.ledger import Version
-from worldroom.worlds.space import Vec3
+from worldroom.worlds.space import Stance, Vec3
 
 if TYPE_CHECKING:
     from worldroom.testing.programs import Program
@@ -98,15 +101,28 @@ class SimulatedPeer:
 
     @property
     def position(self) -> Vec3:
-        assert self._core.follower.avatar is not None
-        return self._core.follower.avatar.walker.position
+        return self._avatar.position
+
+    @property
+    def stance(self) -> Stance:
+        return self._avatar.stance
 
     def spec(self, card_id: str) -> dict[str, Any]:
         return self._core.follower.replica.cards[card_id].state.spec
 
     def walk_to(self, target: Vec3) -> None:
-        assert self._core.follower.avatar is not None
-        self._core.follower.avatar.walker.head_for(target)
+        self._avatar.walker.head_for(target)
+
+    def jump(self) -> None:
+        self._avatar.walker.jump()
+
+    def stand(self) -> None:
+        """Gets up from a seat."""
+        self._avatar.walker.take_stance(crouch=False)
+
+    def steer(self, forward: float, right: float = 0.0) -> None:
+        """While it sits on a card. Each is from -1 to 1, and holds until the next call."""
+        self._avatar.ride.steer(forward, right)
 
     def spawn(self, spec: Mapping[str, Any], *, velocity: Vec3 | None = None) -> str:
         """Returns the card's ID."""
@@ -141,7 +157,13 @@ class SimulatedPeer:
 
     def say(self, text: str) -> None:
         """In the room's chat."""
-        self._say(self, text)
+        self._say(self, checked_chat(text))
+
+    @property
+    def _avatar(self) -> Avatar:
+        if (avatar := self._core.follower.avatar) is None:
+            raise WorldroomError(f"{self.user_id} joined with avatar=False, so it cannot move.")
+        return avatar
 
     def _new_card_id(self) -> str:
         return f"{self._rng.getrandbits(64):016x}"

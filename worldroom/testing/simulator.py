@@ -3,9 +3,11 @@
 import functools
 import itertools
 import logging
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -20,6 +22,7 @@ from worldroom.replication.room import Room
 from worldroom.replication.signals import Probe, Status
 from worldroom.testing.network import Network
 from worldroom.testing.programs import Bot, Program
+from worldroom.testing.seeding import CREATOR, read_seed
 from worldroom.testing.simulated_loop import SimulatedLoop
 from worldroom.testing.simulated_peer import Disk, SimulatedPeer
 from worldroom.testing.simulated_troupe import describe
@@ -43,6 +46,7 @@ class Simulator:
     """One room. `loss` is the share of packets and signals that are lost, `delay_s` the range of a
     packet's delay, and `state_delay_s` that of room state on its way to each peer. Every
     peer has `behaviors` installed: classes that extend `Behavior`, and folders or files of them.
+    `cards` is a template that the world starts with, whose owner is @creator:sim.
     """
 
     def __init__(
@@ -50,6 +54,7 @@ class Simulator:
         seed: int = 0,
         *,
         behaviors: Iterable[Source] = (),
+        cards: str | os.PathLike[str] | None = None,
         loss: float = 0.0,
         delay_s: tuple[float, float] = (0.01, 0.04),
         state_delay_s: tuple[float, float] = (0.02, 0.3),
@@ -72,6 +77,10 @@ class Simulator:
         """A longer one slows motion, and lets many more seeds run."""
         self._checkpoint_every_s = 60.0
         self._on_effect: Callable[[SimulatedPeer, Effect], None] | None = None
+        if cards is not None:
+            versions, self._models = read_seed(Path(cards))
+            self._checkpoints = {CREATOR: versions}
+            self._change_room(members={CREATOR: 100})
 
     @property
     def now(self) -> float:
@@ -126,7 +135,8 @@ class Simulator:
         if user_id not in self._room.members:
             members = {**self._room.members, user_id: max(power, 50) if listed else power}
             hosts = (*rules.hosts, user_id) if listed else rules.hosts
-            self._change_room(members=members, rules=replace(rules, hosts=hosts))
+            names = {**self._room.names, user_id: name}
+            self._change_room(members=members, names=names, rules=replace(rules, hosts=hosts))
         return self._start(user_id, Wishes(avatar, can_host), Disk(), bot)
 
     def restart(self, peer: SimulatedPeer) -> SimulatedPeer:
