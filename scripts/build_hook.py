@@ -45,6 +45,8 @@ class ViewerHook(BuildHookInterface[Any]):
                 [npm, *arguments], cwd=source, env=os.environ | {"PATH": path}, check=True
             )
         build_data["force_include"][str(built)] = "worldroom/hosting/static"
+        examples = Path(self.root, "examples")  # the demo runs them
+        build_data["force_include"][str(examples)] = "worldroom/hosting/packed_examples"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         shutil.rmtree(self._scratch, ignore_errors=True)
