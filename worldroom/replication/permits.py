@@ -64,7 +64,7 @@ class Permits:
         return tree if isinstance(tree, dict) else PREFABS.get(name)
 
     def count_cards(self, spec: Spec) -> int:
-        return len(prefabs.expand("trial", spec, self.find_prefab)) if spec.get("prefab") else 1
+        return prefabs.count(spec, self.find_prefab)
 
     def check_owner(self, user_id: str, card: LiveCard, room: Room) -> None:
         if card.owner != user_id:

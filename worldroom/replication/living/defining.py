@@ -7,7 +7,7 @@ from worldroom.replication.room import Room
 from worldroom.replication.saves import Change, Saves
 from worldroom.worlds import definitions, prefabs
 from worldroom.worlds.behaviors.builtin import PREFABS
-from worldroom.worlds.definitions import MAX_PER_KIND, Kind
+from worldroom.worlds.definitions import MAX_PER_KIND, WORDS, Kind
 from worldroom.worlds.errors import Refused
 
 
@@ -25,14 +25,14 @@ class Defining:
 
     def define(self, command: Define, user_id: str, key: str, room: Room) -> list[Change]:
         kind, name, value = command.kind, command.name, command.value
-        require(room, user_id, room.rules.define, f"Defining a {_WORDS[kind]}")
+        require(room, user_id, room.rules.define, f"Defining a {WORDS[kind]}")
         self._permits.check_saving(room)
         if not self._saves.saving:
             raise Refused(CARETAKER)
         card_id = definitions.id_of(kind, name)
         spec = None if value is None else definitions.spec_of(kind, value)
         if spec and len({name, *self._names(kind)}) > MAX_PER_KIND:
-            raise Refused(f"A world may define {MAX_PER_KIND} {_WORDS[kind]}s. Remove one.")
+            raise Refused(f"A world may define {MAX_PER_KIND} {WORDS[kind]}s. Remove one.")
         self._life.read_definitions()
         if isinstance(value, dict):
             find = self._permits.find_prefab
@@ -59,6 +59,3 @@ class Defining:
     def _names(self, kind: Kind) -> list[str]:
         names = (definitions.name_in(kind, card_id) for card_id in self._saves.definitions)
         return list(filter(None, names))
-
-
-_WORDS = {"behavior": "behaviour", "prefab": "prefab"}
