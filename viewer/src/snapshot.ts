@@ -58,6 +58,7 @@ export function snapshotOf(viewer: Viewer) {
     scenery: picture.scenery.report,
     models: picture.cards.report,
     ...picture.cards.looks,
+    viewfinders: picture.lenses.live,
     drawing: picture.stage.usage,
   };
 }

@@ -18,8 +18,10 @@ import type {
 } from "./matrix/connection";
 import { Room } from "./matrix/room";
 import { Soundscape } from "./sound/soundscape";
+import { Portals } from "./travel/portals";
 import { Chat } from "./ui/chat";
 import { type Action, Controls } from "./ui/controls";
+import { showPrint } from "./ui/print";
 import { isClickable, Prompts, wordsFor } from "./ui/prompts";
 import { Roster } from "./ui/roster";
 import { Sheet } from "./ui/sheet";
@@ -28,6 +30,7 @@ import { NameTags } from "./ui/tags";
 import { openTab, Using } from "./ui/using";
 import { VoicePanel } from "./ui/voice-panel";
 import type { Notice, Peer } from "./wire/messages";
+import { Photos } from "./world/photos";
 import type { Person } from "./world/replica";
 import { World } from "./world/world";
 
@@ -60,6 +63,8 @@ export class Viewer implements MatrixListener {
   readonly prompts = new Prompts();
   readonly using: Using;
   private readonly sheet: Sheet;
+  private readonly portals: Portals;
+  private readonly photos: Photos;
 
   constructor(
     private readonly matrix: MatrixConnection,
@@ -71,13 +76,13 @@ export class Viewer implements MatrixListener {
       clock,
       link: () => this.follower?.link ?? null,
       loadedScene: () => this.picture.scenery.url,
-      takeIntent: () => this.controls.takeIntent(),
+      takeIntent: () => this.portals.step(this.controls.takeIntent()),
       notify: (refusal) => this.prompts.notify(refusal),
       notice: (notice) => this.notice(notice),
     });
     const notify = (words: string) => this.prompts.notify(words);
     this.sheet = new Sheet(() => this.controls.lockPointer(), notify);
-    this.using = new Using(this.world, this.sheet, notify);
+    this.portals = new Portals(this.world, matrix, { clock, notify });
     this.voice = new Voice(this.world, {
       clock,
       follower: () => this.follower,
@@ -93,6 +98,14 @@ export class Viewer implements MatrixListener {
       isPresent: () => this.follower !== null,
     });
     this.picture.cards.worldTime = () => this.soundscape.worldClock.read(clock());
+    this.photos = new Photos(this.world, this.picture.lenses, matrix, {
+      clock,
+      worldTime: () => this.soundscape.worldClock.read(clock()),
+      visit: () => this.visit,
+      notify,
+      posted: showPrint,
+    });
+    this.using = new Using(this.world, this.sheet, this.photos, notify);
     this.chatPanel = new Chat((text) => matrix.say(text));
     this.voicePanel = new VoicePanel(this.voice, this.world, clock);
     this.roster = new Roster(this.voice, (userId, blocked) => this.block(userId, blocked));
@@ -125,6 +138,8 @@ export class Viewer implements MatrixListener {
     this.world.advance(nowMs);
     this.world.sendPoses();
     this.using.tick(nowMs);
+    this.portals.tick();
+    this.photos.tick();
     this.voice.tick();
     this.soundscape.tick();
     this.voicePanel.update(this.present, standing?.phase === "inside");
@@ -142,7 +157,7 @@ export class Viewer implements MatrixListener {
     picture.draw(nowMs, room, { myVisit: this.visit, people, loudnessOf });
     const { crowd, stage } = picture;
     this.tags.update(people, crowd.figures, voice.speaking, room, stage.camera, world.solids);
-    this.prompts.update(world, room, this.using.usage);
+    this.prompts.update(world, room, this.using.usage, this.portals.offer);
     const problem = crowd.figures.get(this.visit ?? "")?.takeProblem();
     if (problem) this.prompts.notify(`your avatar cannot be worn: ${problem}`);
   }
@@ -197,6 +212,13 @@ export class Viewer implements MatrixListener {
     this.room = new Room(state);
     this.loss = this.homeserverProblem = null;
     document.title = `${this.room.name} · worldroom`;
+  }
+
+  travelled(): void {
+    this.stopFollowing();
+    this.me = this.world.scene = null;
+    this.room = new Room();
+    this.chatPanel.clear();
   }
 
   relayOnly(demanded: boolean): void {
@@ -276,6 +298,7 @@ export class Viewer implements MatrixListener {
     const { kind, card, name, text, line } = notice;
     const owner = notice.owner ?? this.world.replica.thing(card)?.card.owner ?? null;
     if (owner !== null && this.blocked.has(owner)) return;
+    if (kind === "travel") this.portals.hear(notice);
     if (kind === "said") this.chatPanel.addFromCard("card", owner, name, text);
     if (kind === "fault") {
       const what = `was stopped${line ? ` at line ${line}` : ""}: ${text}`;
@@ -315,6 +338,7 @@ export class Viewer implements MatrixListener {
     const { shownUrl, shownUsage } = this.prompts;
     if (player.walker.sitting) player.walker.getUp();
     else if (shownUsage && wordsFor(shownUsage)) this.using.use(shownUsage);
+    else if (this.portals.accept()) return;
     else if (shownUrl) openTab(shownUrl);
     else if (offer?.kind === "seat") player.walker.sitOn(offer.seat);
     else if (shownUsage) this.using.use(shownUsage);

@@ -53,6 +53,10 @@ export class Chat {
     this.append(line);
   }
 
+  clear(): void {
+    this.log.replaceChildren();
+  }
+
   /** Hides what they have said, until they are unblocked. */
   hide(blocked: ReadonlySet<string>): void {
     for (const line of this.log.querySelectorAll("p")) {

@@ -1,6 +1,7 @@
 /** What the crosshair and the surroundings offer, and the host's refusals. */
 
 import type { Room } from "../matrix/room";
+import type { Portals } from "../travel/portals";
 import type { Usage } from "../world/pointer";
 import type { Thing } from "../world/replica";
 import type { World } from "../world/world";
@@ -20,20 +21,23 @@ export class Prompts {
   /** What the page says that using the card under the crosshair would do. */
   shownUsage: Usage | null = null;
 
-  update(world: World, room: Room, usage: Usage | null): void {
+  update(world: World, room: Room, usage: Usage | null, portal: Portals["offer"]): void {
     this.shownUsage = usage;
     this.showAim(world, room, usage);
-    const offer = usage && wordsFor(usage) ? null : world.offer;
+    const isTaken = (usage && wordsFor(usage)) || world.player.stance === "sit";
+    const way = isTaken ? null : portal;
+    const offer = isTaken || way ? null : world.offer;
     this.shownUrl = offer?.kind === "link" ? offer.url : null;
     let words = "";
     if (world.live && !world.solids.ready) words = "Waiting for a model nearby to load…";
     else if (world.ride.steers) words = "W A S D to steer · Space or R to get up";
     else if (world.player.stance === "sit") words = "R to get up";
+    else if (way) words = way.words;
     else if (offer?.kind === "seat") words = "R to sit";
     else if (offer?.url) words = "R to open this link in a new tab";
     else if (offer) words = "This link is not an http, https or matrix address";
     setText(byId("offer-words"), words);
-    setText(byId("offer-address"), this.shownUrl ? addressOf(this.shownUrl) : "");
+    setText(byId("offer-address"), this.shownUrl ? addressOf(this.shownUrl) : (way?.address ?? ""));
   }
 
   private showAim(

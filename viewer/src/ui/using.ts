@@ -1,6 +1,7 @@
 /** What the keys for using and adding do: the steps from a press to a command. */
 
 import { Catalogue } from "../world/catalogue";
+import type { Photos } from "../world/photos";
 import { Pointer, type Usage, usageOf } from "../world/pointer";
 import { ancestryOf } from "../world/pointing";
 import type { Thing } from "../world/replica";
@@ -19,6 +20,7 @@ export class Using {
   constructor(
     private readonly world: World,
     private readonly sheet: Sheet,
+    private readonly photos: Pick<Photos, "use">,
     private readonly notify: (refusal: string) => void,
   ) {
     this.pointer = new Pointer(world.commands);
@@ -45,8 +47,9 @@ export class Using {
   /** Call it only from the user's own key or click, with the usage that the page shows. */
   async use(usage: Usage): Promise<void> {
     if (usage.kind === "text") return this.write(usage);
+    if (usage.kind === "photo") return this.photos.use(usage.source);
     if (usage.kind === "link") openTab(usage.url);
-    const refusal = await this.pointer.use(usage, usage.kind === "photo" ? "photo" : undefined);
+    const refusal = await this.pointer.use(usage);
     if (refusal !== null) this.notify(refusal);
   }
 
