@@ -1,0 +1,178 @@
+"""Running one script on its cards."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from worldroom.worlds import cards
+from worldroom.worlds.behaviors import acts
+from worldroom.worlds.behaviors.calls import Call, Ending, Fault
+from worldroom.worlds.behaviors.card_world import MAX_TEXT, CardWorld
+from worldroom.worlds.behaviors.scripts import limits, values
+from worldroom.worlds.behaviors.scripts.hoards import Hoards
+from worldroom.worlds.behaviors.scripts.loading import TAMPERED, Loading, fault_of
+from worldroom.worlds.behaviors.scripts.machine import Blueprint, Machine, Stopped
+from worldroom.worlds.behaviors.scripts.questions import Questions
+from worldroom.worlds.behaviors.scripts.shares import Account
+from worldroom.worlds.errors import Refused
+
+_ACT_FUEL = {acts.Spawn: 1_500_000, acts.Edit: 500_000, acts.Delete: 500_000}
+_OTHER_ACT_FUEL = 100_000
+_REBUILD_FUEL = 500_000
+"""For a change to what a card's colliders are made from."""
+_RECHECK_BYTE_FUEL = 200
+"""A change to a key that the host acts on has the whole spec checked again."""
+_RECHECKED = cards.KNOWN_KEYS - set(cards.POSE_KEYS)
+
+
+class ScriptRunner:
+    def __init__(self, blueprint: Blueprint, source: str, account: Account) -> None:
+        """Raises Stopped."""
+        self._blueprint = blueprint
+        self._source = source
+        self._account = account
+        self._machine: Machine | None = None
+        self._hoards = Hoards(0, 0)
+        self._suspect: tuple[str, str] | None = None
+        """The card whose call found the memory full, and the one that seems to have filled it."""
+        self._convicted: set[str] = set()
+        """The IDs of cards whose next call fails for that."""
+        loading = self._load()
+        self.hooks = loading.hooks
+        self._early_lines = loading.lines
+
+    @property
+    def memory_bytes(self) -> int:
+        return 0 if self._machine is None else self._machine.exports.size()
+
+    def discard(self) -> None:
+        """The script's globals are lost. Its top level runs again before its next call."""
+        self._machine = None
+
+    def run(self, calls: Sequence[Call], world: CardWorld, ending: Ending) -> int:
+        if not calls:
+            return 0
+        account, kind = self._account, (calls[0].hook == "step", calls[0].role.rank)
+        batch = _Batch(self, calls, world, ending)
+        if account.has_turn(kind):
+            while batch.done < len(calls) and account.may_call():
+                try:
+                    batch.drive(self._machine or self._load().machine)
+                except Stopped as stopped:  # its top level, which worked before, has not
+                    ending.fail(calls[batch.done], fault_of(stopped))
+                    batch.done += 1
+        if batch.done < len(calls):
+            account.put_off(kind)
+        return batch.done
+
+    def _load(self) -> Loading:
+        loading = Loading(self._blueprint, self._source, self._account.pay)
+        self._machine = machine = loading.machine
+        self._hoards = Hoards(machine.blocks(), machine.exports.size())
+        return loading
+
+    def _is_to_blame(self, card_id: str) -> bool:
+        """For a full memory. If not, its call is tried again in an empty one."""
+        largest, self._suspect = self._hoards.largest(), None
+        if self._hoards.calls <= 1 or largest == card_id:
+            return True
+        self._suspect = None if largest is None else (card_id, largest)
+        return False
+
+    def _note_survival(self, card_id: str) -> None:
+        if self._suspect is not None and self._suspect[0] == card_id:
+            self._convicted.add(self._suspect[1])
+            self._suspect = None
+
+
+class _Batch:
+    """The machine is entered once, and asks for each call in turn. Each is ended before the next
+    starts, so it sees what earlier ones did, and its fault undoes none of them."""
+
+    def __init__(
+        self, runner: ScriptRunner, calls: Sequence[Call], world: CardWorld, ending: Ending
+    ) -> None:
+        self.done = 0
+        self._runner = runner
+        self._calls = calls
+        self._world = world
+        self._ending = ending
+        self._call: Call | None = None
+        self._bytes_in = 0
+
+    def drive(self, machine: Machine) -> None:
+        """Ends one call or more, or else discards the machine."""
+        runner, before = self._runner, self.done
+        self._machine, self._questions = machine, Questions(self._world, machine.burn)
+        machine.refuel()
+        try:
+            try:
+                machine.enter("drive", self._answer)
+            finally:
+                call, self._call, self._world._call = self._call, None, None
+                if machine.broken:
+                    runner.discard()
+            if call is not None or self.done == before:
+                raise Stopped("error", TAMPERED)
+        except Stopped as stopped:
+            runner._account.pay(limits.CROSSING_FUEL + machine.burnt())
+            if call is None and self.done > before:
+                return
+            call = self._calls[self.done]
+            call.acts.clear()
+            card_id = call.role.card.id
+            runner._hoards.note(card_id, machine.blocks(), machine.exports.size())
+            if stopped.cause != "memory" or runner._is_to_blame(card_id):
+                self._fail(call, fault_of(stopped))
+
+    def _answer(self, data: bytes) -> bytes:
+        message, cost = values.read_message(data), limits.BYTE_OUT_FUEL * len(data)
+        if type(message) is values.Next:
+            if self._call is not None:
+                self._succeed(self._call, message, cost)
+            return self._start_next()
+        if type(message) is not values.Ask or self._call is None:
+            raise Stopped("error", TAMPERED)
+        self._machine.burn(limits.CROSSING_FUEL + cost)
+        try:
+            return self._questions.answer(message.method, message.arguments)
+        except Refused as refusal:
+            return msgspec.json.encode([None, refusal.reason])
+
+    def _start_next(self) -> bytes:
+        runner = self._runner
+        self._machine.refuel()
+        while self.done < len(self._calls) and runner._account.may_call():
+            call = self._calls[self.done]
+            if (card_id := call.role.card.id) in runner._convicted:
+                runner._convicted.remove(card_id)
+                self._fail(call, fault_of(Stopped("memory")))
+                continue
+            self._call = self._world._call = call
+            if runner._early_lines:
+                call.acts += [acts.Log(line[:MAX_TEXT]) for line in runner._early_lines]
+                runner._early_lines = []
+            data = values.write_call(call)
+            self._bytes_in = len(data)
+            return data
+        return b"null"
+
+    def _succeed(self, call: Call, told: values.Next, fuel: int) -> None:
+        runner, machine, card = self._runner, self._machine, call.role.card
+        self._call = self._world._call = None
+        changes = values.changes_to(card.spec, told)
+        fuel += machine.burnt() + limits.CROSSING_FUEL + limits.BYTE_IN_FUEL * self._bytes_in
+        if not _RECHECKED.isdisjoint(changes):
+            fuel += limits.CROSSING_FUEL + _RECHECK_BYTE_FUEL * self._bytes_in
+            fuel += _REBUILD_FUEL * any(key in changes for key in cards.BUILD_KEYS)
+        for act in call.acts:
+            fuel += _ACT_FUEL.get(type(act), _OTHER_ACT_FUEL)
+        runner._account.pay(fuel)
+        runner._hoards.note(card.id, machine.blocks(), machine.exports.size())
+        runner._note_survival(card.id)
+        self.done += 1
+        self._ending.succeed(call, changes)
+
+    def _fail(self, call: Call, fault: Fault) -> None:
+        self.done += 1
+        self._ending.fail(call, fault)
