@@ -100,7 +100,8 @@ BOMB = "".join(
     for n in range(30)
 )
 MISTAKES = {
-    "line 5, cards[1].scale: A card's scale must be": TWO + "scale = 'big'",
+    "line 5, cards[1].scale: A card's scale must be three positive numbers, or one. Here it is "
+    '"2".': TWO + "scale = '2'",
     "line 7, cards[1].translation[1]: A card holds only finite": TWO + "translation=[\n0,\nnan,0]",
     "line 2, [0].mass: A card holds only finite numbers, not inf": '[{\n"mass": 1e999}]',
     "line 2, [0].a.b: A card holds only finite numbers, not nan": '[{"a": {\n"b": NaN}}]',
@@ -145,7 +146,9 @@ MISTAKES = {
     "line 5, cards[1].id: A card's ID is text": TWO + "id = 7",
     "line 1, cards.'la fenêtre': 'la fenêtre' cannot be a card's ID": '[cards."la fenêtre"]',
     "line 1, cards.define-prefab-a: IDs that start with": "[cards.define-prefab-a]",
-    "line 5, cards[1].prefab: There is no prefab Door. Did you mean door?": TWO + "prefab = 'Door'",
+    "line 5, cards[1].prefab: There is no prefab 'Door'. Did you mean door?": (
+        TWO + "prefab = 'Door'"
+    ),
     "line 5, cards[1].noSave: A template's cards are saved": TWO + "noSave = true",
     "line 1, prefabs.a: The prefab a starts from itself": "[prefabs.a]\nprefab = 'a'",
     "line 1, prefabs.p0: A prefab may have 1,000 parts": BOMB + "[prefabs.p30]",

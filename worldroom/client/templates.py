@@ -17,10 +17,7 @@ from worldroom.storage.templates.document import BadTemplate
 from worldroom.storage.templates.files import Asset
 from worldroom.storage.templates.scripts import Script
 from worldroom.storage.templates.template import Template
-from worldroom.worlds import definitions
-from worldroom.worlds.cards import Spec
 from worldroom.worlds.errors import BadModel, Refused, WorldroomError
-from worldroom.worlds.ledger import Version, mark
 
 log = logging.getLogger(__name__)
 
@@ -33,33 +30,23 @@ class CheckedTemplate:
         self._hashes = [(asset, self._hash(asset)) for asset in self.template.files.assets.values()]
         _try_scripts(self.template.scripts, data_dir)
 
-    async def upload(
-        self, assets: Assets, uploaded: dict[str, str]
-    ) -> tuple[dict[str, Spec], dict[str, Spec]]:
-        """Returns the cards and the prefabs. `uploaded` has URLs by SHA-256, and is added to."""
+    async def upload(self, assets: Assets, uploaded: dict[str, str]) -> dict[str, str]:
+        """Returns URLs by stand-in. `uploaded` has them by SHA-256, and is added to.
+
+        It logs the warnings, which until now could have buried an error.
+        """
         for warning in self.template.warnings:
             log.warning("%s", warning)
         for asset, sha256 in self._hashes:
             if sha256 not in uploaded:
                 uploaded[sha256] = await _upload(assets, asset)
-        urls = {asset.stand_in: uploaded[sha256] for asset, sha256 in self._hashes}
-        return await asyncio.to_thread(self.template.with_urls, urls)
+        return {asset.stand_in: uploaded[sha256] for asset, sha256 in self._hashes}
 
     async def first_checkpoint(self, account: Account) -> dict[str, Any] | None:
         """The content of the creator's pointer."""
-        specs, prefabs = await self.upload(account.assets, {})
-        values: dict[definitions.Kind, Mapping[str, object]] = {
-            "prefab": prefabs,
-            "behavior": {name: script.source for name, script in self.template.scripts.items()},
-        }
-        for kind, named in values.items():
-            for name, value in named.items():
-                specs[definitions.id_of(kind, name)] = {"value": value}
-        owner, visit = account.session.user_id, secrets.token_hex(8)
-        versions = [
-            Version(card_id, mark(1, visit, sequence), owner, spec)
-            for sequence, (card_id, spec) in enumerate(specs.items(), 1)
-        ]
+        urls, owner = await self.upload(account.assets, {}), account.session.user_id
+        stamping = (urls, owner, secrets.token_hex(8))
+        versions = await asyncio.to_thread(self.template.versions, *stamping)
         return await upload_checkpoint(account.session, versions) if versions else None
 
     def _hash(self, asset: Asset) -> str:

@@ -87,8 +87,9 @@ class Workbench:
             last = stamps
 
     async def _define_prefabs(self, world: World, read: CheckedTemplate) -> list[str]:
-        names = []
-        for name, tree in (await read.upload(self._account.assets, self._uploaded))[1].items():
+        urls, names = await read.upload(self._account.assets, self._uploaded), []
+        _, trees = await asyncio.to_thread(read.template.with_urls, urls)
+        for name, tree in trees.items():
             if self._prefabs.get(name) != tree:
                 try:
                     await world.define_prefab(name, tree)

@@ -109,9 +109,13 @@ class Document:
         raise self._syntax_error("TOML", line, cause, advice)
 
     def _syntax_error(self, language: str, line: int, cause: str, advice: str) -> BadTemplate:
-        shown = self._text.split("\n", line)[line - 1].strip()
+        shown = self._text.split("\n", line)[line - 1].strip(" \t")
         if not _CURLY_QUOTES.isdisjoint(shown):
             advice = 'Type straight quotes ("), and not curly ones.'
+        elif "\xa0" in shown:
+            advice = "Type an ordinary space in place of each no-break space."
+        elif shown.startswith("```"):
+            advice = "Remove the lines of backticks, which are Markdown."
         reason = f"{quoted(shown)} is not valid {language}. {cause[:200]}. {advice}"
         return self._error_at(line, reason)
 

@@ -1,5 +1,6 @@
 """Proofreading one card of a template: which field is wrong, and which looks like a slip."""
 
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -38,10 +39,7 @@ class Proofreader:
         try:
             read_form(spec)
         except Refused as refusal:
-            where, reason = _first_non_json(spec, ()) or (
-                _blamed(spec, refusal.reason),
-                refusal.reason,
-            )
+            where, reason = _first_non_json(spec, ()) or _blamed(spec, refusal.reason)
             raise self._document.error((*field, *where), reason) from None
         for key in spec:
             meant = None if key in self._settings else self._keys.meant(key)
@@ -80,7 +78,7 @@ def _first_non_json(value: Any, field: Field) -> tuple[Field, str] | None:
     return field, f"A card holds only JSON. {what_is(value)} Put it in quotes."
 
 
-def _blamed(spec: Spec, reason: str) -> Field:
+def _blamed(spec: Spec, reason: str) -> tuple[Field, str]:
     """The known key that brings on that refusal. With none, the whole card is at fault."""
     growing: Spec = {}
     for key in sorted(KNOWN_KEYS.intersection(spec), key=lambda key: (key != "type", key)):
@@ -88,7 +86,8 @@ def _blamed(spec: Spec, reason: str) -> Field:
             read_form(growing | {key: spec[key]})
         except Refused as refusal:
             if refusal.reason == reason:
-                return (key,)
+                given = json.dumps(spec[key], ensure_ascii=False)
+                return (key,), f"{reason} Here it is {given}." if len(given) <= 60 else reason
         else:
             growing[key] = spec[key]
-    return ()
+    return (), reason

@@ -20,6 +20,7 @@ from worldroom.worlds.behaviors.builtin import PREFABS
 from worldroom.worlds.cards import CARD_ID_PATTERN, Spec, check_json
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.groups import MAX_DEPTH
+from worldroom.worlds.ledger import Version, mark
 
 MAX_CARDS = Rules().cards_per_member
 """They are all the creator's, in a world that has the default quota."""
@@ -74,6 +75,19 @@ class Template:
                 definitions.spec_of("prefab", tree)
         return cards, trees
 
+    def versions(self, urls: dict[str, str], owner: str, visit: str) -> list[Version]:
+        """What a new world's first checkpoint holds."""
+        specs, trees = self.with_urls(urls)
+        for name, tree in trees.items():
+            specs[definitions.id_of("prefab", name)] = definitions.spec_of("prefab", tree)
+        for name, script in self.scripts.items():
+            card_id = definitions.id_of("behavior", name)
+            specs[card_id] = definitions.spec_of("behavior", script.source)
+        return [
+            Version(card_id, mark(1, visit, sequence), owner, spec)
+            for sequence, (card_id, spec) in enumerate(specs.items(), 1)
+        ]
+
     def _check_names(self, kind: definitions.Kind, section: str, named: dict[str, Any]) -> None:
         for index, name in enumerate(named):
             with self._blaming((section, name)):
@@ -108,10 +122,11 @@ class Template:
             raise self.document.error(field, f"A card is a table of keys. {what_is(card)}")
         self.files.stand_in(card, field)
         spec = {key: value for key, value in card.items() if key != "parts"}
-        self._proofs.check(spec, field)
-        if (name := spec.get("prefab")) is not None and self._find_prefab(name) is None:
+        if isinstance(name := spec.get("prefab"), str) and self._find_prefab(name) is None:
             hint = self._prefab_names.hint(name, "Define it under prefabs.")
-            raise self.document.error((*field, "prefab"), f"There is no prefab {name}. {hint}")
+            reason = f"There is no prefab {quoted(name)}. {hint}"
+            raise self.document.error((*field, "prefab"), reason)
+        self._proofs.check(spec, field)
         if not isinstance(parts := card.get("parts"), list | None):
             advice = "Write it in […]." if self.document.is_json else "Write [[….parts]] for each."
             reason = f"A card's parts must be a list of cards. {what_is(parts)} {advice}"
