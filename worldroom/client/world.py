@@ -171,6 +171,10 @@ class World:
         """All that the host can run: the world's scripts, and those in Python."""
         return list((await self._command(messages.Describe(0, "behavior"))).value or ())
 
+    async def prefab_names(self) -> list[str]:
+        """The world's own, and those that are built in."""
+        return list((await self._command(messages.Describe(0, "prefab"))).value or ())
+
     async def behavior_source(self, name: str) -> str | None:
         """None unless it is one of the world's scripts."""
         definitions.id_of("behavior", name)

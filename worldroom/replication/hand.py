@@ -20,7 +20,8 @@ _SWING_PER_SEND = 0.45
 
 def bulk_of(replica: Replica, card: SeenCard) -> Bulk:
     form = card.form
-    has_shape = form.shape is not None or (form.model is None and card.state.node is None)
+    is_box = form.body is not None and form.model is None and card.state.node is None
+    has_shape = form.shape is not None or form.slab or is_box
     size = form.extent(card.state.scale or form.scale) if has_shape else space.ORIGIN
     return Bulk(*replica.placement(card), space.scaled(size, 0.5))
 

@@ -4,22 +4,23 @@ import asyncio
 import contextlib
 import math
 import re
+import time
 from collections.abc import Coroutine
 from typing import Any
 
 from worldroom.cli.text import wording
 from worldroom.cli.text.surroundings import Sight, Surroundings, Tell
+from worldroom.client.stay import Stay
+from worldroom.client.targets import TALKING_M
 from worldroom.client.world import World
 from worldroom.worlds import space
+from worldroom.worlds.bulk import Bulk, ahead, yaw_towards
 from worldroom.worlds.errors import Refused, WorldroomError
 from worldroom.worlds.sightings import RayHit
 from worldroom.worlds.space import Vec3
+from worldroom.worlds.walking.approach import Aim, Approach
 
 MAX_STEP_M = 50.0
-_TALKING_DISTANCE_M = 1.5
-_MAX_RADIUS_M = 20.0
-_MAX_TRIES = 4
-"""Of sides to approach from, and again of catching up with someone who walks on."""
 _WAIST: Vec3 = (0.0, 1.0, 0.0)
 _CLEARANCE_M = 0.5
 _RAY_WAIT_S = 2.0
@@ -32,26 +33,35 @@ _SIDE_AND_AMOUNT = re.compile(
 
 class Moving:
     def __init__(
-        self, world: World, around: Surroundings, tell: Tell, tasks: asyncio.TaskGroup
+        self, stay: Stay, world: World, around: Surroundings, tell: Tell, tasks: asyncio.TaskGroup
     ) -> None:
+        self._stay = stay
         self._world = world
         self._around = around
         self._tell = tell
         self._tasks = tasks
         self._walk: asyncio.Task[None] | None = None
+        self._stopped_at = -math.inf
+
+    @property
+    def walked_at(self) -> float:
+        """When a walk that was typed was last under way."""
+        return time.monotonic() if self._walk and not self._walk.done() else self._stopped_at
 
     async def go(self, words: str) -> None:
-        sight = self._find(words.removeprefix("to "))
-        await self._set_out(self._approach(sight))
+        sight = self.find(words.removeprefix("to "))
+        await self.set_out(self._approach(sight))
         self._tell(f"Walking to {sight.name}.")
 
-    async def sit(self, words: str) -> None:
-        seats = self._around.by_distance(self._around.seats())
-        if not seats:
-            raise Refused("This world has no seats.")
-        sight = self._around.find(words.removeprefix("on "), seats, "seats") if words else seats[0]
-        await self._set_out(self._sit_on(sight))
-        self._tell(f"Walking to {sight.name}.")
+    async def follow(self, words: str) -> None:
+        sight = self.find(words, self._around.people(), "who")
+
+        async def keep_up() -> None:
+            await self._world.me.follow(sight.id)
+            self._tell(f"{sight.name} has left, so you have stopped following.")
+
+        await self.set_out(keep_up())
+        self._tell(f"Following {sight.name}. Type stop to end that.")
 
     async def stand(self, _: str) -> None:
         self._world.me.stand()
@@ -62,7 +72,7 @@ class Moving:
         side, length_m = _side_and_amount(words, hint)
         if length_m is not None and not 0 < length_m <= MAX_STEP_M:
             raise Refused(hint)
-        await self._set_out(self._step(_SIDES[side or "forward"], length_m or 1.0))
+        await self.set_out(self._step(_SIDES[side or "forward"], length_m or 1.0))
 
     async def turn(self, words: str) -> None:
         hint = "Type turn, then left or right and degrees, or around, or an hour, or north."
@@ -83,7 +93,7 @@ class Moving:
         self._tell(f"Facing {wording.compass(self._around.walker.yaw)}.")
 
     async def face(self, words: str) -> None:
-        sight = self._find(words)
+        sight = self.find(words)
         await self.halt()
         self._face_and_tell("Facing", sight)
 
@@ -99,62 +109,47 @@ class Moving:
         await self.wait()
         return was_walking
 
-    def _find(self, words: str) -> Sight:
-        sight = self._around.find(words, self._around.everything(), "look")
+    def find(self, words: str, among: list[Sight] | None = None, lister: str = "look") -> Sight:
+        """One that is in view."""
+        among = self._around.everything() if among is None else among
+        sight = self._around.find(words, among, lister)
         if sight.position is None:
             raise Refused(f"{sight.name} is too far away to find. Ask where they are, with say.")
         return sight
 
-    async def _set_out(self, walk: Coroutine[Any, Any, None]) -> None:
+    async def set_out(self, walk: Coroutine[Any, Any, None]) -> None:
         async def report_failure() -> None:
             try:
                 await walk
             except WorldroomError as error:
                 self._tell(str(error))
+            finally:
+                self._stopped_at = time.monotonic()
 
         await self.halt()
         self._walk = self._tasks.create_task(report_failure())
         self._walk.add_done_callback(lambda _: walk.close())  # it may never have started
 
+    async def walk_up_to(self, sight: Sight) -> None:
+        assert sight.position is not None
+        try:
+            if sight.has_id:
+                await self._world.me.walk_to(sight.id)
+            else:
+                aim = Aim(sight.name, Bulk(space.add(sight.position, _WAIST)), (TALKING_M, 0.0))
+                await self._stay.visit.walks.approach(Approach(lambda: aim, sprint=False))
+        except WorldroomError:
+            self._now(sight)
+            raise Refused(f"No way to {sight.name} was found. Try from somewhere nearer.") from None
+
     async def _approach(self, sight: Sight) -> None:
-        near_m = _TALKING_DISTANCE_M + min(sight.radius_m, _MAX_RADIUS_M)
-        for _ in range(_MAX_TRIES):
-            aim = sight.position
-            assert aim is not None
-            await self._walk_beside(sight, aim, near_m)
-            now = self._around.now(sight)
-            if now is None or now.position is None:
-                raise Refused(f"{sight.name} is gone.")
-            sight = now
-            if math.dist(aim, now.position) < 1:
-                self._face_and_tell("Arrived at", sight)
-                return
-        self._face_and_tell("You could not catch up with", sight)
+        await self.walk_up_to(sight)
+        self._face_and_tell("Arrived at", self._now(sight))
 
-    async def _walk_beside(self, sight: Sight, aim: Vec3, near_m: float) -> None:
-        """To the nearest side from which no wall hides it."""
-        feet = self._world.me.position
-        back = wording.yaw_towards(aim, feet)
-        angles = (back + math.radians(turn) for turn in (0, 45, -45, 90, -90, 135, -135, 180))
-        sides = [space.add(aim, _ahead(angle, near_m)) for angle in angles]
-        if math.dist(feet, aim) < near_m:
-            sides.insert(0, feet)
-        hits = await asyncio.gather(*(self._obstacle(side, aim) for side in sides))
-        own_m = sight.radius_m + _CLEARANCE_M if sight.kind != "person" else 0.0
-        clear = [
-            side
-            for side, hit in zip(sides, hits, strict=True)
-            if hit is None or math.dist(hit.position, space.add(aim, _WAIST)) < own_m
-        ]
-        for side in [*clear[: _MAX_TRIES - 1], aim] if clear else [aim, *sides[: _MAX_TRIES - 1]]:
-            with contextlib.suppress(WorldroomError):
-                return await self._world.me.walk_to(side)
-        raise Refused(f"No way to {sight.name} was found. Try from somewhere nearer.")
-
-    async def _sit_on(self, sight: Sight) -> None:
-        assert sight.seat is not None
-        await self._world.me.sit(sight.seat)
-        self._tell(f"Sitting on {sight.name}, facing {wording.compass(sight.seat.yaw)}.")
+    def _now(self, sight: Sight) -> Sight:
+        if (now := self._around.now(sight)) is None or now.position is None:
+            raise Refused(f"{sight.name} is gone.")
+        return now
 
     async def _step(self, degrees: float, length_m: float) -> None:
         """Stops short of a wall, where a walk would go round it. The facing stays."""
@@ -162,14 +157,14 @@ class Moving:
         me.stand()
         start, yaw = me.position, self._around.walker.yaw
         way = yaw + math.radians(degrees)
-        hit = await self._obstacle(start, space.add(start, _ahead(way, length_m + _CLEARANCE_M)))
+        hit = await self._obstacle(start, space.add(start, ahead(way, length_m + _CLEARANCE_M)))
         blocked = hit is not None and hit.normal[1] < 0.5
         if hit is not None and blocked:
             length_m = hit.distance - _CLEARANCE_M
         if length_m < 0.1 and blocked:
             raise Refused("Something is in the way.")
         try:
-            await me.walk_to(space.add(start, _ahead(way, length_m)))
+            await me.walk_to(space.add(start, ahead(way, length_m)))
         except WorldroomError:
             raise Refused("You cannot step there. Try another way, or a shorter step.") from None
         finally:
@@ -192,7 +187,7 @@ class Moving:
     def _face_and_tell(self, verb: str, sight: Sight) -> None:
         assert sight.position is not None
         self._world.me.stand()
-        self._face(wording.yaw_towards(self._world.me.position, sight.position))
+        self._face(yaw_towards(self._world.me.position, sight.position))
         self._tell(f"{verb} {sight.name}, {self._around.whereabouts(sight.position)}.")
 
 
@@ -201,7 +196,3 @@ def _side_and_amount(words: str, hint: str) -> tuple[str, float | None]:
     if parts is None or (parts[1] and parts[1] not in _SIDES):
         raise Refused(hint)
     return parts[1], float(parts[2].replace(",", ".")) if parts[2] else None
-
-
-def _ahead(yaw: float, length_m: float) -> Vec3:
-    return (-length_m * math.sin(yaw), 0.0, -length_m * math.cos(yaw))

@@ -12,6 +12,7 @@ CHAT_PER_S = 0.5
 MAX_CHAT_LENGTH = 400
 """Of an announcement. The history has the whole message."""
 KEPT_MESSAGES = 200
+KEPT_NOTICES = 8
 CROWD_EVERY_S = 3.0
 MISSED_EVERY_S = 10.0
 HOST_GRACE_S = 5.0
@@ -34,6 +35,9 @@ class News:
         self._history: deque[events.Chat] = deque(maxlen=KEPT_MESSAGES)
         self._allowance = Allowance(CHAT_PER_S, CHAT_BURST, now)
         self._missed = 0
+        self._notices: deque[str] = deque(maxlen=KEPT_NOTICES)
+        self._notice_allowance = Allowance(CHAT_PER_S, CHAT_BURST, now)
+        self._missed_notices = 0
         self._missed_due = self._crowd_due = now
         self._hostless_since: float | None = None
         self._told_hostless = False
@@ -51,6 +55,26 @@ class News:
                 if self._allowance.spend(1, now):
                     return self._chat_lines([event], MAX_CHAT_LENGTH)
                 self._missed += 1
+            case events.CardSaid():
+                name = wording.name(event.name, "card")
+                return self._notice(f"The {name} says: {event.text}", now)
+            case events.BehaviorFailed():
+                where = f" at line {event.line}" if event.line else ""
+                return self._notice(
+                    f"The behaviour {event.name} stopped{where}: {event.message}", now
+                )
+        return []
+
+    def notices(self) -> list[str]:
+        self._missed_notices = 0
+        return list(self._notices)
+
+    def _notice(self, text: str, now: float) -> list[str]:
+        """Counted apart from chat, so that a talkative card cannot crowd people out."""
+        self._notices.append(wording.brief(text, len(text)))
+        if self._notice_allowance.spend(1, now):
+            return [wording.brief(text, MAX_CHAT_LENGTH)]
+        self._missed_notices += 1
         return []
 
     def due(self, present: Set[str], blocked: Set[str], now: float) -> list[str]:
@@ -85,10 +109,15 @@ class News:
         ]
 
     def _missed_chat(self, now: float) -> list[str]:
-        if not self._missed or now < self._missed_due:
+        if not (self._missed or self._missed_notices) or now < self._missed_due:
             return []
-        missed, self._missed, self._missed_due = self._missed, 0, now + MISSED_EVERY_S
-        return [f"{wording.counted(missed, 'more message')}. Type chat to hear the latest."]
+        missed = (self._missed, "message", "chat"), (self._missed_notices, "notice", "notices")
+        self._missed, self._missed_notices, self._missed_due = 0, 0, now + MISSED_EVERY_S
+        return [
+            f"{wording.counted(count, f'more {what}')}. Type {command} to hear the latest."
+            for count, what, command in missed
+            if count
+        ]
 
     def _host(self, now: float) -> list[str]:
         hostless = self._hostless_since is not None and now - self._hostless_since >= HOST_GRACE_S

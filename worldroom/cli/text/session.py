@@ -8,8 +8,10 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from worldroom.cli.text import terminal, wording
+from worldroom.cli.text.handling import Handling
 from worldroom.cli.text.moving import Moving
 from worldroom.cli.text.news import KEPT_MESSAGES, News
+from worldroom.cli.text.portals import Cross, Portals
 from worldroom.cli.text.sound import Sound
 from worldroom.cli.text.surroundings import PAGE, Sight, Surroundings, Tell
 from worldroom.client.stay import Stay
@@ -22,6 +24,8 @@ MAX_UNSENT_MESSAGES = 100
 _NEWS_EVERY_S = 0.25
 _POSTURES = {"stand": "standing", "crouch": "crouching", "sit": "sitting", "fly": "flying"}
 _ALIASES = {"l": "look", "?": "help", "exit": "quit", "people": "who"}
+_ALIASES |= {"take": "carry", "drop": "put", "read": "look", "make": "spawn"}
+_NEAR_M = 10
 
 
 class _Command(NamedTuple):
@@ -29,17 +33,19 @@ class _Command(NamedTuple):
     help: str
 
 
-async def converse(stay: Stay, tell: Tell) -> None:
-    """Returns on `quit`. Raises the reason if the stay ends first."""
-    async with asyncio.TaskGroup() as tasks:
-        session = _Session(stay, tell, tasks)
-        await session.run()
-    if stay.events.error is not None:
-        raise stay.events.error
+class Session:
+    """One world. `enter` returns once another has been entered, and this one is then over."""
 
-
-class _Session:
-    def __init__(self, stay: Stay, tell: Tell, tasks: asyncio.TaskGroup) -> None:
+    def __init__(
+        self,
+        stay: Stay,
+        tell: Tell,
+        tasks: asyncio.TaskGroup,
+        keyboard: terminal.Keyboard,
+        enter: Cross,
+    ) -> None:
+        self._keyboard = keyboard
+        self._enter = enter
         self._stay = stay
         self._tell = tell
         self._tasks = tasks
@@ -47,7 +53,9 @@ class _Session:
         self._world = world = World(stay)
         self._events = world.events()
         self._around = around = Surroundings(stay, world, tell)
-        self._moving = Moving(world, around, tell, tasks)
+        self._moving = Moving(stay, world, around, tell, tasks)
+        self._handling = Handling(world, around, self._moving, tell)
+        self._portals = Portals(world, around, self._moving, tell, self._cross)
         self._sound = Sound(stay, world, around, tell)
         me = stay.account.session.user_id
         self._news = News(me, self._present(), around.names, time.monotonic())
@@ -61,27 +69,20 @@ class _Session:
         self._commands["quit"] = _Command(self._quit, "quit: leave the world.")
 
     def _table(self) -> dict[str, dict[str, _Command]]:
-        around, moving, sound = self._around, self._moving, self._sound
+        around, sound = self._around, self._sound
         topics = {
             "looking": (
                 (self._look, "look: everyone and everything, nearest first. Add a name for one."),
+                (self._near, f"near: what is within {_NEAR_M} metres, or add how many."),
                 (self._lister(around.people, "Nobody else is here."), "who: the people."),
                 (self._lister(around.things, "No things are in view."), "things: the objects."),
-                (self._lister(around.seats, "There are no seats."), "seats: the seats."),
+                (self._lister(around.all_seats, "There are no seats."), "seats: the seats."),
                 (self._lister(around.links, "There are no links."), "links: the links."),
                 (self._more, "more: the rest of the last list."),
                 (self._where, "where: where you are, and which way you face."),
+                (self._handling.ray, "ray: what is solid ahead, or back, left, right, up or down."),
             ),
-            "moving": (
-                (moving.go, "go: walk to a name, or to a number from the last list."),
-                (moving.stop, "stop: stop walking."),
-                (moving.wait, "wait: take no command until the walk is over."),
-                (moving.turn, "turn: left, right or around, or as in left 30, 2 o'clock or north."),
-                (moving.face, "face: turn to a name or a number."),
-                (moving.step, "step: a metre forward, or as in back, left or right 3."),
-                (moving.sit, "sit: on the nearest seat, or on a name or a number."),
-                (moving.stand, "stand: get up."),
-            ),
+            **self._deeds(),
             "sound": (
                 (sound.unmute, "unmute: open the microphone."),
                 (sound.mute, "mute: close it."),
@@ -99,6 +100,7 @@ class _Session:
             "messages": (
                 (self._unsent.put, "say: send the rest of the line to the room's chat."),
                 (self._chat, f"chat: the last {PAGE} messages in full, or add how many."),
+                (self._notices, "notices: what cards have said lately, and their faults."),
                 (self._block, "block: silence and hide a name, a number or a user ID."),
                 (self._unblock, "unblock: bring someone back."),
                 (self._blocked, "blocked: whom you have blocked."),
@@ -109,13 +111,40 @@ class _Session:
             for topic, commands in topics.items()
         }
 
+    def _deeds(self) -> dict[str, tuple[tuple[Callable[[str], Awaitable[None]], str], ...]]:
+        moving, handling = self._moving, self._handling
+        return {
+            "moving": (
+                (moving.go, "go: walk to a name, or to a number from the last list."),
+                (moving.follow, "follow: keep up with someone, until you type stop."),
+                (moving.stop, "stop: stop walking."),
+                (moving.wait, "wait: take no command until the walk is over."),
+                (moving.turn, "turn: left, right or around, or as in left 30, 2 o'clock or north."),
+                (moving.face, "face: turn to a name or a number."),
+                (moving.step, "step: a metre forward, or as in back, left or right 3."),
+                (handling.sit, "sit: on the nearest seat, or on a name or a number."),
+                (handling.drive, "drive: forward, back, left, right or stop, once you sit in it."),
+                (moving.stand, "stand: get up."),
+                (self._portals.enter, "enter: go through a portal by name, or the one on offer."),
+            ),
+            "handling": (
+                (handling.use, "use: a name or a number. To write on it, add a colon and text."),
+                (handling.carry, "carry: fetch a name or a number, and hold it."),
+                (handling.put, "put: set it down here, or on a name or a number."),
+                (handling.throw, "throw: ahead, or at a name or a number."),
+                (handling.prefabs, "prefabs: what you can spawn."),
+                (handling.spawn, "spawn: make one of those in front of you. Add any keys in JSON."),
+                (handling.delete, "delete: a thing of yours, by name or number."),
+            ),
+        }
+
     async def run(self) -> None:
         others = len(self._present() - {self._stay.account.session.user_id})
         crowd = wording.counted(others, "other person", "other people")
         company = f"with {crowd}" if others else "alone"
         self._tell(f"You are in {self._around.room_name}, {company}. Type look, or help.")
         jobs = (self._obey(), self._send_chat(), self._listen(), self._announce())
-        running = [self._tasks.create_task(job) for job in jobs]
+        running = [self._tasks.create_task(job) for job in (*jobs, self._portals.run())]
         await self._over.wait()
         for task in running:
             task.cancel()
@@ -124,11 +153,12 @@ class _Session:
     async def _obey(self) -> None:
         with contextlib.suppress(WorldroomError):  # the stay is over, which `_listen` sees
             await self._sound.start()
-        async for line in terminal.typed_lines():
+        async for line in self._keyboard:
             try:
                 await self._carry_out(line)
             except WorldroomError as error:
                 self._tell(str(error))
+            await self._portals.settle()
             if self._over.is_set():
                 return
         # With no keyboard, as under a service manager, there is still listening and hosting to do.
@@ -159,6 +189,7 @@ class _Session:
         try:
             async for event in self._events:
                 self._tell_all(self._news.hear(event, time.monotonic()))
+                self._portals.hear(event, time.monotonic())
         except WorldroomError:
             pass  # `converse` raises it, outside the task group
         self._over.set()
@@ -188,20 +219,40 @@ class _Session:
     async def _look(self, words: str) -> None:
         around = self._around
         if words:
-            sight = around.find(words.removeprefix("at "), around.everything(), "look")
+            sight = around.find(words.removeprefix("at "), around.everything(in_full=True), "look")
             self._tell(f"{around.describe(sight)} {sight.user_id}".strip())
         else:
             around.read_out(around.everything(), "Nobody and nothing is in view.")
+
+    async def _near(self, words: str) -> None:
+        if words and not (words.isdecimal() and len(words) < 4):
+            raise Refused("Type near, or near and a number of metres.")
+        radius_m, feet = int(words or _NEAR_M), self._around.walker.position
+        found = [
+            sight
+            for sight in self._around.everything()
+            if sight.position is not None and math.dist(feet, sight.position) <= radius_m
+        ]
+        self._around.read_out(found, f"Nothing is within {wording.counted(radius_m, 'metre')}.")
+
+    async def _notices(self, _: str) -> None:
+        self._tell_all(self._news.notices() or ["No card has said anything."])
+
+    async def _cross(self, room: str) -> None:
+        await self._enter(room)
+        await self._quit("")
 
     async def _more(self, _: str) -> None:
         self._around.read_on()
 
     async def _where(self, _: str) -> None:
         around, walker = self._around, self._around.walker
-        posture = "walking" if walker.under_way else _POSTURES[walker.stance]
+        posture = "walking" if walker.under_way else _POSTURES[self._world.me.stance]
         self._tell(
             f"You are {posture} in {around.room_name}, facing {wording.compass(walker.yaw)}."
         )
+        if (carried := self._world.me.carrying) is not None:
+            self._tell(f"You are carrying {around.name_of(carried)}.")
         if ground := self._stay.visit.peer.scene.ground:
             start = min(ground.spawns, key=lambda each: math.dist(each.position, walker.position))
             self._tell(f"The entrance is {around.whereabouts(start.position)}.")

@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from worldroom.cli.text import wording
+from worldroom.cli.text.things import things_among
 from worldroom.client.stay import Stay
-from worldroom.client.view import Card
 from worldroom.client.world import World
 from worldroom.worlds.errors import Refused
+from worldroom.worlds.groups import MAX_DEPTH
 from worldroom.worlds.scene import Seat
 from worldroom.worlds.space import Vec3
 from worldroom.worlds.walking.walker import Walker
 
 PAGE = 8
 """Lines of a list that are read out at a time."""
+_SEATING = frozenset(("Seat", "Car"))
 _STANCES = {"crouch": "crouching", "sit": "sitting", "fly": "flying"}
 
 Tell: TypeAlias = Callable[[str], None]
@@ -32,8 +34,12 @@ class Sight:
     """None out of view."""
     notes: tuple[str, ...] = ()
     user_id: str = ""
-    radius_m: float = 0.0
     seat: Seat | None = None
+
+    @property
+    def has_id(self) -> bool:
+        """Whether the bot API knows it by its ID."""
+        return self.kind in ("person", "thing")
 
 
 class Surroundings:
@@ -84,24 +90,48 @@ class Surroundings:
         names = self.names(wanted)
         return [Sight("person", each, names[each], None, user_id=each) for each in wanted]
 
-    def things(self) -> list[Sight]:
-        return list(filter(None, map(_sight_of, self._world.cards.values())))
+    def things(self, *, in_full: bool = False) -> list[Sight]:
+        return [
+            Sight("thing", key, thing.name, thing.card.position, thing.notes(in_full=in_full))
+            for key, thing in things_among(self._world.cards).items()
+        ]
+
+    def line_of(self, card_id: str) -> list[str]:
+        """Its ID, and those of the cards above it."""
+        cards, line = self._world.cards, [card_id]
+        while len(line) <= MAX_DEPTH and (card := cards.get(line[-1])) and card.spec.get("parent"):
+            line.append(card.spec["parent"])
+        return line
+
+    def name_of(self, card_id: str) -> str:
+        things = things_among(self._world.cards)
+        names = (things[each].name for each in self.line_of(card_id) if each in things)
+        return next(names, "something")
+
+    def all_seats(self) -> list[Sight]:
+        """The scene's, and the cards that have one of the built-in behaviours that seat."""
+        cards = self._world.cards
+        return self.seats() + [
+            sight
+            for sight in self.things()
+            if _SEATING.intersection(cards[sight.id].spec.get("behaviorModules") or ())
+        ]
 
     def seats(self) -> list[Sight]:
         return [
-            Sight("seat", str(index), _name(seat.name, "seat"), seat.position, seat=seat)
+            Sight("seat", str(index), wording.name(seat.name, "seat"), seat.position, seat=seat)
             for index, seat in enumerate(self._world.seats)
         ]
 
     def links(self) -> list[Sight]:
         return [
-            Sight("link", str(index), _name(link.name, "link"), link.position, (leads,))
+            Sight("link", str(index), wording.name(link.name, "link"), link.position, (leads,))
             for index, link in enumerate(self._world.links)
             for leads in [f"leads to {wording.brief(link.uri, 500)}"]
         ]
 
-    def everything(self) -> list[Sight]:
-        return [*self.people(), *self.things(), *self.seats(), *self.links()]
+    def everything(self, *, in_full: bool = False) -> list[Sight]:
+        return [*self.people(), *self.things(in_full=in_full), *self.seats(), *self.links()]
 
     def now(self, sight: Sight) -> Sight | None:
         kinds = {"person": self.people, "thing": self.things, "seat": self.seats}
@@ -179,23 +209,3 @@ def best_matches(words: str, sights: Sequence[Sight]) -> list[Sight]:
         if found := [sight for sight, name in zip(sights, names, strict=True) if test(name)]:
             return found
     return []
-
-
-def _sight_of(card: Card) -> Sight | None:
-    """None for what nobody sees, and for the nameless parts of a group."""
-    spec = card.spec
-    name = _name(spec.get("name"), "")
-    is_solid = spec.get("body") not in (None, "trigger")
-    looks = "model" if spec.get("type") == "3d" else spec.get("shape") or "box" * is_solid
-    if spec.get("hidden") or not (name or looks) or (spec.get("parent") and not name):
-        return None
-    if spec.get("body") == "trigger" and not looks:
-        return None
-    scale = spec.get("scale") or 1
-    across_m = math.hypot(*(scale[::2] if isinstance(scale, list) else (scale, scale)))
-    notes = ("held",) if card.holder else ()
-    return Sight("thing", card.id, name or looks, card.position, notes, radius_m=across_m / 2)
-
-
-def _name(given: object, otherwise: str) -> str:
-    return (wording.brief(given.replace("_", " ")) if isinstance(given, str) else "") or otherwise

@@ -7,7 +7,7 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from typing import TextIO
 
 from worldroom.cli.output import printable
@@ -67,23 +67,57 @@ def without_driver_noise() -> Iterator[None]:
             write_to(before)
 
 
-async def typed_lines() -> AsyncIterator[str | None]:
-    """Until the end of input. None stands for a line that is too long."""
-    loop = asyncio.get_running_loop()
-    lines: asyncio.Queue[str | EOFError | None] = asyncio.Queue()
-    wanted = threading.Semaphore()
+class Keyboard:
+    """The lines of input, until its end. None stands for one that is too long.
 
-    def read() -> None:
+    A reader that is cancelled loses none, so the next world's can go on from there.
+    """
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._lines: asyncio.Queue[str | EOFError | None] = asyncio.Queue()
+        self._wanted = threading.Semaphore()
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def __aiter__(self) -> "Keyboard":
+        return self
+
+    async def __anext__(self) -> str | None:
+        if isinstance(line := await self._lines.get(), EOFError):
+            self._lines.put_nowait(line)
+            raise StopAsyncIteration
+        self._wanted.release()
+        return line
+
+    def _read(self) -> None:
         with contextlib.suppress(RuntimeError):  # the loop has closed
             for line in _read_lines():
-                wanted.acquire()
-                loop.call_soon_threadsafe(lines.put_nowait, line)
-            loop.call_soon_threadsafe(lines.put_nowait, EOFError())
+                self._wanted.acquire()
+                self._loop.call_soon_threadsafe(self._lines.put_nowait, line)
+            self._loop.call_soon_threadsafe(self._lines.put_nowait, EOFError())
 
-    threading.Thread(target=read, daemon=True).start()
-    while not isinstance(line := await lines.get(), EOFError):
-        yield line
-        wanted.release()
+
+class Pipe:
+    """Standard output for a program. Nothing is dropped: each writer waits its turn."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._waiting: queue.SimpleQueue[tuple[bytes, asyncio.Future[bool]]] = queue.SimpleQueue()
+        threading.Thread(target=self._write, daemon=True).start()
+
+    async def write(self, data: bytes) -> bool:
+        """False if its reader has gone."""
+        self._waiting.put((data, written := self._loop.create_future()))
+        return await asyncio.shield(written)
+
+    def _write(self) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            while True:
+                data, written = self._waiting.get()
+                with contextlib.suppress(OSError):
+                    while data:
+                        data = data[os.write(1, data) :]
+                self._loop.call_soon_threadsafe(written.set_result, not data)
 
 
 def is_keyboard() -> bool:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from worldroom.worlds import space
+from worldroom.worlds.bulk import yaw_towards
 from worldroom.worlds.space import Vec3
 
 MAX_NAME_LENGTH = 60
@@ -30,10 +31,6 @@ def whereabouts(feet: Vec3, yaw: float, point: Vec3) -> str:
     if abs(up) >= _OTHER_LEVEL_M:
         parts.append(f"{metres(abs(up))} {'up' if up > 0 else 'down'}")
     return ", ".join(parts) or "right here"
-
-
-def yaw_towards(feet: Vec3, point: Vec3) -> float:
-    return math.atan2(feet[0] - point[0], feet[2] - point[2])
 
 
 def compass(yaw: float) -> str:
@@ -61,6 +58,10 @@ def brief(text: str, most: int = MAX_NAME_LENGTH) -> str:
     """On one line."""
     line = " ".join(text.split())
     return line if len(line) <= most else f"{line[:most].rstrip()}..."
+
+
+def name(given: object, otherwise: str) -> str:
+    return (brief(given.replace("_", " ")) if isinstance(given, str) else "") or otherwise
 
 
 @functools.lru_cache(maxsize=2**14)
