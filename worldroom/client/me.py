@@ -64,6 +64,12 @@ class Me:
         card = self._stay.visit.peer.follower.hand.held(self._view.replica)
         return None if card is None else card.state.id
 
+    @property
+    def riding(self) -> str | None:
+        """The ID of the card that you sit on."""
+        seat = self._avatar().ride.seat
+        return None if seat is None else seat.card
+
     async def walk_to(self, target: Target, *, sprint: bool = False) -> None:
         """Finds a way, walks it, and returns on arrival: on the floor nearest a point, beside and
         facing a person or a card, or inside a trigger.
@@ -149,6 +155,10 @@ class Me:
     def stand(self) -> None:
         """Gets up, stops flying, or stops crouching as soon as there is room."""
         self._avatar().walker.take_stance(crouch=False)
+
+    def steer(self, forward: float = 0.0, right: float = 0.0) -> None:
+        """Sets the controls of the card that you sit on, each from -1 to 1, until the next call."""
+        self._avatar().ride.steer(forward, right)
 
     def look_at(self, point: Iterable[float] | None) -> None:
         """Keeps your gaze on a point, or with None, ahead. Standing still, you turn to face it."""

@@ -65,8 +65,8 @@ class View:
     def cards(self) -> dict[str, Card]:
         """Shared, and so not to be changed. It is the same object until a card changes."""
         replica = self.replica
-        if self._as_of != (replica, getattr(replica, "card_revision", math.nan + 0)):
-            self._as_of = (replica, getattr(replica, "card_revision", math.nan + 0))
+        if self._as_of != (replica, replica.card_revision):
+            self._as_of = (replica, replica.card_revision)
             self._shown = {key: self._show(replica, seen) for key, seen in replica.cards.items()}
             self._cards = {key: shown.card for key, shown in self._shown.items()}
         return self._cards

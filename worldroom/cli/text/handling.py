@@ -1,6 +1,5 @@
 """Using, carrying, making and probing things by words."""
 
-import asyncio
 import json
 import math
 from typing import Any
@@ -21,7 +20,6 @@ _SHAPE_M = 0.5
 _WAIST: Vec3 = (0.0, 1.0, 0.0)
 _RAY_TURNS = {"ahead": 0, "forward": 0, "left": 90, "back": 180, "right": -90}
 _RAY_WAYS: dict[str, Vec3] = {"up": (0.0, 1.0, 0.0), "down": (0.0, -1.0, 0.0)}
-_SEATING_S = 2.0
 _STEERING = {
     "forward": (1, None),
     "back": (-1, None),
@@ -143,11 +141,9 @@ class Handling:
             return self._tell(f"Sitting on {sight.name}, facing {wording.compass(sight.seat.yaw)}.")
         await self._moving.walk_up_to(sight)
         await self._world.use(sight.id)
-        for _ in range(round(_SEATING_S / 0.05)):
-            if self._me.riding is not None:
-                return self._tell(f"Sitting on {sight.name}. If it drives, type drive forward.")
-            await asyncio.sleep(0.05)
-        raise Refused(f"You used {sight.name}, and it gave you no seat.")
+        if self._me.riding is None:
+            raise Refused(f"You used {sight.name}, and it gave you no seat.")
+        self._tell(f"Sitting on {sight.name}.")
 
     def _thing(self, words: str) -> Sight:
         return self._around.find(words, self._around.things(), "things")

@@ -33,6 +33,18 @@ class _Command(NamedTuple):
     help: str
 
 
+async def converse(stay: Stay, tell: Tell) -> None:
+    """One world alone."""
+
+    async def stay_here(_: str) -> None:
+        raise Refused("Join that room to go there.")
+
+    async with asyncio.TaskGroup() as tasks:
+        await Session(stay, tell, tasks, terminal.Keyboard(), stay_here).run()
+    if stay.events.error is not None:
+        raise stay.events.error
+
+
 class Session:
     """One world. `enter` returns once another has been entered, and this one is then over."""
 
