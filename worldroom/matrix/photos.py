@@ -11,7 +11,7 @@ from worldroom.worlds.errors import Refused
 MAX_PHOTO_BYTES = 4 * 2**20
 MAX_PHOTO_PIXELS = 4096
 """Each way."""
-_CAPTION = "📷 Took a photo"
+_CAPTION = "Took a photo"
 _FRAME_MARKERS = (0xC0, 0xC1, 0xC2)
 """Baseline, extended and progressive: the kinds that browsers read."""
 

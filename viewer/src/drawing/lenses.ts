@@ -10,6 +10,7 @@ import {
   PerspectiveCamera,
   PlaneGeometry,
   SRGBColorSpace,
+  Vector3,
 } from "three";
 import { SHAPES } from "../world/form";
 import type { Hand } from "../world/hand";
@@ -43,6 +44,7 @@ class Viewfinder {
   thing: Thing | null = null;
   drawnMs = -Infinity;
   private readonly back: Mesh;
+  private readonly side = new Group();
 
   constructor() {
     Object.assign(this.texture, {
@@ -57,10 +59,10 @@ class Viewfinder {
     front.scale.x = -1;
     const casing = new Mesh(SHAPES.box, CASING).translateX(-1.14);
     casing.scale.set(1.1, 1 / ASPECT + 0.1, 0.05);
-    this.root.add(this.back, front, casing);
+    this.root.add(this.back, this.side.add(front, casing));
   }
 
-  place(hand: Places): void {
+  place(hand: Places, seenFrom: Vector3): void {
     const { thing, root } = this;
     root.visible = thing !== null && this.drawnMs > -Infinity;
     if (!thing) return;
@@ -70,6 +72,9 @@ class Viewfinder {
     root.quaternion.copy(thing.track.rotation);
     root.scale.setScalar(widthM);
     this.back.position.z = (scale.z / 2 + 0.004) / widthM;
+    // From behind it would only block the view.
+    const lensward = new Vector3(0, 0, -1).applyQuaternion(root.quaternion);
+    this.side.visible = seenFrom.clone().sub(root.position).dot(lensward) > 0;
   }
 }
 
@@ -119,7 +124,7 @@ export class Lenses {
       stalest.texture.needsUpdate = true;
       stalest.drawnMs = this.refreshedMs = nowMs;
     }
-    for (const viewfinder of viewfinders) viewfinder.place(hand);
+    for (const viewfinder of viewfinders) viewfinder.place(hand, this.stage.camera.position);
   }
 
   private choose(things: Iterable<Thing>): void {
