@@ -158,7 +158,7 @@ function lightOf(value: unknown): Light {
   const { kind, intensity, range, angle }: Json = isObject(value) ? value : {};
   return {
     kind: kind === "spot" ? "spot" : "point",
-    intensity: within(intensity, 0, 10_000) ?? 20,
+    intensity: within(intensity, 0, 10_000) ?? 10,
     rangeM: within(range, 0.1, 1000) ?? 15,
     angle: within(angle, 0.01, 1.57) ?? 0.6,
   };

@@ -37,14 +37,15 @@ function measure(text: string): number {
 /** `aspect` is its width over its height. */
 export function layOutPanel(text: string, aspect: number, { color, alpha }: Paint): Layout {
   const margin = MARGIN * Math.min(aspect, 1);
+  const side = Math.max(margin, (MARGIN / 2) * aspect);
   const paragraphs = paragraphsOf(text, measure);
-  const { em, lines } = fit(paragraphs, aspect - 2 * margin, 1 - 2 * margin);
+  const { em, lines } = fit(paragraphs, aspect - 2 * side, 1 - 2 * margin);
   const halo = alpha < 0.7;
   return {
     width: aspect / em,
     height: 1 / em,
     lines,
-    indent: lines.length > Math.max(MAX_CENTRED, paragraphs.length) ? margin / em : null,
+    indent: lines.length > Math.max(MAX_CENTRED, paragraphs.length) ? side / em : null,
     background: color.getStyle().replace(")", `,${alpha})`),
     rounding: 0,
     ink: isLight(color) && !halo ? DARK : LIGHT,

@@ -5,9 +5,8 @@ import type { Thing } from "../../world/replica";
 import { blankCanvas, textureOf } from "./faces";
 import { type Layout, paint } from "./lettering";
 
-const MAX_PIXELS = 24 * 2 ** 20;
-/** Kept for the sheets that come later in a frame, so that each can have the smallest size. */
-const RESERVED_PIXELS = 8 * 2 ** 20;
+/** Once a frame's sheets have this many, the rest are tiny. */
+const PIXEL_BUDGET = 16 * 2 ** 20;
 const [MIN_SIDE, MAX_SIDE] = [128, 2048];
 /** Across something whose size is its distance. */
 const PIXELS_PER_APPARENT = 1200;
@@ -88,7 +87,7 @@ export class Sheets {
   }
 
   private sideFor({ width, height }: Layout, apparent: number): number {
-    if (this.spent.pixels > MAX_PIXELS - RESERVED_PIXELS) return MIN_SIDE / 2;
+    if (this.spent.pixels > PIXEL_BUDGET) return MIN_SIDE / 2;
     const enough = MAX_PIXELS_PER_EM * Math.max(width, height);
     const wanted = Math.min(apparent * PIXELS_PER_APPARENT, enough);
     return MathUtils.ceilPowerOfTwo(MathUtils.clamp(wanted, MIN_SIDE, MAX_SIDE));
