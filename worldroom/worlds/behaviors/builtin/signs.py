@@ -90,7 +90,7 @@ PREFABS: dict[str, Spec] = {
         "type": "text",
         "text": "",
         "color": "#ffe680",
-        "scale": [0.45, 0.45, 0.02],
+        "scale": [0.6, 0.6, 0.02],
         "body": "dynamic",
         "pinned": True,
         "editable": True,
