@@ -23,6 +23,8 @@ _PATIENCE_S = 3.0
 """For the card to get where the hand is."""
 _LOOK_EVERY_S = 0.05
 _LEEWAY_M = 0.05
+_STRETCHES_M = (2.2, 3.2)
+"""To the middle of a wide table."""
 
 
 class Carrying:
@@ -55,8 +57,9 @@ class Carrying:
     async def put_down(self, place: Vec3 | None) -> None:
         """`place` is where its underside is to be."""
         if place is not None:
-            arm = arm_m(self._bulk())
-            aim = Aim("that place", Bulk(place), (arm, arm + 0.4))
+            bulk = self._bulk()
+            above = Bulk(space.add(place, (0.0, bulk.half_height_m + _LEEWAY_M, 0.0)))
+            aim = Aim("that place", above, (arm_m(bulk), arm_m(bulk) + 0.4, *_STRETCHES_M))
             await self._visit.walks.approach(Approach(lambda: aim, sprint=False))
             await self._turn_to(place)
             try:

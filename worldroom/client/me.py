@@ -46,7 +46,8 @@ class Me:
     @property
     def position(self) -> Vec3:
         """The feet."""
-        return self._avatar().position
+        self._avatar()
+        return self._view.standpoint()
 
     @property
     def stance(self) -> Stance:

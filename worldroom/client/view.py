@@ -16,6 +16,9 @@ from worldroom.worlds.space import Quat, Vec3
 
 Kind: TypeAlias = Literal["person", "card"]
 
+_TREMOR_M = 1e-5
+"""Rounding moves someone who stands still by less, and that is no news."""
+
 
 @dataclass(frozen=True, slots=True)
 class Card:
@@ -57,6 +60,7 @@ class View:
         self._shown: dict[str, _Shown] = {}
         self._cards: dict[str, Card] = {}
         self._as_of: tuple[Replica, int] | None = None
+        self._feet = space.ORIGIN
 
     @property
     def replica(self) -> Replica:
@@ -89,7 +93,9 @@ class View:
         """The feet, or with no avatar, where one watches from."""
         follower = self._stay.visit.peer.follower
         if follower.avatar is not None:
-            return follower.avatar.position
+            if math.dist(self._feet, follower.avatar.position) > _TREMOR_M:
+                self._feet = follower.avatar.position
+            return self._feet
         return poses.position_of(follower.placed) if follower.placed else space.ORIGIN
 
     def near(self, centre: Vec3, radius_m: float, kind: Kind | None) -> list[Nearby]:
@@ -114,7 +120,7 @@ class View:
         name, speaking = current.display_name(user_id), visit in follower.ears.speaking
         if visit == current.peer.me.visit and (avatar := follower.avatar) is not None:
             rotation = poses.rotation_of(avatar.pose)
-            return Person(user_id, name, avatar.position, speaking, avatar.stance, rotation)
+            return Person(user_id, name, self.standpoint(), speaking, avatar.stance, rotation)
         if (seen := follower.replica.people.get(visit)) is None:
             return Person(user_id, name, None, speaking)
         position, rotation = poses.position_of(seen.pose), poses.rotation_of(seen.pose)

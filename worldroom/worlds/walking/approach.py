@@ -1,5 +1,6 @@
 """Walking up to something that takes room, and that may move meanwhile."""
 
+import contextlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from worldroom.worlds.walking.search import Leg, NoWay, search
 from worldroom.worlds.walking.strolls import Task, is_straight
 
 _TURNS = tuple(math.radians(turn) for turn in (0, 45, -45, 90, -90, 135, -135, 180))
-_EYES_M = 1.2
+_EYES_M = 1.5
 _BELOW_M = 3.0
 """How far under a thing one may stand, and still be beside it."""
 _SLACK_M = 0.5
@@ -121,11 +122,13 @@ def _way_to(capsule: Capsule, start: Vec3, aim: Aim) -> Task[list[Leg]]:
         raise NoWay(f"There is no floor with room to stand by {aim.name}. Choose another target.")
     if not seen and (yield from is_straight(capsule, start, goals[0])):
         return [Leg(goals[0], False)]
-    try:
-        way = yield from search(capsule, start, goals)
-    except NoWay:
-        raise NoWay(f"No way on foot to {aim.name} was found. Try from somewhere nearer.") from None
-    return (yield from _straightened(capsule, way))
+    # What lies on something high may be in sight only from up there.
+    below = [feet for feet in hidden if all(feet[1] < each[1] - REACH_M for each in goals)]
+    for places in filter(None, (goals, below)):
+        with contextlib.suppress(NoWay):
+            way = yield from search(capsule, start, places)
+            return (yield from _straightened(capsule, way))
+    raise NoWay(f"No way on foot to {aim.name} was found. Try from somewhere nearer.")
 
 
 def _places(capsule: Capsule, aim: Aim, way: Vec3) -> Iterator[Vec3]:
@@ -145,12 +148,12 @@ def _is_beside(capsule: Capsule, feet: Vec3, aim: Aim) -> bool:
     bulk = aim.bulk
     east, up, south = space.subtract(bulk.centre, feet)
     gap_m = math.hypot(east, south) - bulk.edge_m(ahead(yaw_towards(bulk.centre, feet)))
-    is_level = abs(up - _EYES_M) < bulk.half_height_m + _EYES_M + REACH_M
+    is_level = -REACH_M - bulk.half_height_m < up < _BELOW_M + bulk.half_height_m
     return gap_m < aim.gaps_m[0] + 0.1 and is_level and _sees(capsule, feet, bulk)
 
 
 def _sees(capsule: Capsule, feet: Vec3, bulk: Bulk) -> bool:
-    eyes = space.add(feet, (0.0, _EYES_M, 0.0))
+    eyes = space.add(feet, (0.0, min(_EYES_M, capsule.height - 0.1), 0.0))
     gap = space.subtract(eyes, bulk.centre)
     if (length_m := math.hypot(*gap)) < 1e-3:
         return True
