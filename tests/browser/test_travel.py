@@ -1,0 +1,89 @@
+"""Portals and cameras, from a browser."""
+
+import asyncio
+import io
+
+import numpy as np
+from browser.props import GREEN, RED, block, columns_of
+from PIL import Image
+from playwright.async_api import expect
+
+from waiting import near, next_event, until
+from worldroom import Chat
+from worldroom.matrix import rooms
+from worldroom.matrix.session import v3
+
+
+def portal_to(room, z):
+    return {"prefab": "portal", "portal": room, "translation": [0, 0, z]}
+
+
+async def test_a_walk_through_a_portal_changes_world_and_one_put_on_you_only_offers_to(
+    hosted, enter, visit, floor
+):
+    home, owner, host = hosted
+    garden = await owner.create_world("Garden", scene=floor, public=True)
+    gardener, _ = await asyncio.gather(
+        enter(owner, garden, avatar=False), host.spawn(portal_to(garden, -7))
+    )
+    await gardener.spawn(portal_to(home, 0))
+    ada, tab = await visit(home)
+    await tab.page.evaluate("window.loaded = 'once'")
+
+    await tab.keyboard.down("KeyW")
+    await tab.until(lambda seen: seen["room_id"] != home)
+    await tab.keyboard.up("KeyW")
+    arrived = await tab.until_standing()
+    assert arrived["room_id"] == garden and near(arrived["me"]["position"], (0, 0, 0), 0.1)
+    assert await tab.page.evaluate("window.loaded") == "once"
+    await until(lambda: gardener.people and not host.people)
+
+    # She has arrived inside the portal that leads back.
+    await expect(tab.page.locator("#offer-address")).to_have_text(f"{home} “Floor”")
+    await tab.page.reload()
+    assert (await tab.until_standing())["room_id"] == garden
+    await expect(tab.page.locator("#offer-words")).to_contain_text("R to join")
+
+    async def is_home():
+        await tab.keyboard.press("KeyR")
+        return (await tab.snapshot())["room_id"] == home
+
+    await until(is_home)
+    await until(lambda: host.people and not gardener.people)
+    assert sorted(await rooms.joined_rooms(ada._session)) == sorted([home, garden])
+
+
+async def test_a_photo_shows_what_stood_before_the_lens_and_arrives_in_the_room(
+    hosted, visit, tmp_path
+):
+    room_id, owner, host = hosted
+    for color, x in ((RED, -1.5), (GREEN, 1.5)):
+        (tmp_path / "block.glb").write_bytes(block(color))
+        model = await owner.upload_model(tmp_path / "block.glb")
+        await host.spawn(model | {"translation": [x, 0.5, 3]})
+    camera = await host.spawn(
+        {"prefab": "camera", "translation": [0, 1.4, -1.5], "rotation": [0, np.pi, 0]}
+    )
+    ada, tab = await visit(room_id, paint=True)
+    await tab.keyboard.press("KeyV")
+    await tab.until(lambda seen: seen["models"]["drawn"] == 2 and seen["me"]["aimed"] == camera.id)
+    # The blocks are behind her, so only the viewfinder can show them, as a mirror would.
+    (red,), (green,) = [await until(lambda c=c: columns_of(tab, c)) for c in (RED, GREEN)]
+    assert 0.5 < red < green
+
+    await expect(tab.page.locator("#prompt")).to_contain_text("Take a photo and post it")
+    told = asyncio.create_task(next_event(host.events(), Chat))
+    await tab.keyboard.press("KeyR")
+    await expect(tab.page.get_by_role("img", name="The photo that you posted")).to_be_visible()
+    assert await told == Chat(ada.user_id, "Took a photo")
+
+    timeline = await owner._session.request("GET", v3("rooms", room_id, "messages") + "?dir=b")
+    (post,) = [each["content"] for each in timeline["chunk"] if each["type"] == "m.room.message"]
+    data = await owner._account.assets.fetch(post["url"], lambda *_: None)
+    photo = Image.open(io.BytesIO(data))
+    assert (post["msgtype"], photo.format, photo.size) == ("m.image", "JPEG", (1440, 1080))
+    assert post["info"] == {"mimetype": "image/jpeg", "size": len(data), "w": 1440, "h": 1080}
+    row = np.asarray(photo)[620] > 128
+    assert (tuple(row[1100]), tuple(row[340])) == (RED, GREEN)
+    sky = np.asarray(photo)[480].astype(int)
+    assert abs(sky[720] - sky[40]).sum() > 60, "her own head is in the middle of the picture"
