@@ -4,10 +4,9 @@ from pathlib import Path
 
 from worldroom.storage.models import read_model_file
 from worldroom.storage.templates.template import Template
-from worldroom.worlds import definitions
 from worldroom.worlds.errors import BadModel
 from worldroom.worlds.gltf import read_model
-from worldroom.worlds.ledger import Version, mark
+from worldroom.worlds.ledger import Version
 from worldroom.worlds.scene import Piece
 
 CREATOR = "@creator:sim"
@@ -25,11 +24,4 @@ def read_seed(path: Path) -> tuple[list[Version], dict[str, Piece | None]]:
                 models[url] = read_model(read_model_file(asset.path))
         except BadModel as error:
             raise template.document.error(asset.field, str(error)) from None
-    specs, prefabs = template.with_urls(urls)
-    for name, tree in prefabs.items():
-        specs[definitions.id_of("prefab", name)] = {"value": tree}
-    for name, script in template.scripts.items():
-        specs[definitions.id_of("behavior", name)] = {"value": script.source}
-    return [
-        Version(i, mark(1, "seed", n), CREATOR, s) for n, (i, s) in enumerate(specs.items(), 1)
-    ], models
+    return template.versions(urls, CREATOR, "seed"), models
