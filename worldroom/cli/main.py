@@ -14,6 +14,7 @@ _COMMANDS = {
     "set-scene": "Replace a world's scene.",
     "set-avatar": "Choose the avatar that you wear in every world.",
     "join": "Enter a world, in your browser or in text, and host it if nobody better does.",
+    "stream": "Be a bot for another program: calls in, and events and deltas out, as JSON lines.",
     "host": "Keep worlds alive, with no avatar.",
     "define": "Define a JavaScript behaviour, or a template's prefabs, in a live world.",
     "undo": "Undo everything that one person did since some time.",

@@ -45,6 +45,7 @@ class Files(Folder):
         self.assets: dict[tuple[Kind, Path], Asset] = {}
         self._document = document
         self._on_file = on_file
+        self._located: dict[str, Path] = {}
         self._prefix = f"mxc://{secrets.token_hex(8)}/"
 
     def locate(self, name: str, field: Field) -> Path:
@@ -75,7 +76,9 @@ class Files(Folder):
             if kind == "sound" and isinstance(spec.get(key), dict):
                 holder, key, where = spec[key], "url", (*where, "url")
             if isinstance(name := holder.get(key), str) and not name.startswith("mxc://"):
-                asset = self._asset(kind, self.locate(name, where), where)
+                if name not in self._located:
+                    self._located[name] = self.locate(name, where)
+                asset = self._asset(kind, self._located[name], where)
                 holder[key] = asset.stand_in
                 if hash_key and isinstance(sha256 := spec.get(hash_key), str):
                     asset.hashes.setdefault(sha256.lower(), (*field, hash_key))
