@@ -5,8 +5,8 @@ from cyclopts import Parameter
 
 from worldroom.cli import output
 from worldroom.cli.running import Json, NoOpen, Port, Room, open_browser, run, stored_account
-from worldroom.cli.text.session import converse
 from worldroom.cli.text.terminal import Printer, without_driver_noise
+from worldroom.cli.text.trip import converse
 from worldroom.client.stay import stay_in
 from worldroom.hosting.served import serve_page
 from worldroom.hosting.web import listening_socket
@@ -24,15 +24,14 @@ def command(
     no_open: NoOpen = False,
     json: Json = False,
 ) -> None:
+    def report_ready(room_id: str) -> None:
+        if json:
+            output.report(json, {"room_id": room_id})
+
     async def in_text() -> None:
         with without_driver_noise(), Printer(sys.stderr if json else sys.stdout) as printer:
-            async with (
-                stored_account(bars=False) as account,
-                stay_in(account, room, Wishes(avatar=True)) as stay,
-            ):
-                if json:
-                    output.report(json, {"room_id": stay.watch.state.room_id})
-                await converse(stay, printer.tell)
+            async with stored_account(bars=False) as account:
+                await converse(account, room, printer.tell, report_ready)
 
     async def in_browser() -> None:
         with listening_socket("127.0.0.1", port) as listener:
