@@ -20,7 +20,7 @@ class Play:
             async def bot(world):
                 worlds[name] = world
                 if name == names[0]:
-                    while len(worlds) < len(names) or len(world.people) < len(names):  # noqa: ASYNC110
+                    while len(worlds) < len(names) or len(world.people) < len(names):
                         await asyncio.sleep(0.1)
                     await script(*(worlds[each] for each in names))
                     finished.append(name)

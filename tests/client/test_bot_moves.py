@@ -4,9 +4,9 @@ import asyncio
 import math
 
 import pytest
+from simulated import acting
 
 from models import boxes_scene
-from simulated import acting
 from waiting import near
 from worldroom import Refused, TriggerEntered, WorldroomError
 from worldroom.worlds import space

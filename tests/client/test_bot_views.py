@@ -7,8 +7,8 @@ import json
 import math
 
 import pytest
-
 from simulated import acting
+
 from worldroom import Refused
 
 

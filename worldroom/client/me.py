@@ -147,15 +147,15 @@ class Me:
 
     def jump(self) -> None:
         """Does nothing in mid-air."""
-        self._avatar().walker.jump()
+        self._roused().walker.jump()
 
     def crouch(self) -> None:
         """Until `stand`. You are lower and slower, and `walk_to` takes low passages."""
-        self._avatar().walker.take_stance(crouch=True)
+        self._roused().walker.take_stance(crouch=True)
 
     def stand(self) -> None:
         """Gets up, stops flying, or stops crouching as soon as there is room."""
-        self._avatar().walker.take_stance(crouch=False)
+        self._roused().walker.take_stance(crouch=False)
 
     def steer(self, forward: float = 0.0, right: float = 0.0) -> None:
         """Sets the controls of the card that you sit on, each from -1 to 1, until the next call."""
@@ -163,7 +163,7 @@ class Me:
 
     def look_at(self, point: Iterable[float] | None) -> None:
         """Keeps your gaze on a point, or with None, ahead. Standing still, you turn to face it."""
-        self._avatar().looking_at = None if point is None else vector(point, "A point to look at")
+        self._roused().looking_at = None if point is None else vector(point, "A point to look at")
 
     def add_step(
         self, name: str, step: Callable[[Move], object], *, before: str | None = "collide"
@@ -172,7 +172,7 @@ class Me:
 
         One that raises or proposes something that is not a pose is logged and removed.
         """
-        self._avatar()
+        self._roused()
         self._stay.pipeline.add(name, step, before, _log_failure)
 
     def remove_step(self, name: str) -> None:
@@ -198,6 +198,10 @@ class Me:
         visit = await self._stay.present()
         visit.check_present()
         return visit
+
+    def _roused(self) -> Avatar:
+        self._stay.visit.walks.doze.wake()
+        return self._avatar()
 
     def _avatar(self) -> Avatar:
         if self._stay.visit.peer.follower.avatar is None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
+from worldroom.client.dozing import Doze
 from worldroom.replication.peer import Peer
 from worldroom.worlds.errors import WorldroomError
 from worldroom.worlds.walking.approach import Approach
@@ -11,6 +12,7 @@ from worldroom.worlds.walking.walker import Walker
 
 class Walks:
     def __init__(self, peer: Peer) -> None:
+        self.doze = Doze(peer)
         self._peer = peer
         self._walk: asyncio.Future[None] | None = None
 
@@ -22,6 +24,7 @@ class Walks:
         self.end("A later walk_to, follow, fly_to or sit replaced this one. Await one at a time.")
         walk = self._walk = asyncio.get_running_loop().create_future()
         set_out(follower.avatar.walker)
+        self.doze.wake()
         try:
             await walk
         finally:
