@@ -17,7 +17,7 @@ ABYSS_BELOW_SCENE_M = 50.0
 _NUDGES_M = ((0, 0, 0), (0.4, 0, 0), (-0.4, 0, 0), (0, 0, 0.4), (0, 0, -0.4))
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
 class Ground:
     mesh: Mesh
     spawns: tuple[Spawn, ...]
