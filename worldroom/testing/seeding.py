@@ -10,6 +10,7 @@ from worldroom.worlds.ledger import Version
 from worldroom.worlds.scene import Piece
 
 CREATOR = "@creator:sim"
+_VISIT = "0" * 16
 
 
 def read_seed(path: Path) -> tuple[list[Version], dict[str, Piece | None]]:
@@ -24,4 +25,4 @@ def read_seed(path: Path) -> tuple[list[Version], dict[str, Piece | None]]:
                 models[url] = read_model(read_model_file(asset.path))
         except BadModel as error:
             raise template.document.error(asset.field, str(error)) from None
-    return template.versions(urls, CREATOR, "seed"), models
+    return template.versions(urls, CREATOR, _VISIT), models
