@@ -16,6 +16,8 @@ from worldroom.testing import Homeserver
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "archive-1.zip"
 PICTURE = b"\x89PNG and so on"
+SVG, WEBM = b"<svg/>", b"\x1aE\xdf\xa3 and so on"
+SCRIPT = "function setup(card) { card.textureLocation = '%s' }"
 
 
 def quiet(*_):
@@ -64,6 +66,11 @@ async def test_a_world_moves_to_a_homeserver_that_cannot_reach_the_first(
             sign = await world.spawn({"textureLocation": url, "mine": [{"again": url}, None]})
             broken = await world.spawn({"name": "torn", "dataLocation": lost})
             await world.spawn({"noSave": True})
+            drawn, filmed = [
+                await media.upload(session, data, "a", quiet, "text/plain") for data in (SVG, WEBM)
+            ]
+            await world.define_prefab("poster", {"parts": [{"textureLocation": drawn}]})
+            await world.define_behavior("Film", SCRIPT % filmed)
             await world.delete((await world.spawn({})).id)
             exported = await here.run("export", old_room, file, "--json")
     assert exported.json == {"room_id": old_room}
@@ -90,6 +97,14 @@ async def test_a_world_moves_to_a_homeserver_that_cannot_reach_the_first(
         assert state.content(CONFIG) == {"version": 1, "hosts": []} | settings
         assert state.content("m.room.name") == {"name": "Café"}
         await world.edit(sign.id, name="mine now")
+        poster = await world.spawn({"prefab": "poster", "behaviorModules": ["Film"]})
+        await until(
+            lambda: len(world.cards) == 4 and "textureLocation" in world.cards[poster.id].spec
+        )
+        [part] = (card for card in world.cards.values() if card.spec.get("parent"))
+        for card, data in ((part, SVG), (world.cards[poster.id], WEBM)):
+            assert (moved := card.spec["textureLocation"]).startswith("mxc://elsewhere.test/")
+            assert await media.download(client._session, moved, 2**20, quiet) == data
 
 
 async def test_the_fixture_imports_and_exports_with_nobody_inside(user, tmp_path):

@@ -23,7 +23,7 @@ from worldroom.storage import archive, pictures
 from worldroom.storage.archive import ArchiveReader, ArchiveWriter, BadArchive, Card, Manifest
 from worldroom.storage.draco_trial import try_draco
 from worldroom.worlds import definitions, gltf, scene_cards
-from worldroom.worlds.cards import MXC, Spec, read_saved_form
+from worldroom.worlds.cards import MXC, Spec, read_form
 from worldroom.worlds.errors import BadModel, Refused, WorldroomError
 from worldroom.worlds.ground import prepare_ground
 from worldroom.worlds.ledger import Version, mark
@@ -207,7 +207,7 @@ def _restamped(cards: list[Card[Spec]], moved: dict[str, str]) -> list[Version]:
         try:
             # Longer URLs can push a spec past its limit, and then no host would load any card.
             if spec != card.spec:
-                read_saved_form(spec)
+                read_form(spec)
         except Refused as error:
             raise BadArchive(
                 f"No world was made: card {card.id} is too large with this homeserver's URLs. "

@@ -18,7 +18,7 @@ from typing import Annotated, Generic, TypeAlias, TypeVar, cast
 import msgspec
 from msgspec import Meta
 
-from worldroom.worlds.cards import CardId, Spec, read_saved_form
+from worldroom.worlds.cards import CardId, Spec, read_form
 from worldroom.worlds.definitions import MAX_PER_KIND, is_definition
 from worldroom.worlds.errors import Refused, WorldroomError
 from worldroom.worlds.gltf import MAX_MODEL_BYTES
@@ -130,7 +130,7 @@ def _pull_spec(card: Card[msgspec.Raw]) -> Spec:
         if len(card.spec) > _MAX_SPEC_TEXT_BYTES:
             raise Refused("It is far too large.")
         spec: Spec = msgspec.json.decode(card.spec)
-        read_saved_form(spec)
+        read_form(spec)
     except (Refused, msgspec.DecodeError, UnicodeError, RecursionError) as error:
         cause = str(error).rstrip(".")
         raise BadArchive(f"card {card.id} is not valid. {cause}. Edit {MANIFEST}.") from None

@@ -238,16 +238,22 @@ def _check_values(data: Spec) -> None:
 
 
 def _numbers(value: object, count: int) -> list[float] | None:
-    if isinstance(value, list | tuple) and len(value) == count and all(map(space.is_number, value)):
-        return [float(number) for number in value]
+    if (
+        isinstance(value, (list, tuple))
+        and len(value) == count
+        and all(map(space.is_number, value))
+    ):
+        return list(map(float, value))
     return None
 
 
 def _position(spec: Spec, key: str) -> Vec3:
     if (value := spec.get(key)) is None:
         return space.ORIGIN
-    if (found := _numbers(value, 3)) and space.in_bounds(point := (found[0], found[1], found[2])):
-        return point
+    if (found := _numbers(value, 3)) and -space.BOUND_M <= min(found) <= max(
+        found
+    ) <= space.BOUND_M:
+        return (found[0], found[1], found[2])
     raise Refused(f"A card's {key} must be three numbers within ±{space.BOUND_M:.0f} m.")
 
 

@@ -88,9 +88,9 @@ export class Picture {
     { myVisit, people, loudnessOf }: Cast,
     feet: Vector3,
   ): Appearance[] {
-    const { player } = this.world;
+    const { player, ride, replica } = this.world;
     const mine = { position: feet, rotation: player.rotation };
-    return people.map(({ visit, userId, track, stance }) => {
+    return people.map(({ visit, userId, track, stance, seat }) => {
       const pose = visit === myVisit ? mine : track;
       const ground = pose && this.groundUnder(pose.position);
       return {
@@ -101,6 +101,7 @@ export class Picture {
         stance: visit === myVisit ? player.stance : stance,
         airborne: visit === myVisit ? !player.walker.grounded : !ground,
         platform: ground?.thing?.track,
+        seat: (visit === myVisit ? ride.thing : seat && replica.thing(seat.card))?.track,
         loudness: pose ? loudnessOf(visit) : 0,
       };
     });
