@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { Quaternion } from "three";
-import { isObject, ProtocolError } from "../src/wire/json";
-import { decodeMessage } from "../src/wire/messages";
+import { isObject, type Json, ProtocolError } from "../src/wire/json";
+import { decodeMessage, encodeMessage, type FollowerMessage } from "../src/wire/messages";
 import {
   decodeFrame,
   encodeFrame,
@@ -23,6 +23,8 @@ const golden: {
   poses: { position: Vec3; rotation: Quat; pose: Pose }[];
   frames: { warp: number; epoch: number; tick: number; records: [number, Pose][]; hex: string }[];
   malformed_frames: { why: string; hex: string }[];
+  from_follower: unknown[];
+  from_host: Json[];
 } = JSON.parse(readFileSync("../tests/fixtures/wire.json", "utf8"));
 
 const POSE = [1, 2, 3, 3757571583];
@@ -58,6 +60,7 @@ const MESSAGES = [
     ],
     complete: true,
   },
+  ...golden.from_host,
 ];
 const ODD_VALUES = [
   undefined,
@@ -123,6 +126,27 @@ test("frames match the golden vectors in both directions", () => {
     assert.equal(Buffer.from(encodeFrame(frame)).toString("hex"), hex);
     assert.deepEqual(decodeFrame(Buffer.from(hex, "hex")), frame);
   }
+});
+
+test("messages match the golden vectors", () => {
+  const sent: FollowerMessage[] = [
+    { type: "use", id: 1, card: "c", position: [1.5, 2.5, 3.5], text: "é" },
+    { type: "use", id: 2, card: "c", action: "hover" },
+    { type: "edit", id: 3, card: "c", changes: { text: null } },
+    { type: "rebuild", id: 4, card: "c", spec: { shape: "box" } },
+    { type: "define", id: 5, kind: "behavior", name: "Blink", value: "function step() {}" },
+    { type: "describe", id: 6, kind: "prefab" },
+    { type: "steer", forward: 1, right: -1 },
+    { type: "unseat" },
+  ];
+  assert.deepEqual(sent.map(encodeMessage), golden.from_follower.map(utf8));
+  const [seated, unseated, view] = golden.from_host.map((each) => decodeMessage(utf8(each)));
+  const seat = { card: "c", at: [-0.38, 0.56, 0.3] };
+  assert.deepEqual(seated, { type: "seated", seat });
+  assert.deepEqual(unseated, { type: "seated", seat: null });
+  assert.ok(view?.type === "view");
+  assert.deepEqual([view.update[0]?.seat, view.answers[0]?.value], [seat, ["car"]]);
+  assert.deepEqual(view.notices, golden.from_host[2]?.notices);
 });
 
 test("the golden malformed frames are refused", () => {

@@ -2,6 +2,7 @@
 
 import math
 
+from worldroom.replication.errors import ProtocolError
 from worldroom.replication.messages import Seating, Steer, Unseat
 from worldroom.replication.replica import Replica
 from worldroom.worlds import space
@@ -11,6 +12,7 @@ from worldroom.worlds.walking.walker import Walker
 
 DOUBT_TICKS = 3 * space.TICK_HZ
 """How long one stays on a card under a new host, for its behaviour to seat one again."""
+_MAX_SEAT_M = 100.0
 
 
 class Ride:
@@ -36,6 +38,9 @@ class Ride:
         self._steer = Steer(float(forward), float(right))
 
     def hear(self, seat: Seating | None) -> None:
+        """Raises ProtocolError."""
+        if seat is not None and not math.hypot(*seat.at) <= _MAX_SEAT_M:
+            raise ProtocolError("a seat is far from its card")
         if seat is None or self.seat is None or seat.card != self.seat.card:
             self._steer = Steer()
         self.seat, self._doubt_ticks, self._sent = seat, None, None
