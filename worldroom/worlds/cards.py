@@ -4,10 +4,11 @@ import contextlib
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias, cast
 
 import msgspec
+from msgspec.structs import replace
 
 from worldroom.worlds import shown_keys, space
 from worldroom.worlds.errors import Refused
@@ -80,8 +81,7 @@ class Motion:
     """Radians a second about the card's own axes."""
 
 
-@dataclass(frozen=True, slots=True)
-class Form:
+class Form(msgspec.Struct, frozen=True):
     """The part of a spec that the rules act on, with defaults filled in."""
 
     position: Vec3

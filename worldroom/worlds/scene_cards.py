@@ -1,6 +1,6 @@
 """The cards that a scene's bodies become."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from worldroom.worlds.cards import Form, Spec
 from worldroom.worlds.ground import Ground

@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Container, Set
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from worldroom.worlds import scene_cards, space
 from worldroom.worlds.bodies import Bodies
