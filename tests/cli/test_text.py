@@ -165,6 +165,45 @@ async def test_a_whole_visit_through_pipes(hosted, user, enter, join):
     assert rf"{owner.user_id} removed you (too\x1bloud)" in stderr.splitlines()[-1]
 
 
+async def test_handling_things_and_crossing_a_portal(hosted, floor, enter, join):
+    room_id, owner, bot = hosted
+    garden = await owner.create_world("Garden", scene=floor)
+    there = await enter(owner, garden)
+    lure = {"name": "lure", "behaviorModules": ["Link", "Portal"], "link": "https://a.b"}
+    crate, *_ = await asyncio.gather(
+        bot.spawn({"name": "crate", "body": "dynamic", "scale": 0.3, "translation": [1, 0.15, 0]}),
+        bot.spawn(lure | {"portal": "#nowhere", "translation": [0, 1, -1]}),
+        bot.spawn({"prefab": "portal", "portal": garden, "translation": [0, 0, 2]}),
+        bot.spawn({"prefab": "note", "translation": [-1.5, 1, 0]}),
+    )
+    guest = await join(owner, room_id)
+    await guest.asks("use note", "It takes text")
+    await guest.asks("use note: Buy  milk: lots", r"Used note\.")
+    await guest.asks("near 3", r"4\. ")
+    assert guest.lines[-2] == (
+        '3. note, thing, 1.5 metres to your left, reads "Buy milk: lots", use: Write.'
+    )
+    await guest.asks("ray", r"Scenery, after 2 metres\.")
+    guest.type("carry crate", "wait", "where")
+    await guest.hears(r"You are carrying crate\.")
+    assert bot.cards[crate.id].holder == owner.user_id
+    await guest.asks("throw", r"Threw crate\.")
+    await guest.asks("put down", "You are not carrying")
+    await guest.asks('spawn Sphere {"name": "ball"}', r"Made sphere, 2\.5 metres ahead\.")
+    await guest.asks("delete ball", r"Deleted ball\.")
+    await guest.asks("spawn box {", "Give its keys in JSON")
+
+    await guest.asks("use lure", "A way to #nowhere is offered by lure")
+    assert "The lure says: https://a.b" in guest.lines
+    await guest.asks("enter", "You are still here")
+    guest.type("face portal", "step 3")
+    await guest.hears("You are in Garden")
+    await until(lambda: not bot.people and len(there.people) == 2)
+    guest.type("where", "quit")
+    await guest.hears("You are standing in Garden")
+    assert (await guest.exit())[::2] == (0, "")
+
+
 async def test_voices_come_from_their_side_and_the_microphone_is_open_only_unmuted(
     hosted, user, enter, join, tmp_path
 ):

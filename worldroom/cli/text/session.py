@@ -33,18 +33,6 @@ class _Command(NamedTuple):
     help: str
 
 
-async def converse(stay: Stay, tell: Tell) -> None:
-    """One world alone."""
-
-    async def stay_here(_: str) -> None:
-        raise Refused("Join that room to go there.")
-
-    async with asyncio.TaskGroup() as tasks:
-        await Session(stay, tell, tasks, terminal.Keyboard(), stay_here).run()
-    if stay.events.error is not None:
-        raise stay.events.error
-
-
 class Session:
     """One world. `enter` returns once another has been entered, and this one is then over."""
 
@@ -203,7 +191,7 @@ class Session:
                 self._tell_all(self._news.hear(event, time.monotonic()))
                 self._portals.hear(event, time.monotonic())
         except WorldroomError:
-            pass  # `converse` raises it, outside the task group
+            pass  # whoever ran this session raises it, outside the task group
         self._over.set()
 
     async def _announce(self) -> None:
