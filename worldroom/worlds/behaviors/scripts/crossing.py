@@ -17,7 +17,10 @@ from wasmtime import _ffi
 _MAX_VALUES = 5
 _VALUE_BYTES = ctypes.sizeof(_ffi.wasmtime_val_raw_t)
 _LAYOUTS = [struct.Struct("<" + f"I{_VALUE_BYTES - 4}x" * n) for n in range(_MAX_VALUES + 1)]
+_CAPACITY = c_size_t(_MAX_VALUES)
 _Values = ctypes.c_char * (_VALUE_BYTES * _MAX_VALUES)
+_read_word = struct.Struct("<I").unpack_from
+_write_result = struct.Struct("<i").pack_into
 _Callback = ctypes.CFUNCTYPE(c_size_t, c_void_p, c_void_p, c_void_p, c_size_t)
 _callbacks: list[object] = []
 """C holds their addresses for as long as the process lasts."""
@@ -44,8 +47,9 @@ class Trapped(Exception):
 
 def arity(kind: object) -> int:
     """How many parameters a function has. Raises TypeError unless it deals only in i32."""
-    if isinstance(kind, wasmtime.FuncType) and len(kind.params) <= _MAX_VALUES:
-        if {*map(str, kind.params), *map(str, kind.results)} <= {"i32"} and len(kind.results) < 2:
+    if isinstance(kind, wasmtime.FuncType):
+        types = {*map(str, kind.params), *map(str, kind.results)}
+        if types <= {"i32"} and len(kind.params) <= _MAX_VALUES and len(kind.results) <= 1:
             return len(kind.params)
     raise TypeError("This function does not deal only in i32.")
 
@@ -60,7 +64,7 @@ def define_import(
 
     def called(_env: int, _caller: int, address: int, _count: int) -> int:
         values = _Values.from_address(address)
-        struct.pack_into("<i", values, 0, answer(*layout.unpack_from(values)))
+        _write_result(values, 0, answer(*layout.unpack_from(values)))
         return 0
 
     _callbacks.append(callback := _Callback(called))
@@ -83,33 +87,33 @@ class Exports:
         exported: Any = instance.exports(store)
         self._store = store
         self._exported = exported
-        self._context = ctypes.cast(store._context(), c_void_p).value
+        self._context = ctypes.cast(store._context(), c_void_p)
         self._functions = {
-            name: (addressof(exported[name]._func), _LAYOUTS[count])
+            name: (c_void_p(addressof(exported[name]._func)), _LAYOUTS[count].pack_into)
             for name, count in arities.items()
         }
         self._memory = addressof(exported["memory"]._memory)
-        self._base = addressof(exported["memory"].data_ptr(store).contents)
-        self._known_size = 0
-        self._fuel = c_uint64()
+        self._view = memoryview(b"")
+        """Of as much memory as there was when its size was last asked."""
+        self._fuel, self._trap = c_uint64(), c_void_p()
+        self._fuel_at, self._trap_at = addressof(self._fuel), c_void_p(addressof(self._trap))
 
     def call(self, name: str, *arguments: int) -> int:
         """Raises Trapped. From a function that has no result, what it returns means nothing."""
-        function, layout = self._functions[name]
-        values, trap = _Values(), c_void_p()
-        layout.pack_into(values, 0, *arguments)
-        error = _call(self._context, function, values, _MAX_VALUES, addressof(trap))
-        if trap:
-            pointer = ctypes.cast(trap, ctypes.POINTER(_ffi.wasm_trap_t))
-            raise Trapped(wasmtime.Trap._from_ptr(pointer).trap_code)
-        if error:
+        function, pack = self._functions[name]
+        pack(values := _Values(), 0, *arguments)
+        if error := _call(self._context, function, values, _CAPACITY, self._trap_at):
             _ffi.wasmtime_error_delete(ctypes.cast(error, ctypes.POINTER(_ffi.wasmtime_error_t)))
             raise Trapped(None)
-        result: int = _LAYOUTS[1].unpack_from(values)[0]
+        if trap := self._trap.value:
+            self._trap.value = None
+            pointer = ctypes.cast(trap, ctypes.POINTER(_ffi.wasm_trap_t))
+            raise Trapped(wasmtime.Trap._from_ptr(pointer).trap_code)
+        result: int = _read_word(values)[0]
         return result
 
     def fuel(self) -> int:
-        _get_fuel(self._context, addressof(self._fuel))
+        _get_fuel(self._context, self._fuel_at)
         return self._fuel.value
 
     def set_fuel(self, fuel: int) -> None:
@@ -117,21 +121,32 @@ class Exports:
 
     def size(self) -> int:
         """Of the memory, in bytes. It never shrinks."""
-        self._known_size = _data_size(self._context, self._memory)
-        return self._known_size
+        size: int = _data_size(self._context, self._memory)
+        if size != len(self._view):
+            buffer = self._exported["memory"].get_buffer_ptr(self._store)
+            self._view = memoryview(buffer).cast("B")
+        return size
 
     def grow_to(self, size: int) -> None:
         memory = self._exported["memory"]
         memory.grow(self._store, (size - self.size()) // memory.page_size(self._store))
 
+    def word(self, address: int) -> int:
+        if address + 4 > len(self._view):
+            self._reach(address + 4)
+        value: int = _read_word(self._view, address)[0]
+        return value
+
     def read(self, address: int, length: int) -> bytes:
-        return ctypes.string_at(self._checked(address, length), length)
+        if (end := address + length) > len(self._view):
+            self._reach(end)
+        return self._view[address:end].tobytes()
 
     def write(self, address: int, data: bytes) -> None:
-        ctypes.memmove(self._checked(address, len(data)), data, len(data))
+        if (end := address + len(data)) > len(self._view):
+            self._reach(end)
+        self._view[address:end] = data
 
-    def _checked(self, address: int, length: int) -> int:
-        end = address + length
-        if address < 0 or length < 0 or (end > self._known_size and end > self.size()):
+    def _reach(self, end: int) -> None:
+        if end > self.size():
             raise Trapped(wasmtime.TrapCode.MEMORY_OUT_OF_BOUNDS)
-        return self._base + address

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 _MAX_CARDS = 4096
 """Then the half that keep least are forgotten."""
 _STEADY_CALLS = 10
-_STEADY_BLOCKS = 200
+_STEADY_BLOCKS = 500
 
 
 @dataclass(slots=True)
@@ -26,9 +26,11 @@ class Hoards:
         self._by_card: dict[str, _Hoard] = {}
         self._blocks, self._size = blocks, size
 
-    def note(self, card_id: str, blocks: int, size: int) -> None:
-        """After each call."""
+    def note(self, card_id: str, blocks: int, size: int, *, own: bool) -> None:
+        """After each call. It is `own` unless some of the new blocks are the prelude's."""
         self.calls += 1
+        if not own:
+            self._blocks = blocks
         gained, grown = blocks - self._blocks, size - self._size
         if not (gained or grown):
             return

@@ -27,6 +27,8 @@ MAX_MESSAGE = 300
 """Characters of a script's error."""
 MAX_EARLY_LINES = 20
 """Logged at the top level. Further ones are dropped."""
+RANDOMS = 16
+"""How many random numbers a script draws from the world at a time."""
 
 CROSSING_FUEL = 100_000
 """The host's part of a call, or of a question to the world."""

@@ -48,7 +48,7 @@ class Loading:
                 self.hooks = frozenset(hook for hook in get_args(Hook) if hook in names)
                 return b"null"
             case values.Ask("random", _):
-                return msgspec.json.encode([self._rng.random()])
+                return msgspec.json.encode([[self._rng.random() for _ in range(limits.RANDOMS)]])
             case values.Ask("log", [str(line)]):
                 if len(self.lines) < limits.MAX_EARLY_LINES:
                     self.lines.append(line)
@@ -72,10 +72,18 @@ def refuse_waiting(blueprint: Blueprint, source: str, pay: Callable[[int], None]
         ("import", "enum", "A script cannot import modules. Put all its code in one source."),
     ):
         if (swapped := re.sub(rf"(?<![\w$#]){word}(?![\w$])", other, source)) != source:
-            machine = Machine(blueprint)
-            try:
-                machine.evaluate(f"(function () {{{swapped}\n}})", lambda _: b"null")
-            except Stopped as stopped:
-                raise Stopped("error", advice, stopped.line) from None
-            finally:
-                pay(limits.INSTANCE_FUEL + machine.burnt())
+            error = _syntax_error(blueprint, swapped, pay)
+            if error is not None and _syntax_error(blueprint, source, pay) is None:
+                raise Stopped("error", advice, error.line)
+
+
+def _syntax_error(blueprint: Blueprint, source: str, pay: Callable[[int], None]) -> Fault | None:
+    """All of the source is compiled before any is run, and the first thing run is a throw."""
+    machine = Machine(blueprint)
+    try:
+        machine.evaluate(f"throw 0;{source}", lambda _: b"null")
+    except Stopped as stopped:
+        return None if stopped.text == "0" else fault_of(stopped)
+    finally:
+        pay(limits.INSTANCE_FUEL + machine.burnt())
+    return None

@@ -26,6 +26,7 @@ _BUFFER_BYTES = 8192
 _NO_LIMIT = 0x7ABCDEF1
 """wasmtime limits the memory. QuickJS's own limit is set to this only so that it can be found."""
 _HOST_FAILED = -1
+_BAD_DESCRIPTOR = 8
 _EXPLAINING_FUEL = 5_000_000
 _NEARLY_FULL = limits.MEMORY_BYTES - 2**20
 
@@ -91,7 +92,7 @@ class Blueprint:
         blank = exports.read(0, exports.size())
         self.layout = _run_prelude(exports, prelude)
         image = exports.read(0, exports.size())
-        # The stack comes first, and is unused between calls.
+        # Before the module's data there is only the stack, which is unused between calls.
         self._start = (len(blank) - len(blank.lstrip(b"\0"))) // 4096 * 4096
         self._image, self._size = image[self._start :].rstrip(b"\0"), len(image)
 
@@ -124,7 +125,7 @@ class Machine:
         self.refuel()
 
     def refuel(self) -> None:
-        self._uncounted = 0
+        self._uncounted, self._interrupted = 0, False
         self.exports.set_fuel(limits.CALL_FUEL + limits.GRACE_FUEL)
 
     def burn(self, fuel: int) -> None:
@@ -138,7 +139,7 @@ class Machine:
 
     def blocks(self) -> int:
         """How many allocations are alive. This build does not know their sizes."""
-        return int.from_bytes(self.exports.read(self._layout.blocks, 4), "little")
+        return self.exports.word(self._layout.blocks)
 
     def evaluate(self, source: str, answer: Callable[[bytes], bytes]) -> None:
         """As strict global code. Raises Stopped."""
@@ -153,7 +154,7 @@ class Machine:
     def _enter(self, work: Callable[[], int | None], answer: Callable[[bytes], bytes]) -> None:
         assert not self.broken
         token = _running.set(self)
-        self._answer, self._interrupted, trap = answer, False, None
+        self._answer, trap = answer, None
         try:
             try:
                 if (handle := work()) is not None and self._failure is None:
@@ -215,8 +216,8 @@ class Machine:
         if self._answer is None or self._failure is not None or count != 1:
             return _HOST_FAILED
         try:
-            handle = int.from_bytes(self.exports.read(arguments, 4), "little")
-            if (made := self._give("new_from_json", self._answer(self._text(handle)))) is None:
+            answer = self._answer(self._text(self.exports.word(arguments)))
+            if (made := self._give("new_from_json", answer)) is None:
                 raise Stopped("memory")
         except BaseException as error:
             self._failure, self.broken = error, True
@@ -244,7 +245,7 @@ class Machine:
         return handle
 
     def _result(self, status: int) -> int | None:
-        return None if status else int.from_bytes(self.exports.read(self._layout.slot, 4), "little")
+        return None if status else self.exports.word(self._layout.slot)
 
     def _text(self, handle: int) -> bytes:
         exports = self.exports
@@ -275,9 +276,12 @@ _IMPORTS: dict[str | None, Callable[..., int]] = {
 
 
 def _stub(name: str, has_result: bool) -> Callable[..., int | None]:
-    bad_descriptor = 8
-    result = bad_descriptor if name.startswith("fd_") else 0
-    return lambda *_: result if has_result else None
+    def called(*_: int) -> int | None:
+        if (machine := _running.get(None)) is not None:
+            machine.burn(2 * limits.CROSSING_FUEL)
+        return (_BAD_DESCRIPTOR if name.startswith("fd_") else 0) if has_result else None
+
+    return called
 
 
 def _run_prelude(exports: Exports, prelude: str) -> _Layout:
@@ -290,7 +294,7 @@ def _run_prelude(exports: Exports, prelude: str) -> _Layout:
     def result(export: str, *arguments: int) -> int:
         if exports.call(export, *arguments, slot):
             raise wasmtime.WasmtimeError(f"the prelude failed in {export}")
-        return int.from_bytes(exports.read(slot, 4), "little")
+        return exports.word(slot)
 
     exports.call("set_memory_limit", _NO_LIMIT)
     # Through eval, its frames have another file name than the script's.

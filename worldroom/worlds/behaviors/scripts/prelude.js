@@ -3,17 +3,18 @@
 //
 // host(text) takes one message, as JSON, and returns the answer as a value:
 //   ["hooks", names]         null
-//   ["next", changes, gone]  ends the last call; [hook, card ID, spec, argument], or null
 //   ["ask", method, args]    [value], or [null, reason] if it is refused
+//   ["next", changes, gone]  ends the last call, and gives null or the next, as in briefing.py
 (host) => {
   "use strict";
   const { defineProperty, getOwnPropertyDescriptor, hasOwn, keys } = Object;
   const { isArray } = Array;
-  const { stringify } = JSON;
+  const { parse, stringify } = JSON;
   const { apply, construct } = Reflect;
   const { toString } = Object.prototype;
   const globalEval = eval;
   const MAX_DEPTH = 32;
+  const ORDINARY = { writable: true, enumerable: true, configurable: true };
 
   // Values on their way out
 
@@ -26,6 +27,18 @@
 
   const kindOf = (value) => apply(toString, value, []).slice(8, -1);
   const quote = (text) => stringify(text.toWellFormed());
+
+  // A script sets the same few keys in every call, and quoting one is slow.
+  const labels = { __proto__: null };
+  let labelsLeft = 64;
+
+  function label(key) {
+    const known = labels[key];
+    if (known !== undefined) return known;
+    const text = quote(key) + ":";
+    if (key.length < 64 && labelsLeft-- > 0) labels[key] = text;
+    return text;
+  }
 
   // JSON.stringify would turn what is not JSON into null, or drop it.
   function encode(value, depth) {
@@ -66,7 +79,7 @@
     for (const key of keys(object)) {
       const value = object[key];
       try {
-        if (value !== undefined) text += (text && ",") + quote(key) + ":" + encode(value, depth);
+        if (value !== undefined) text += (text && ",") + label(key) + encode(value, depth);
       } catch (error) {
         throw within(error, `.${key}`);
       }
@@ -88,62 +101,79 @@
 
   // The card. Only the keys that a call could have changed are sent back.
 
-  let current = null;
+  let watcher = null;
   let touched = null;
 
-  function touch(spec, key) {
-    if (spec !== current) {
-      throw new TypeError("This card is from an earlier call. Keep its id, and use world.edit.");
-    }
+  const stale = () => new TypeError("This card is from an earlier call. Keep only its id.");
+
+  function touch(by, key) {
+    if (by !== watcher) throw stale();
     if (key === "id") throw new TypeError("A card's id cannot be changed.");
     touched[key] = true;
   }
 
-  const watcher = {
+  const traps = {
     __proto__: null,
     get(spec, key) {
+      if (this !== watcher && key !== "id") throw stale();
       const value = spec[key];
-      if (typeof value === "object" && spec === current) touched[key] = true;
+      if (typeof value === "object") touched[key] = true;
       return value;
     },
     getOwnPropertyDescriptor(spec, key) {
-      watcher.get(spec, key);
+      this.get(spec, key);
       return getOwnPropertyDescriptor(spec, key);
     },
     set(spec, key, value) {
-      touch(spec, key);
+      touch(this, key);
+      // It may yet be put right. If not, this is the line to blame.
+      const unfit = typeof value === "number" ? value - value !== 0 : typeof value === "function";
+      if (unfit) touched[key] = new Error().stack;
       if (key !== "__proto__") spec[key] = value;
-      else defineProperty(spec, key, { value, writable: true, enumerable: true, configurable: true });
+      else defineProperty(spec, key, { value, ...ORDINARY });
       return true;
     },
-    defineProperty(spec, key, description) {
-      touch(spec, key);
-      return Reflect.defineProperty(spec, key, description);
-    },
     deleteProperty(spec, key) {
-      touch(spec, key);
+      touch(this, key);
       return delete spec[key];
     },
+    defineProperty(spec, key, description) {
+      return "value" in description && this.set(spec, key, description.value);
+    },
+    preventExtensions: () => false,
+    setPrototypeOf: () => false,
   };
 
-  function outcome(spec) {
+  // A spec that is kept for the next step ends up as the host's does, and shares nothing.
+  function outcome(spec, kept) {
     let changes = "";
     let gone = "";
     for (const key in touched) {
-      const value = hasOwn(spec, key) ? spec[key] : undefined;
-      try {
-        if (value === undefined) gone += (gone && ",") + quote(key);
-        else changes += (changes && ",") + quote(key) + ":" + encode(value, 1);
-      } catch (error) {
-        throw named(error, `card.${key}`);
+      const value = spec[key];
+      if (value === undefined || !hasOwn(spec, key)) {
+        gone += (gone && ",") + quote(key);
+        delete spec[key];
+        continue;
       }
+      let text;
+      try {
+        text = encode(value, 1);
+      } catch (error) {
+        const told = named(error, `card.${key}`);
+        if (error instanceof Unfit && touched[key] !== true) told.stack = touched[key];
+        throw told;
+      }
+      if (kept && (typeof value !== "number" || value === 0)) spec[key] = parse(text);
+      changes += (changes && ",") + label(key) + text;
     }
-    return '["next",{' + changes + "},[" + gone + "]]";
+    watcher = touched = null;
+    return '["next",{' + changes + (gone ? "},[" + gone + "]]" : "},[]]");
   }
 
   // The world
 
   let time = null;
+  let randoms = [];
 
   function ask(method, args) {
     let text = "";
@@ -174,21 +204,22 @@
     get time() {
       return (time ??= ask("time", []));
     },
-    power: (userId) => ask("power", [userId]) ?? -Infinity,
+    random: () => (randoms.length ? randoms : (randoms = ask("random", []))).pop(),
     log: (...values) => void ask("log", [values.map(show).join(" ").slice(0, 1000)]),
   };
   const methods =
-    "random people card cards castRay spawn edit delete throw send after every cancel say " +
+    "people power card cards castRay spawn edit delete throw send after every cancel say " +
     "place seat unseat travel";
   for (const method of methods.split(" ")) world[method] = (...args) => ask(method, args);
 
   const { log } = world;
   globalThis.world = world;
   globalThis.console = { log, info: log, warn: log, error: log, debug: log };
-  Math.random = () => ask("random", []);
+  Math.random = world.random;
   const now = () => Math.floor(world.time * 1000);
   Date.now = now;
   Date.prototype.constructor = globalThis.Date = new Proxy(Date, {
+    __proto__: null,
     construct: (kind, args, made) => construct(kind, args.length ? args : [now()], made),
     apply: (kind) => String(new kind(now())),
   });
@@ -218,27 +249,50 @@
     for (const name of ["setup", "step", "on"]) {
       const hook = globalEval(`typeof ${name} === "function" && ${name}`);
       if (!hook) continue;
-      if (kindOf(hook) !== "Function") throw new TypeError(`${name} must be a plain function.`);
+      if (kindOf(hook) === "GeneratorFunction") throw new TypeError(`${name} cannot be a generator.`);
       hooks[name] = hook;
     }
+    randoms = [];
     host(stringify(["hooks", keys(hooks)]));
+  }
+
+  let slots = [];
+  let dt = 0;
+
+  function perform(call) {
+    let hook = hooks.step;
+    let spec;
+    let argument = dt;
+    let slot = call;
+    if (typeof call !== "number") {
+      slot = call[0];
+      argument = call[1];
+      if (call.length > 2) {
+        hook = hooks[call[2]];
+        spec = defineProperty(call[4], "id", { __proto__: null, value: call[3], enumerable: false });
+        if (call[5]) slots = [];
+        if (slot !== null) slots[slot] = spec;
+      }
+      if (slot !== null) dt = argument;
+    }
+    spec ??= slots[slot];
+    touched = { __proto__: null };
+    hook(new Proxy(spec, (watcher = { __proto__: traps })), argument);
+    return outcome(spec, slot !== null);
   }
 
   function drive() {
     time = null;
-    for (let call = host('["next",{},[]]'); call !== null; ) {
-      const spec = (current = call[2]);
-      const hook = hooks[call[0]];
-      touched = { __proto__: null };
-      defineProperty(spec, "id", { __proto__: null, value: call[1], enumerable: false });
-      hook(new Proxy(spec, watcher), call[3]);
-      call = host(outcome(spec));
+    let call = host('["next",{},[]]');
+    while (call !== null) {
+      const told = perform(call);
+      call = null; // the host counts what each call leaves behind
+      call = host(told);
     }
-    current = null;
   }
 
   function explain(error) {
-    current = null;
+    watcher = touched = null;
     if (!(error instanceof Error)) return `[${quote(show(error).slice(0, 1000))},0]`;
     const line = /\beval_script:(\d+)/.exec(error.stack)?.[1] ?? 0;
     const text = error.name === "Refused" ? error.message : `${error.name}: ${error.message}`;

@@ -1,6 +1,7 @@
 """A script's `world`: each method, what it answers in JSON, and what it costs the host."""
 
 import inspect
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,11 +17,12 @@ _SCAN_FUEL = 1_000
 _FOUND_FUEL = 40_000
 """For each card or person that is described."""
 _RAY_FUEL = 100_000
+_INFINITIES = {math.inf: msgspec.Raw(b"1e999"), -math.inf: msgspec.Raw(b"-1e999")}
 
-_ACTS: dict[str, Callable[..., object]] = {
+_DIRECT: dict[str, Callable[..., object]] = {
     name: getattr(CardWorld, name)
     for name in (
-        *("spawn", "edit", "delete", "throw", "send", "after", "every", "cancel"),
+        *("spawn", "delete", "throw", "send", "after", "every", "cancel"),
         *("say", "log", "place", "seat", "unseat", "travel"),
     )
 }
@@ -33,24 +35,27 @@ class Questions:
 
     def answer(self, method: str, arguments: list[Any]) -> bytes:
         """Raises Refused."""
-        if (function := _ACTS.get(method) or _READS.get(method)) is None:
+        if (function := _DIRECT.get(method) or _ADAPTED.get(method)) is None:
             raise Refused("The world has no such method.")
         least, most = _COUNTS[method]
         if not least <= len(arguments) <= most:
             count = f"{most}" if least == most else f"{least} to {most}"
             raise Refused(f"world.{method} takes {count} argument{'s' * (count != '1')}.")
-        return msgspec.json.encode([function(self._world if method in _ACTS else self, *arguments)])
+        return msgspec.json.encode(
+            [function(self._world if method in _DIRECT else self, *arguments)]
+        )
 
     def time(self) -> float:
         return self._world.time
 
-    def random(self) -> float:
-        return self._world.random()
+    def random(self) -> list[float]:
+        return [self._world.random() for _ in range(limits.RANDOMS)]
 
-    def power(self, user_id: object) -> float:
+    def power(self, user_id: object) -> object:
         if not isinstance(user_id, str):
             raise Refused("world.power takes a user ID, such as event.userId.")
-        return self._world.power(user_id)
+        level = self._world.power(user_id)
+        return _INFINITIES.get(level, level)
 
     def people(self) -> object:
         people = self._world.people()
@@ -98,6 +103,11 @@ class Questions:
             "cardId": hit.card_id,
         }
 
+    def edit(self, card_id: Any, changes: Any) -> None:
+        self._world.edit(card_id, changes)
+        if (card := self._world._live(card_id)) is not None:  # all of it will be checked again
+            self._charge(limits.BYTE_OUT_FUEL * len(msgspec.json.encode(card.spec)))
+
     def _describe(self, card: ActiveCard) -> msgspec.Raw:
         data = msgspec.json.encode(
             {
@@ -119,13 +129,14 @@ def _counts(function: Callable[..., object]) -> tuple[int, int]:
     return sum(each.default is each.empty for each in parameters), len(parameters)
 
 
-_READS: dict[str, Callable[..., object]] = {
+_ADAPTED: dict[str, Callable[..., object]] = {
     "time": Questions.time,
     "random": Questions.random,
     "power": Questions.power,
     "people": Questions.people,
     "card": Questions.card,
     "cards": Questions.cards,
+    "edit": Questions.edit,
     "castRay": Questions.cast_ray,
 }
-_COUNTS = {name: _counts(function) for name, function in (_ACTS | _READS).items()}
+_COUNTS = {name: _counts(function) for name, function in (_DIRECT | _ADAPTED).items()}

@@ -9,6 +9,7 @@ from worldroom.worlds.behaviors import acts
 from worldroom.worlds.behaviors.calls import Call, Ending, Fault
 from worldroom.worlds.behaviors.card_world import MAX_TEXT, CardWorld
 from worldroom.worlds.behaviors.scripts import limits, values
+from worldroom.worlds.behaviors.scripts.briefing import Briefing
 from worldroom.worlds.behaviors.scripts.hoards import Hoards
 from worldroom.worlds.behaviors.scripts.loading import TAMPERED, Loading, fault_of
 from worldroom.worlds.behaviors.scripts.machine import Blueprint, Machine, Stopped
@@ -18,11 +19,11 @@ from worldroom.worlds.errors import Refused
 
 _ACT_FUEL = {acts.Spawn: 1_500_000, acts.Edit: 500_000, acts.Delete: 500_000}
 _OTHER_ACT_FUEL = 100_000
+_MOVE_FUEL = 50_000
 _REBUILD_FUEL = 500_000
 """For a change to what a card's colliders are made from."""
-_RECHECK_BYTE_FUEL = 200
-"""A change to a key that the host acts on has the whole spec checked again."""
 _RECHECKED = cards.KNOWN_KEYS - set(cards.POSE_KEYS)
+"""A change to one of these has the whole spec checked again."""
 
 
 class ScriptRunner:
@@ -33,6 +34,7 @@ class ScriptRunner:
         self._account = account
         self._machine: Machine | None = None
         self._hoards = Hoards(0, 0)
+        self._briefing = Briefing()
         self._suspect: tuple[str, str] | None = None
         """The card whose call found the memory full, and the one that seems to have filled it."""
         self._convicted: set[str] = set()
@@ -56,9 +58,12 @@ class ScriptRunner:
         batch = _Batch(self, calls, world, ending)
         if account.has_turn(kind):
             while batch.done < len(calls) and account.may_call():
+                if self._machine is not None:
+                    batch.drive(self._machine)
+                    continue
                 try:
-                    batch.drive(self._machine or self._load().machine)
-                except Stopped as stopped:  # its top level, which worked before, has not
+                    self._load()
+                except Stopped as stopped:  # its top level worked before, by chance
                     ending.fail(calls[batch.done], fault_of(stopped))
                     batch.done += 1
         if batch.done < len(calls):
@@ -69,6 +74,7 @@ class ScriptRunner:
         loading = Loading(self._blueprint, self._source, self._account.pay)
         self._machine = machine = loading.machine
         self._hoards = Hoards(machine.blocks(), machine.exports.size())
+        self._briefing = Briefing()
         return loading
 
     def _is_to_blame(self, card_id: str) -> bool:
@@ -98,7 +104,6 @@ class _Batch:
         self._world = world
         self._ending = ending
         self._call: Call | None = None
-        self._bytes_in = 0
 
     def drive(self, machine: Machine) -> None:
         """Ends one call or more, or else discards the machine."""
@@ -120,20 +125,19 @@ class _Batch:
                 return
             call = self._calls[self.done]
             call.acts.clear()
-            card_id = call.role.card.id
-            runner._hoards.note(card_id, machine.blocks(), machine.exports.size())
+            self._note_memory(card_id := call.role.card.id)
             if stopped.cause != "memory" or runner._is_to_blame(card_id):
                 self._fail(call, fault_of(stopped))
 
     def _answer(self, data: bytes) -> bytes:
-        message, cost = values.read_message(data), limits.BYTE_OUT_FUEL * len(data)
+        message = values.read_message(data)
         if type(message) is values.Next:
             if self._call is not None:
-                self._succeed(self._call, message, cost)
+                self._succeed(self._call, message, len(data))
             return self._start_next()
         if type(message) is not values.Ask or self._call is None:
             raise Stopped("error", TAMPERED)
-        self._machine.burn(limits.CROSSING_FUEL + cost)
+        self._machine.burn(limits.CROSSING_FUEL + limits.BYTE_OUT_FUEL * len(data))
         try:
             return self._questions.answer(message.method, message.arguments)
         except Refused as refusal:
@@ -152,27 +156,43 @@ class _Batch:
             if runner._early_lines:
                 call.acts += [acts.Log(line[:MAX_TEXT]) for line in runner._early_lines]
                 runner._early_lines = []
-            data = values.write_call(call)
-            self._bytes_in = len(data)
-            return data
+            return runner._briefing.write(call)
         return b"null"
 
-    def _succeed(self, call: Call, told: values.Next, fuel: int) -> None:
-        runner, machine, card = self._runner, self._machine, call.role.card
+    def _succeed(self, call: Call, told: values.Next, told_bytes: int) -> None:
+        runner, card = self._runner, call.role.card
         self._call = self._world._call = None
-        changes = values.changes_to(card.spec, told)
-        fuel += machine.burnt() + limits.CROSSING_FUEL + limits.BYTE_IN_FUEL * self._bytes_in
-        if not _RECHECKED.isdisjoint(changes):
-            fuel += limits.CROSSING_FUEL + _RECHECK_BYTE_FUEL * self._bytes_in
-            fuel += _REBUILD_FUEL * any(key in changes for key in cards.BUILD_KEYS)
-        for act in call.acts:
-            fuel += _ACT_FUEL.get(type(act), _OTHER_ACT_FUEL)
-        runner._account.pay(fuel)
-        runner._hoards.note(card.id, machine.blocks(), machine.exports.size())
-        runner._note_survival(card.id)
+        changes = values.changes_to(before := card.spec, told)
+        host_fuel = _host_fuel(call, changes, runner._briefing.spec_bytes, told_bytes)
+        runner._account.pay(self._machine.burnt() + host_fuel)
+        self._note_memory(card.id)
+        if runner._suspect is not None:
+            runner._note_survival(card.id)
         self.done += 1
         self._ending.succeed(call, changes)
+        if call.hook == "step":
+            runner._briefing.note_step(card, before, changes, told_bytes)
+
+    def _note_memory(self, card_id: str) -> None:
+        machine, own = self._machine, not self._runner._briefing.filled_a_slot
+        self._runner._hoards.note(card_id, machine.blocks(), machine.exports.size(), own=own)
 
     def _fail(self, call: Call, fault: Fault) -> None:
         self.done += 1
         self._ending.fail(call, fault)
+
+
+def _host_fuel(call: Call, changes: cards.Spec, spec_bytes: int, told_bytes: int) -> int:
+    """What it takes the host to end a call."""
+    fuel = limits.CROSSING_FUEL + limits.BYTE_OUT_FUEL * told_bytes
+    fuel += limits.BYTE_IN_FUEL * spec_bytes
+    if not cards.KNOWN_KEYS.isdisjoint(changes):
+        fuel += _MOVE_FUEL
+        if not _RECHECKED.isdisjoint(changes):
+            fuel += limits.CROSSING_FUEL + limits.BYTE_OUT_FUEL * spec_bytes
+            fuel += _REBUILD_FUEL * any(key in changes for key in cards.BUILD_KEYS)
+    elif changes and spec_bytes > 2 * cards.MAX_SPEC_VALUES:
+        fuel += limits.BYTE_OUT_FUEL * spec_bytes
+    for act in call.acts:
+        fuel += _ACT_FUEL.get(type(act), _OTHER_ACT_FUEL)
+    return fuel

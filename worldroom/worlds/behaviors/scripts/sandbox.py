@@ -26,8 +26,8 @@ class ScriptSandbox:
         source, account = tidied(source), Account(self._shares)
         spent, fault = self._shares.spent, None
         try:
-            runner = ScriptRunner(self._blueprint, source, account)
             refuse_waiting(self._blueprint, source, account.pay)
+            runner = ScriptRunner(self._blueprint, source, account)
         except Stopped as stopped:
             fault = fault_of(stopped)
         # It is counted apart, so that a new version takes over at once.

@@ -1,4 +1,4 @@
-"""Calls and changes as JSON, between Python's numbers and JavaScript's one kind."""
+"""What a script sends, and its changes put back into Python's kinds of number."""
 
 from collections.abc import Iterator
 from itertools import chain, repeat
@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 
-from worldroom.worlds.behaviors.calls import GONE, Call, CardEvent
+from worldroom.worlds.behaviors.calls import GONE
 from worldroom.worlds.cards import MAX_SPEC_DEPTH, Spec
 
 _EXACT = 2**53
+_NUMBERS = frozenset((int, float))
 _NESTED = (list, dict)
 
 
@@ -38,37 +39,28 @@ def read_message(data: bytes) -> Hooks | Next | Ask | None:
         return None
 
 
-def write_call(call: Call) -> bytes:
-    card = call.role.card
-    argument: object = call.argument
-    if isinstance(event := argument, CardEvent):
-        argument = {
-            "type": event.type,
-            "visit": event.visit,
-            "userId": event.user_id,
-            "cardId": event.card_id,
-            "part": event.part,
-            "name": event.name,
-            "text": event.text,
-            "data": event.data,
-            "position": event.position,
-            "from": event.from_,
-            "to": event.to,
-        }
-    return msgspec.json.encode((call.hook, card.id, card.spec, argument))
-
-
 def changes_to(spec: Spec, told: Next) -> Spec:
     """Only what differs. Within that, numbers that the script left alone are as they were."""
-    changes = {key: GONE for key in told.gone if key in spec}
+    changes = {key: GONE for key in told.gone if key in spec} if told.gone else {}
     for key, value in told.changes.items():
         old = spec.get(key, GONE)
-        large = (
-            {float(each): each for each in _large_numbers(old)} if type(value) in _NESTED else {}
-        )
-        if (new := _restored(value, old, large, 0)) is not old:
-            changes[key] = new
+        if type(value) in _NUMBERS and -_EXACT < value < _EXACT:
+            if value != old or type(old) is bool:
+                changes[key] = value
+        elif _is_small_numbers(value) and _is_small_numbers(old) and len(value) == len(old):
+            if value != old:
+                changes[key] = [b if a == b else a for a, b in zip(value, old, strict=True)]
+        else:
+            large = {float(each): each for each in _large_numbers(old)}
+            if (new := _restored(value, old, large, 0)) is not old:
+                changes[key] = new
     return changes
+
+
+def _is_small_numbers(value: Any) -> bool:
+    if type(value) is list and value and _NUMBERS.issuperset(map(type, value)):
+        return bool(min(value) > -_EXACT and max(value) < _EXACT)
+    return False
 
 
 def _restored(new: Any, old: Any, large: dict[float, float], depth: int) -> Any:
