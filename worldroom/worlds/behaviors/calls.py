@@ -99,6 +99,9 @@ class Sandbox(Protocol):
     def load(self, name: str, source: str) -> Runner:
         """Raises Refused, with the line, if the source is not valid or its top level fails."""
 
+    def is_busy(self) -> bool:
+        """It has loaded enough in this round, so what can wait for the next should."""
+
     def begin_round(self) -> None:
         """20 times a second. Scripts get their share of fuel."""
 

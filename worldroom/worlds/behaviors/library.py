@@ -29,12 +29,17 @@ class Library:
         self._sources: dict[str, str] = {}
         self._found: dict[str, Runner | Fault] = {}
         self._changed: set[str] = set()
+        self._put_off: set[str] = set()
+        """Saved scripts that wait for a later round, so that loading many stalls no tick."""
 
     def find(self, name: str) -> Runner | Fault | None:
         """None if there is none, or none yet."""
         if name not in self._found:
             if (source := self._sources.get(name)) is not None:
                 if self.sandbox_is_loading():
+                    return None
+                if not isinstance(box := self._repertoire.sandbox, str | None) and box.is_busy():
+                    self._put_off.add(name)
                     return None
                 try:
                     self._found[name] = self._load(name, source)
@@ -68,6 +73,8 @@ class Library:
     def begin_round(self) -> None:
         if not isinstance(sandbox := self._repertoire.sandbox, str | None):
             sandbox.begin_round()
+            self._changed |= self._put_off - self._found.keys()
+            self._put_off = set()
 
     def take_changed(self) -> set[str]:
         """The names that now stand for something else."""
