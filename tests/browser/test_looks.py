@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 from browser.tab import VIEWPORT
+from pictures import BLUE, CLEAR, GREEN, RED, animation, picture, svg, upright_photo, video
 from PIL import Image
 
-from pictures import BLUE, CLEAR, GREEN, RED, animation, picture, svg, upright_photo, video
 from waiting import until
 
 WALL_M = 4

@@ -1,8 +1,8 @@
 import struct
 
 import pytest
-
 from pictures import BLUE, RED, animation, picture, svg, upright_photo, video
+
 from worldroom.storage.pictures import MAX_SVG_BYTES, read_picture
 from worldroom.worlds.errors import BadModel
 
