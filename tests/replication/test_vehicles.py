@@ -251,12 +251,13 @@ def test_it_comes_down_from_the_air_and_stops_at_the_edge_of_a_cliff():
     assert yard.drive(-1, 0, 1)[2] > -17.5
 
 
-def test_sitters_keep_their_places_through_a_crash_of_the_host_and_drive_on():
+@pytest.mark.parametrize("end", [Simulator.crash, Simulator.leave])
+def test_sitters_keep_their_places_through_a_change_of_host_and_drive_on(end):
     yard = driving()
     heir, ada = yard.join("heir", can_host=True, power=50), yard.ada
     yard.sit(heir)
     yard.drive(1, 1, 3)
-    yard.sim.crash(yard.bot)
+    end(yard.sim, yard.bot)
     while ada.host != "@heir:sim":
         yard.sim.run(0.1)
         assert body(ada).stance == body(heir).stance == "sit"
@@ -264,6 +265,15 @@ def test_sitters_keep_their_places_through_a_crash_of_the_host_and_drive_on():
     assert body(ada).stance == body(heir).stance == "sit"
     assert yard.spec["drive"]["speed"] == 10 and "behaviorTimers" not in yard.spec
     assert near(heir.people["@ada:sim"], heir.position, 1.5)
+
+
+def test_a_car_halts_and_has_room_again_when_its_driver_leaves_the_world():
+    yard = driving()
+    yard.drive(1, 0, 1)
+    yard.sim.leave(yard.ada)
+    yard.sim.run(3)
+    assert {"drive", "sitters"}.isdisjoint(yard.bot.spec(yard.card))
+    assert -11 < yard.bot.cards[yard.card][2] < -7
 
 
 def test_with_no_host_one_gets_up_at_once_and_is_not_seated_again():

@@ -12,7 +12,7 @@ from worldroom.replication.events import Event
 from worldroom.replication.messages import CardState, EntityState, Inside, Notice, View
 from worldroom.replication.poses import Pose, PoseFrame
 from worldroom.worlds import space
-from worldroom.worlds.cards import Form, read_saved_form
+from worldroom.worlds.cards import Form, read_form
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.simulation import MAX_CARDS
 from worldroom.worlds.space import Placement, Stance
@@ -200,6 +200,6 @@ def _form(card: CardState) -> Form:
     if card.carrier is not None:
         poses.check_pose(card.carrier.pose)
     try:
-        return read_saved_form(card.spec)
+        return read_form(card.spec)
     except Refused as refusal:
         raise ProtocolError(f"a card is not valid: {refusal.reason}") from None

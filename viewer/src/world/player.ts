@@ -19,6 +19,8 @@ const MAX_PITCH = 1.5;
 /** Any steeper, and the wire's rounding would blur the heading. */
 const MAX_GAZE_PITCH = 1.2;
 const START_PITCH = -0.15;
+/** From behind, the road is then seen over the driver's head. */
+const DRIVING_PITCH = -0.3;
 /** A smaller move by the host is a correction, which leaves the view as it is. */
 const TELEPORT_M = 3;
 /** The shares of the way to their true heights that feet and eyes are drawn in a step. */
@@ -88,7 +90,7 @@ export class Player {
   carry(hips: Vector3, heading: number, hasJustSat: boolean): void {
     const { walker } = this;
     this.yaw = hasJustSat ? heading : wrapped(this.yaw + heading - walker.heading);
-    if (hasJustSat) this.pitch = START_PITCH;
+    if (hasJustSat) this.pitch = this.driving && this.thirdPerson ? DRIVING_PITCH : START_PITCH;
     walker.heading = heading;
     this.earlier.copy(this.later.copy(walker.feet.copy(hips)));
   }

@@ -60,9 +60,10 @@ export class Ride {
     const thing = this.seat && replica.thing(this.seat.card);
     if (!this.seat || !thing) return;
     const { position, heading } = seatOn(thing, this.seat);
-    this.player.carry(position, heading, this.thing === null);
+    const hasJustSat = this.thing === null;
     this.thing = thing;
     this.player.driving = this.steers;
+    this.player.carry(position, heading, hasJustSat);
   }
 
   step({ forward, right, jump }: Intent, hasHost: boolean): void {

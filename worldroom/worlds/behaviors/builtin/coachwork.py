@@ -36,8 +36,10 @@ def _body() -> list[Spec]:
         _piece("box", (width_m - 0.2, 0.02, 1.14), (0, 0.505, 0.07), _BLACK),
         _piece("box", (0.62, 0.14, 0.04), (0, 0.53, -1.55), _BLACK),
         _piece("box", (width_m - 0.2, 0.16, 0.1), (0, 0.8, -0.46), _BLACK),
-        _piece("cylinder", (0.05, width_m - 0.1, 0.05), (0, 1.22, -0.42), _CHROME, _SIDEWAYS),
-        _piece("cylinder", (0.32, 0.03, 0.32), (-0.38, 0.92, -0.25), _BLACK, (1.1, 0, 0)),
+        _piece("cylinder", (0.03, width_m - 0.09, 0.03), (0, 1.09, -0.5), _CHROME, _SIDEWAYS),
+        _piece("cylinder", (0.3, 0.03, 0.3), (-0.38, 0.84, -0.3), _LEATHER, (1.1, 0, 0)),
+        _piece("cylinder", (0.23, 0.035, 0.23), (-0.38, 0.84, -0.3), _BLACK, (1.1, 0, 0)),
+        _piece("cylinder", (0.08, 0.05, 0.08), (-0.38, 0.84, -0.3), _CHROME, (1.1, 0, 0)),
     ]
     for end in _SIDES:  # the rounded nose and tail, and their bumpers
         parts += [
@@ -53,7 +55,7 @@ def _side(side: int) -> list[Spec]:
     x, y, z = CAR_SEATS[side > 0]
     parts = [
         _solid((0.1, 0.3, 1.14), (side * 0.73, 0.65, 0.07), _PAINT),
-        _piece("cylinder", (0.05, 0.4, 0.05), (side * 0.72, 1.04, -0.49), _CHROME, (0.36, 0, 0)),
+        _piece("cylinder", (0.03, 0.26, 0.03), (side * 0.72, 0.97, -0.545), _CHROME, (0.36, 0, 0)),
         _piece("sphere", (0.24, 0.24, 0.14), (side * 0.54, 0.66, -1.51), "#fff4c2"),
         _piece("sphere", (0.26, 0.13, 0.1), (side * 0.54, 0.64, 1.53), "#ffb02e"),
         _piece("box", (0.56, 0.1, 0.52), (x, y - 0.05, z - 0.08), _LEATHER),
