@@ -1,6 +1,6 @@
 """Rapier behind a thin interface. It accepts NaN and panics on bad indices: validate first."""
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import rapier3d as rapier
@@ -48,7 +48,8 @@ class Physics:
         self._queries_stale = True
         self.feeling: set[int] = set()
         """The entities whose contacts are reported, from when they are next added."""
-        self._contacts = self._world.event_handler = rapier.ChannelEventCollector()
+        self._contacts = rapier.ChannelEventCollector()
+        self._world.event_handler = cast(Any, self._contacts)  # its stubs leave the collector out
 
     def replace_mesh(self, mesh: Mesh) -> None:
         self._world.remove_collider(self._ground)
