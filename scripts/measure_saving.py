@@ -10,12 +10,14 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 from unittest import mock
 
 from measure import RUNS, running, show
 
 import worldroom
 from worldroom.client.checkpoints import upload_checkpoint
+from worldroom.client.visit import Visit
 from worldroom.matrix import rooms
 from worldroom.matrix.state import CHECKPOINT
 from worldroom.replication.peer import Peer
@@ -116,7 +118,7 @@ async def measure_checkpoint(world: worldroom.World) -> None:
         await asyncio.sleep(IDLE_S)
         idle, lateness[:] = max(lateness), []
         for _ in range(RUNS):
-            await world._stay.visit._keeper._checkpoint(leaving=True)
+            await cast(Visit, world._stay.visit)._keeper._checkpoint(leaving=True)
     print(
         f"  Latest tick: {idle * 1000:.1f} ms when idle, {max(lateness) * 1000:.1f} ms of "
         f"{len(lateness)} during {RUNS} checkpoints"

@@ -283,10 +283,14 @@ async def test_an_upgrade_carries_cards_config_scene_and_people(hosted, user, en
     room_id, owner, bot = hosted
     ada = await enter(await user("ada"), room_id)
     card, events = await ada.spawn(FAR), ada.events()
+    async with owner.join(room_id, can_host=False, avatar=False) as defining:
+        await defining.define_prefab("mine", {"color": "red"})
     new_id = await upgrade(owner, room_id)
     await until(lambda: ada.room_id == bot.room_id == new_id and ada.host and ada.host == bot.host)
     await until(lambda: ada.host.startswith("@bot") if ada.host else False)
     await ada.edit(card.id, n=2)
+    assert list(ada.cards) == [card.id]
+    assert (await ada.spawn({"prefab": "mine"})).spec["color"] == "red"
     await ada.say("moved")
     assert (await next_event(events, worldroom.Chat)).text == "moved"
     old, new = [await rooms.read_state(owner._session, each) for each in (room_id, new_id)]
