@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from worldroom.cli import output
 from worldroom.cli.running import Json, Room, run, stored_account
+from worldroom.client import troupe
 from worldroom.client.background import in_background
 from worldroom.client.workbench import Workbench, visit_to_define
 from worldroom.client.world import World
@@ -67,6 +68,8 @@ async def _follow_file(bench: Workbench, world: World, tell: Callable[[str], Non
 async def _print_events(
     bench: Workbench, events: AsyncIterator[Event], tell: Callable[[str], None]
 ) -> None:
+    # While this command hosts, the host's log would tell of the same faults again.
+    troupe.log.addFilter(lambda record: next(iter(record.args or ()), None) not in bench.scripts)
     async for event in events:
         if isinstance(event, CardSaid):
             tell(f"{event.name or 'A card'} ({event.card_id}): {event.text}")
