@@ -180,7 +180,9 @@ def _drive_of(card: ActiveCard) -> Drive:
         return min(max(value, low), high) if space.is_number(value) else 0.0
 
     return Drive(
-        *(number(key, -1, 1) for key in ("forward", "right", "wheel")),
+        forward=number("forward", -1, 1),
+        right=number("right", -1, 1),
+        wheel=number("wheel", -1, 1),
         speed=number("speed", -MAX_TOP_SPEED_MPS, MAX_TOP_SPEED_MPS),
         fall=number("fall", 0, driving.MAX_FALL_MPS),
     )
