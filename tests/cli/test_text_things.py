@@ -9,10 +9,14 @@ def test_a_prefab_is_one_thing_but_for_the_parts_that_do_something():
     specs = prefabs.expand("door", {"prefab": "door"}, PREFABS.get) | {
         "post": {"prefab": "post", "name": "post", "link": "https://a.b"},
         "face": {"parent": "post", "name": "face", "type": "text", "text": "This\nway " * 30},
+        "cart": {"prefab": "cart", "hidden": True},
+        "wheel": {"parent": "cart", "shape": "cylinder"},
+        "timer": {"name": "timer", "hidden": True, "behaviorModules": ["Tick"]},
         "secret": {"parent": "post", "hidden": True, "text": "unseen"},
     }
     things = things_among({key: Card(key, spec, (0, 0, 0), None) for key, spec in specs.items()})
-    assert [thing.name for thing in things.values()] == ["door", "button", "button", "post"]
+    names = [thing.name for thing in things.values()]
+    assert names == ["door", "button", "button", "post", "cart"]
     reads, leads = things["post"].notes()
     assert reads.endswith('..."') and leads == "leads to https://a.b"
     assert things["post"].notes(in_full=True)[0] == f'reads "{" ".join(["This way"] * 30)}"'

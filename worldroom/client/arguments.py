@@ -19,7 +19,7 @@ def vector(value: Iterable[float], what: str) -> Vec3:
 
 
 def number(value: object, what: str, low: float, high: float) -> float:
-    if isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high:
+    if (space.is_number(value) or isinstance(value, float)) and low <= value <= high:
         return float(value)
     raise Refused(f"{what} must be a number from {low:g} to {high:g}.")
 

@@ -115,10 +115,10 @@ class Me:
             await self._walk_up_to(visit, card_id, sprint=False)
             await carrying.take(card_id)
 
-    async def put_down(self, place: Target | None = None) -> None:
+    async def put_down(self, target: Target | None = None) -> None:
         """Takes what you carry to a point, or to the top of a card, and sets it down there. With
-        no place, it lets go."""
-        point = None if place is None else self._point(place, "A place", on_top=True)
+        no target, it lets go."""
+        point = None if target is None else self._point(target, "A target", on_top=True)
         await Carrying(await self._present(), self._view).put_down(point)
 
     async def throw(self, target: Target | None = None) -> None:

@@ -23,8 +23,9 @@ TALKING_M = 1.5
 REJOIN_S = 5.0
 """After a change of host, how long those who are missing have to come back."""
 _CHEST: Vec3 = (0.0, 1.0, 0.0)
-_BESIDE_A_CARD_M = (0.7, 1.1, 1.7, 2.6, 4.0)
-"""The further ones are for a model or a group, which is larger than its spec says."""
+_BESIDE_A_SHAPE_M = (0.7, 1.1, 1.7, 2.6, 4.0)
+_BESIDE_A_POINT_M = (1.4, 2.0, 2.8, 4.0)
+"""A model or a group is larger than its spec says."""
 
 
 def read_target(target: Target, what: str) -> str | Vec3:
@@ -79,5 +80,6 @@ class Tracker:
 
 
 def _aim_at(replica: Replica, card: SeenCard) -> Aim:
-    gaps_m = () if card.form.body == "trigger" else _BESIDE_A_CARD_M
-    return Aim(f"card {card.state.id}", bulk_of(replica, card), gaps_m)
+    bulk = bulk_of(replica, card)
+    gaps_m = _BESIDE_A_SHAPE_M if any(bulk.halves) else _BESIDE_A_POINT_M
+    return Aim(f"card {card.state.id}", bulk, () if card.form.body == "trigger" else gaps_m)

@@ -23,7 +23,7 @@ from worldroom.worlds.walking.approach import Aim, Approach
 MAX_STEP_M = 50.0
 _WAIST: Vec3 = (0.0, 1.0, 0.0)
 _CLEARANCE_M = 0.5
-_RAY_WAIT_S = 2.0
+_HOST_WAIT_S = 2.0
 _SIDES = {"forward": 0, "ahead": 0, "left": 90, "back": 180, "around": 180, "right": -90}
 _COMPASS = {wording.compass(math.radians(angle)): angle for angle in range(0, 360, 45)}
 _SIDE_AND_AMOUNT = re.compile(
@@ -64,7 +64,7 @@ class Moving:
         self._tell(f"Following {sight.name}. Type stop to end that.")
 
     async def stand(self, _: str) -> None:
-        self._world.me.stand()
+        await self._get_up()
         self._tell("You are standing.")
 
     async def step(self, words: str) -> None:
@@ -77,6 +77,7 @@ class Moving:
     async def turn(self, words: str) -> None:
         hint = "Type turn, then left or right and degrees, or around, or an hour, or north."
         await self.halt()
+        await self._get_up()
         if (point := words.lower().replace(" ", "-")) in _COMPASS:
             self._face(math.radians(_COMPASS[point]))
         else:
@@ -95,6 +96,7 @@ class Moving:
     async def face(self, words: str) -> None:
         sight = self.find(words)
         await self.halt()
+        await self._get_up()
         self._face_and_tell("Facing", sight)
 
     async def stop(self, _: str) -> None:
@@ -154,7 +156,7 @@ class Moving:
     async def _step(self, degrees: float, length_m: float) -> None:
         """Stops short of a wall, where a walk would go round it. The facing stays."""
         me = self._world.me
-        me.stand()
+        await self._get_up()
         start, yaw = me.position, self._around.walker.yaw
         way = yaw + math.radians(degrees)
         hit = await self._obstacle(start, space.add(start, ahead(way, length_m + _CLEARANCE_M)))
@@ -175,18 +177,23 @@ class Moving:
         """At waist height. Only the host can tell, so between hosts there is none."""
         way = space.subtract(end, start)
         with contextlib.suppress(TimeoutError, WorldroomError):
-            async with asyncio.timeout(_RAY_WAIT_S):
+            async with asyncio.timeout(_HOST_WAIT_S):
                 origin = space.add(start, _WAIST)
                 return await self._world.cast_ray(origin, way, reach=math.hypot(*way))
         return None
 
+    async def _get_up(self) -> None:
+        """Off a card, it is the host that puts one down."""
+        me, give_up_at = self._world.me, time.monotonic() + _HOST_WAIT_S
+        me.stand()
+        while me.riding is not None and time.monotonic() < give_up_at:
+            await asyncio.sleep(space.TICK_S)
+
     def _face(self, yaw: float) -> None:
-        self._world.me.stand()
         self._around.walker.yaw = math.remainder(yaw, math.tau)
 
     def _face_and_tell(self, verb: str, sight: Sight) -> None:
         assert sight.position is not None
-        self._world.me.stand()
         self._face(yaw_towards(self._world.me.position, sight.position))
         self._tell(f"{verb} {sight.name}, {self._around.whereabouts(sight.position)}.")
 

@@ -33,7 +33,7 @@ class Thing:
         words = wording.brief(text, len(text) if in_full else _TEXT_IN_A_LIST)
         notes = (
             "held" if self.card.holder else "",
-            words and f'reads "{words}"',
+            f'reads "{words}"' if text and text != leads else "",
             leads and f"leads to {wording.brief(leads, 2048 if in_full else _LINK_IN_A_LIST)}",
             prompt and f"use: {prompt}",
         )
@@ -42,9 +42,13 @@ class Thing:
 
 def things_among(cards: Mapping[str, Card]) -> dict[str, Thing]:
     """By card ID. A part that is nameless, or only a piece of a prefab, counts as its group."""
-    things = {
-        card.id: Thing(card, name) for card in cards.values() if (name := _name_of(card, cards))
+    visible = {
+        each.id
+        for card in filter(_is_shown, cards.values())
+        for each in (card, *_above(card, cards))
     }
+    named = ((card, _name_of(card, cards)) for card in cards.values() if card.id in visible)
+    things = {card.id: Thing(card, name) for card, name in named if name}
     for card in cards.values():
         if card.id not in things:
             whole = next((up.id for up in _above(card, cards) if up.id in things), None)
@@ -55,9 +59,9 @@ def things_among(cards: Mapping[str, Card]) -> dict[str, Thing]:
 
 def _name_of(card: Card, cards: Mapping[str, Card]) -> str:
     spec = card.spec
-    name = wording.name(spec.get("name"), "")
+    name = wording.name(spec.get("name"), spec.get("prefab") or "")
     stands_out = any(map(spec.get, _OF_ITS_OWN))
-    if not _is_shown(card):
+    if not (_is_shown(card) or stands_out):
         return ""
     if spec.get("parent") and not stands_out:
         if any(up.spec.get("prefab") for up in _above(card, cards)):
@@ -67,7 +71,7 @@ def _name_of(card: Card, cards: Mapping[str, Card]) -> str:
     looks = _TYPES.get(spec.get("type") or "") or spec.get("shape") or "box" * is_solid
     if spec.get("body") == "trigger" and not (looks or spec.get("text")):
         return ""
-    return name or looks or "sign" * bool(spec.get("text") or spec.get("link"))
+    return name or looks or ("sign" if spec.get("text") else "thing" * stands_out)
 
 
 def _is_shown(card: Card) -> bool:
