@@ -105,7 +105,8 @@ class Visit(BaseVisit):
                         self._troupe.step()
                         self.peer.advance(_now(), self._switchboard.is_backed_up)
                         self._flush()
-                        await asyncio.sleep(max(self.peer.deadline - _now(), _BREATH_S))
+                        if not await self.walks.doze.nap():
+                            await asyncio.sleep(max(self.peer.deadline - _now(), _BREATH_S))
             finally:
                 was_saving = self.peer.host is not None and self.peer.host.saving
                 self._wind_down()
@@ -115,6 +116,7 @@ class Visit(BaseVisit):
 
     def stop(self) -> None:
         self._stopping = True
+        self.walks.doze.wake()
 
     async def wait_until_inside(self) -> None:
         """The wait for a host runs only while nothing is being downloaded or loaded."""
@@ -237,6 +239,8 @@ class Visit(BaseVisit):
                     self._carry_out(effect)
         finally:
             self._flushing = False
+        if self.peer.host or self.peer.follower.host is None:
+            self.walks.doze.wake()
 
     def _carry_out(self, effect: Effect) -> None:
         match effect:
