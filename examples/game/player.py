@@ -14,6 +14,8 @@ SIGHT_M = 9.0
 GLANCE_S = 0.2
 """Its reactions are no faster than a person's, so the sweeper does catch it."""
 JUMP_AT_M = 1.8
+UNDERFOOT_M = 1.5
+"""A pickup is taken by stepping into it, and not by standing where it comes back."""
 REST_S = 0.6
 
 
@@ -35,7 +37,8 @@ def choose(world: worldroom.World) -> str | None:
     worth = {}
     for seen in world.near(SIGHT_M, kind="card"):
         spec = cards[seen.id].spec
-        if spec.get("parent") == arenas[0].id and "gives" in spec and not spec.get("hidden"):
+        is_there = spec.get("parent") == arenas[0].id and "gives" in spec and not spec.get("hidden")
+        if is_there and seen.distance > UNDERFOOT_M:
             value = spec["gives"].get("gems", 0) + spec["gives"].get("hearts", 0) * (3 - hearts)
             rivals = world.near(seen.distance, kind="person", around=seen.position)
             worth[seen.id] = value / (seen.distance + 1) / (1 + 2 * len(rivals))

@@ -1,5 +1,10 @@
 """The simulator, as the author of a behaviour uses it."""
 
+import re
+from pathlib import Path
+
+import pytest
+
 from worldroom import Behavior, Chat
 from worldroom.testing import Simulator
 
@@ -29,3 +34,11 @@ def test_a_behaviour_is_used_and_talked_to_and_its_fault_shows_where_it_failed()
     (fault,) = sim.faults
     assert "1 / len(event.text)" in fault
     assert "ZeroDivisionError" in fault
+
+
+@pytest.mark.parametrize("name", ["test_it_greets", "test_the_count_survives_the_host"])
+def test_the_manuals_tests_pass(name):
+    manual = (Path(__file__).parents[2] / "docs" / "testing.md").read_text(encoding="utf-8")
+    defined = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[:2]), defined)
+    defined[name]()
