@@ -175,7 +175,7 @@ def test_the_deepest_group_that_a_host_takes_is_accepted(read):
 def test_a_near_miss_is_kept_as_data_and_warned_of(read):
     slips = {"translaton": "translation", "Color": "color", "behaviourModules": "behaviorModules"}
     slips |= {"position": "translation", "nmae": "name", "children": "parts"}
-    own = dict.fromkeys(("score", "players", "game", "next", "line", "speed", "round"), 1)
+    own = dict.fromkeys(("score", "players", "game", "next", "line", "mode", "round"), 1)
     spec = dict.fromkeys(slips, 1) | own
     template = read(json.dumps([spec, {"behaviorModules": ["Greeter", "spin"]}], indent=0))
     assert next(iter(template.cards.values())) == spec

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 
 _MAX_LETTERS = 64
 _LIKENESS = 0.8
+_LONG_WORD = 7
+"""A shorter word for a name must be spelt right, or `mode` would pass for `model`."""
 _MAX_SEARCHES = 5000
 """After this many, a speller finds only what differs in case, separators or British spelling."""
 
@@ -16,8 +18,9 @@ class Speller:
         self._meanings = {_folded(word): name for word, name in (other_words or {}).items()}
         self._meanings |= {_folded(name): name for name in sorted(self._known)}
         self._by_initial: defaultdict[str, list[str]] = defaultdict(list)
-        for word in self._meanings:
-            self._by_initial[word[:1]].append(word)
+        for word, name in self._meanings.items():
+            if word == _folded(name) or len(word) >= _LONG_WORD:
+                self._by_initial[word[:1]].append(word)
         self._searched: dict[str, str | None] = {}
 
     def meant(self, name: str) -> str | None:
