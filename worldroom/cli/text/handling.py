@@ -71,7 +71,8 @@ class Handling:
         name, words = self._carried_name(), _without(words, "at", "to")
         target = self._moving.find(words) if words else None
         await self._moving.halt()
-        await self._me.throw(target and (target.id if target.has_id else target.position))
+        aim = None if target is None else target.id if target.has_id else target.position
+        await self._me.throw(aim)
         self._tell(f"Threw {name}" + (f" at {target.name}." if target else "."))
 
     async def sit(self, words: str) -> None:

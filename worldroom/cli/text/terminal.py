@@ -107,7 +107,8 @@ class Pipe:
 
     async def write(self, data: bytes) -> bool:
         """False if its reader has gone."""
-        self._waiting.put((data, written := self._loop.create_future()))
+        written: asyncio.Future[bool] = self._loop.create_future()
+        self._waiting.put((data, written))
         return await asyncio.shield(written)
 
     def _write(self) -> None:
