@@ -37,7 +37,7 @@ FREEZE_WITH_BOTS_IN_SIGHT = """() => {
     });
     const spots = [0.42, ...xs].sort((a, b) => a - b);
     const apart = spots.slice(1).every((x, index) => x - spots[index] > 0.085);
-    return xs.length === 3 && apart && xs.every((x) => x > 0.2 && x < 0.9);
+    return xs.length === 4 && apart && xs.every((x) => x > 0.2 && x < 0.9);
   };
   const nextFrame = requestAnimationFrame;
   const gl = document.querySelector("canvas").getContext("webgl2");

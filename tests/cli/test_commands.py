@@ -189,11 +189,26 @@ async def test_the_demo_has_wandering_bots_returns_to_its_world_and_leaves_no_ch
             worldroom.connect(**login, data_dir=tmp_path / "ada") as client,
             client.join(demo.ready["room_id"]) as world,
         ):
-            assert world.host == "@host:localhost" and len(world.cards) == 6
+            assert world.host == "@host:localhost"
+            seeded = set(world.cards)
+            assert seeded >= {"welcome", "note", "portal", "popcorn", "picture", "car"}
             bots = {visit: who for visit, who in world.people.items() if visit != world.me.visit}
+            [guide] = world.near(name="Guide bot")
+            del bots[guide.id]
             assert len(bots) == 3
             mine = await world.spawn({"name": "mine"})
             await until(lambda: all(world.people[visit] != who for visit, who in bots.items()))
+            other = world.cards["portal"].spec["portal"]
+            directory = f"{homeserver}/_matrix/client/v3/directory/room/{other.replace('#', '%23')}"
+
+            async def it_exists():
+                return await status_of(directory) == 200
+
+            await until(it_exists)
+            async with client.join(other, can_host=False) as game:
+                await until(lambda: "portal" in game.cards and len(game.people) == 3)
+                assert game.cards["portal"].spec["portal"] == "#plaza:localhost"
+                await until(lambda: game.cards["arena"].spec["players"])
         stopped = await demo.stop()
         assert (stopped.status, stopped.stderr) == (0, "")
         assert await status_of(homeserver) is None
@@ -206,7 +221,7 @@ async def test_the_demo_has_wandering_bots_returns_to_its_world_and_leaves_no_ch
             worldroom.connect(data_dir=tmp_path / "ada") as client,
             client.join(demo.ready["room_id"]) as world,
         ):
-            assert len(world.cards) == 7 and mine.id in world.cards
+            assert world.cards.keys() == seeded | {mine.id}
         await again.stop(signal.SIGKILL)
 
         async def synapse_is_gone():

@@ -261,7 +261,7 @@ def test_a_card_speaks_to_all_or_to_one_and_puts_people_in_their_place():
     card = stage.wearing("Once", name="Sign")
     assert [e.text for e in stage.ada.events if isinstance(e, CardSaid)] == ["all", "one"]
     assert [e for e in stage.bot.events if isinstance(e, CardSaid)] == [
-        CardSaid(card, "Sign", "all")
+        CardSaid(card, "Sign", "all", "@ada:sim")
     ]
     assert stage.bot.people["@ada:sim"] == pytest.approx((30, 0, 0), abs=0.05)
 

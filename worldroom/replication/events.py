@@ -87,6 +87,8 @@ class CardSaid(Event):
     name: str
     """The card's, or for a logged line, the behaviour's."""
     text: str
+    owner: str = ""
+    """The user ID of the card's owner."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -186,7 +186,7 @@ def _trigger_events(exited: Iterable[Inside], entered: Iterable[Inside]) -> list
 def _event_of(notice: Notice) -> Event | None:
     match notice.kind:
         case "said":
-            return events.CardSaid(notice.card, notice.name, notice.text)
+            return events.CardSaid(notice.card, notice.name, notice.text, notice.owner or "")
         case "used":
             return events.CardUsed(notice.card, notice.person or "", notice.name, notice.text)
         case "travel":
