@@ -38,6 +38,8 @@ class Assets:
         self._on_progress = on_progress
         self._pieces: OrderedDict[str, tuple[str, Piece | None]] = OrderedDict()
         """By URL, with the file's SHA-256."""
+        self._grounds: weakref.WeakValueDictionary[str, Ground] = weakref.WeakValueDictionary()
+        """By URL, so that all visits to a scene share one copy while any is in it."""
         self._locks: weakref.WeakValueDictionary[tuple[str, str], asyncio.Lock]
         self._locks = weakref.WeakValueDictionary()
 
@@ -93,9 +95,12 @@ class Assets:
         return found[1]
 
     async def load_ground(self, url: str) -> Ground:
-        data = await self.fetch(url)
-        await asyncio.to_thread(try_draco, data)
-        return await asyncio.to_thread(_to_ground, data)
+        async with self._alone("ground", url):
+            if (ground := self._grounds.get(url)) is None:
+                data = await self.fetch(url)
+                await asyncio.to_thread(try_draco, data)
+                ground = self._grounds[url] = await asyncio.to_thread(_to_ground, data)
+        return ground
 
     async def fetch(
         self,

@@ -109,7 +109,7 @@ def _bitmap_aspect(data: bytes, kind: str) -> float:
         size = struct.unpack_from("<HH", data, 6) if len(data) > 13 else None
     else:
         size = image_size(memoryview(data))
-    width, height = size or (0, 0)
+    width, height = map(int, size or (0, 0))
     if width * height > MAX_PIXELS:
         raise BadModel(
             f"it has {width:,} by {height:,} pixels, and may have {MAX_PIXELS:,} in all. "
@@ -134,7 +134,7 @@ def _lies_on_its_side(jpeg: bytes) -> bool:
     if (start := jpeg.find(b"Exif\0\0", 0, _PROLOGUE_BYTES)) < 0:
         return False
     tiff = memoryview(jpeg)[start + 6 :]
-    order = "<" if tiff[:2] == b"II" else ">"
+    order = "<" if jpeg.startswith(b"II", start + 6) else ">"
     try:
         (table,) = struct.unpack_from(order + "I", tiff, 4)
         (count,) = struct.unpack_from(order + "H", tiff, table)

@@ -1,6 +1,5 @@
 """Card specs: what makes one valid, and what it means. See docs/cards.md."""
 
-import contextlib
 import math
 import re
 from collections.abc import Sequence
@@ -39,10 +38,6 @@ KNOWN_KEYS = frozenset(
     )
 )
 """All that is checked, simulated or shown. Any other key is the card's own data."""
-_ONCE_UNCHECKED = (
-    *("type", "color", "text", "textureLocation", "textureSha256", "light", "prompt"),
-    *("editable", "link", "camera", "pinned", "prefab", "behaviorModules"),
-)
 NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9_-]{0,47}\Z"
 """Of a behaviour or a prefab."""
 MAX_BEHAVIORS = 16
@@ -144,22 +139,6 @@ def read_form(spec: Spec) -> Form:
         pinned=bool(spec.get("pinned")),
         slab=slab,
     )
-
-
-def read_saved_form(spec: Spec) -> Form:
-    """As `read_form`, for a spec that an earlier release may have saved. A key that was not yet
-    checked then means its default if it is not valid, so that one card cannot cost a world."""
-    try:
-        return read_form(spec)
-    except Refused:
-        check_json(spec)
-    kept = {key: value for key, value in spec.items() if key not in _ONCE_UNCHECKED}
-    form = read_form(kept)
-    for key in filter(spec.__contains__, _ONCE_UNCHECKED):
-        with contextlib.suppress(Refused):
-            form = read_form(kept | {key: spec[key]})
-            kept[key] = spec[key]
-    return form
 
 
 def with_pose(form: Form, spec: Spec) -> Form:
