@@ -5,8 +5,10 @@ time, and cost twenty times as much. Here every parameter and result is an i32, 
 `define_import` check once.
 """
 
+import atexit
 import ctypes
 import struct
+import sys
 from collections.abc import Callable
 from ctypes import PYFUNCTYPE, addressof, c_size_t, c_uint64, c_void_p
 from typing import Any
@@ -43,6 +45,18 @@ class Trapped(Exception):
     def __init__(self, code: wasmtime.TrapCode | None) -> None:
         super().__init__(code)
         self.code = code
+
+
+class Store(wasmtime.Store):
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_finalizing():  # as in `never_free`
+            self.close()
+
+
+def never_free(*parts: wasmtime.Engine | wasmtime.Module | wasmtime.Linker) -> None:
+    """As Python exits, wasmtime-py's modules go first, and freeing would print tracebacks."""
+    for part in parts:
+        atexit.register(part._consume)
 
 
 def arity(kind: object) -> int:

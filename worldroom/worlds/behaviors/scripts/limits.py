@@ -6,7 +6,7 @@ million a millisecond. What the host does for a script is charged in fuel too.
 
 CALL_FUEL = 100_000_000
 """For one call on one card, and for a script's top level."""
-GRACE_FUEL = 5_000_000
+GRACE_FUEL = 25_000_000
 """Past its fuel, a call is interrupted, which keeps the script's globals. Past this, it traps."""
 ROUND_FUEL = 75_000_000
 """For all the scripts of a world, on average."""

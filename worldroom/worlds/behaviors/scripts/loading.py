@@ -8,7 +8,7 @@ from typing import get_args
 import msgspec
 
 from worldroom.worlds.behaviors.calls import Fault, Hook
-from worldroom.worlds.behaviors.scripts import limits, values
+from worldroom.worlds.behaviors.scripts import limits, lines, values
 from worldroom.worlds.behaviors.scripts.machine import Blueprint, Machine, Stopped
 
 _MIB = 2**20
@@ -58,13 +58,15 @@ class Loading:
         raise Stopped("error", TAMPERED)
 
 
-def tidied(source: str) -> str:
-    """With the lines that the author's editor shows."""
+def prepared(blueprint: Blueprint, source: str, pay: Callable[[int], None]) -> str:
+    """What is run, with the lines that the author's editor shows. Raises Stopped."""
     text = re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))
-    return "//" + text[2:] if text.startswith("#!") else text
+    text = "//" + text[2:] if text.startswith("#!") else text
+    _refuse_waiting(blueprint, text, pay)
+    return lines.marked(text, lambda each: _syntax_error(blueprint, each, pay) is None)
 
 
-def refuse_waiting(blueprint: Blueprint, source: str, pay: Callable[[int], None]) -> None:
+def _refuse_waiting(blueprint: Blueprint, source: str, pay: Callable[[int], None]) -> None:
     """Raises Stopped if valid source has an async function or an import(), which would wait for
     ever. With those words swapped for others, it is still valid only if they were no keywords."""
     for word, other, advice in (

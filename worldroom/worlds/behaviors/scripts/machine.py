@@ -14,13 +14,13 @@ import msgspec
 import wasmtime
 from wasmtime import TrapCode
 
-from worldroom.worlds.behaviors.scripts import limits
+from worldroom.worlds.behaviors.scripts import crossing, limits
 from worldroom.worlds.behaviors.scripts.crossing import Exports, Trapped, arity, define_import
 
 _EXPORTS = (
     *("call_function", "eval_code", "free_value", "get_index", "get_string", "last_exception"),
     *("new_error", "new_from_json", "new_function", "new_undefined", "qjs_alloc", "qjs_free"),
-    *("qjs_last_len", "qjs_last_ptr", "set_memory_limit"),
+    *("qjs_last_len", "qjs_last_ptr", "run_gc", "set_memory_limit"),
 )
 _BUFFER_BYTES = 8192
 _NO_LIMIT = 0x7ABCDEF1
@@ -81,6 +81,7 @@ class Blueprint:
             each.name: arity(each.type) for each in module.exports if each.name in _EXPORTS
         }
         self._linker = wasmtime.Linker(engine)
+        crossing.never_free(engine, module, self._linker)
         for wanted in module.imports:
             if wanted.name in _IMPORTS:
                 define_import(self._linker, wanted, _IMPORTS[wanted.name])
@@ -103,7 +104,7 @@ class Blueprint:
         return exports
 
     def _instantiate(self) -> Exports:
-        store = wasmtime.Store(self._engine)
+        store = crossing.Store(self._engine)
         store.set_limits(memory_size=limits.MEMORY_BYTES)
         store.set_fuel(limits.CALL_FUEL)
         return Exports(store, self._linker.instantiate(store, self._module), self._arities)
@@ -140,6 +141,14 @@ class Machine:
     def blocks(self) -> int:
         """How many allocations are alive. This build does not know their sizes."""
         return self.exports.word(self._layout.blocks)
+
+    def collect_garbage(self) -> None:
+        """Between calls."""
+        self.refuel()
+        try:
+            self.exports.call("run_gc")
+        except Trapped:
+            self.broken = True
 
     def evaluate(self, source: str, answer: Callable[[bytes], bytes]) -> None:
         """As strict global code. Raises Stopped."""

@@ -249,7 +249,9 @@
     for (const name of ["setup", "step", "on"]) {
       const hook = globalEval(`typeof ${name} === "function" && ${name}`);
       if (!hook) continue;
-      if (kindOf(hook) === "GeneratorFunction") throw new TypeError(`${name} cannot be a generator.`);
+      if (kindOf(hook) === "GeneratorFunction") {
+        throw new TypeError(`${name} cannot be a generator. Remove its *.`);
+      }
       hooks[name] = hook;
     }
     randoms = [];
@@ -269,7 +271,8 @@
       argument = call[1];
       if (call.length > 2) {
         hook = hooks[call[2]];
-        spec = defineProperty(call[4], "id", { __proto__: null, value: call[3], enumerable: false });
+        spec = call[4];
+        defineProperty(spec, "id", { __proto__: null, value: call[3], enumerable: false });
         if (call[5]) slots = [];
         if (slot !== null) slots[slot] = spec;
       }

@@ -17,8 +17,12 @@ from worldroom.worlds.behaviors.scripts.questions import Questions
 from worldroom.worlds.behaviors.scripts.shares import Account
 from worldroom.worlds.errors import Refused
 
+_COLLECT_ABOVE_BYTES = 2 * 2**20
+_WORK_PER_COLLECTION = 8
+"""Between collections, a script burns this many times what the last one took."""
 _ACT_FUEL = {acts.Spawn: 1_500_000, acts.Edit: 500_000, acts.Delete: 500_000}
 _OTHER_ACT_FUEL = 100_000
+_ENTRY_FUEL = 150_000
 _MOVE_FUEL = 50_000
 _REBUILD_FUEL = 500_000
 """For a change to what a card's colliders are made from."""
@@ -35,6 +39,7 @@ class ScriptRunner:
         self._machine: Machine | None = None
         self._hoards = Hoards(0, 0)
         self._briefing = Briefing()
+        self._fuel_to_collection = 0
         self._suspect: tuple[str, str] | None = None
         """The card whose call found the memory full, and the one that seems to have filled it."""
         self._convicted: set[str] = set()
@@ -60,6 +65,7 @@ class ScriptRunner:
             while batch.done < len(calls) and account.may_call():
                 if self._machine is not None:
                     batch.drive(self._machine)
+                    self._collect_if_due()
                     continue
                 try:
                     self._load()
@@ -74,8 +80,21 @@ class ScriptRunner:
         loading = Loading(self._blueprint, self._source, self._account.pay)
         self._machine = machine = loading.machine
         self._hoards = Hoards(machine.blocks(), machine.exports.size())
-        self._briefing = Briefing()
+        self._briefing, self._fuel_to_collection = Briefing(), 0
         return loading
+
+    def _is_collection_due(self) -> bool:
+        """QuickJS frees cycles only when they are many, however large they are."""
+        return self._fuel_to_collection < 0 and self._hoards.size > _COLLECT_ABOVE_BYTES
+
+    def _collect_if_due(self) -> None:
+        if (machine := self._machine) is not None and self._is_collection_due():
+            machine.collect_garbage()
+            self._account.pay(fuel := machine.burnt() + limits.CROSSING_FUEL)
+            self._fuel_to_collection = _WORK_PER_COLLECTION * fuel
+            self._hoards.note_collection(machine.blocks())
+            if machine.broken:
+                self.discard()
 
     def _is_to_blame(self, card_id: str) -> bool:
         """For a full memory. If not, its call is tried again in an empty one."""
@@ -134,6 +153,8 @@ class _Batch:
         if type(message) is values.Next:
             if self._call is not None:
                 self._succeed(self._call, message, len(data))
+                if self._runner._is_collection_due():
+                    return b"null"
             return self._start_next()
         if type(message) is not values.Ask or self._call is None:
             raise Stopped("error", TAMPERED)
@@ -146,6 +167,8 @@ class _Batch:
     def _start_next(self) -> bytes:
         runner = self._runner
         self._machine.refuel()
+        if self.done == 0:
+            self._machine.burn(_ENTRY_FUEL)
         while self.done < len(self._calls) and runner._account.may_call():
             call = self._calls[self.done]
             if (card_id := call.role.card.id) in runner._convicted:
@@ -164,7 +187,8 @@ class _Batch:
         self._call = self._world._call = None
         changes = values.changes_to(before := card.spec, told)
         host_fuel = _host_fuel(call, changes, runner._briefing.spec_bytes, told_bytes)
-        runner._account.pay(self._machine.burnt() + host_fuel)
+        runner._account.pay((burnt := self._machine.burnt()) + host_fuel)
+        runner._fuel_to_collection -= burnt
         self._note_memory(card.id)
         if runner._suspect is not None:
             runner._note_survival(card.id)

@@ -4,7 +4,7 @@ from weakref import WeakKeyDictionary
 
 from worldroom.worlds.behaviors.calls import Runner
 from worldroom.worlds.behaviors.scripts import limits
-from worldroom.worlds.behaviors.scripts.loading import fault_of, refuse_waiting, tidied
+from worldroom.worlds.behaviors.scripts.loading import fault_of, prepared
 from worldroom.worlds.behaviors.scripts.machine import Blueprint, Stopped
 from worldroom.worlds.behaviors.scripts.runner import ScriptRunner
 from worldroom.worlds.behaviors.scripts.shares import Account, Shares
@@ -23,16 +23,17 @@ class ScriptSandbox:
         self._loaded_fuel = 0
 
     def load(self, name: str, source: str) -> Runner:
-        source, account = tidied(source), Account(self._shares)
+        account = Account(self._shares)
         spent, fault = self._shares.spent, None
         try:
-            refuse_waiting(self._blueprint, source, account.pay)
+            source = prepared(self._blueprint, source, account.pay)
             runner = ScriptRunner(self._blueprint, source, account)
         except Stopped as stopped:
             fault = fault_of(stopped)
         # It is counted apart, so that a new version takes over at once.
         self._loaded_fuel += self._shares.spent - spent
-        self._shares.spent, account.credit = spent, limits.ROUND_FUEL
+        self._shares.spent = spent
+        account.start_afresh()
         if fault is not None:
             where = f", line {fault.line}" if fault.line else ""
             raise Refused(f"{name}{where}: {fault.message}")

@@ -10,6 +10,9 @@ from weakref import WeakKeyDictionary
 
 from worldroom.worlds.behaviors.scripts.limits import CALL_FUEL, LIGHT_FUEL, ROUND_FUEL
 
+_NEW_BELOW = 3 * ROUND_FUEL // 2
+_LIGHT_BELOW = 2 * ROUND_FUEL + CALL_FUEL
+
 
 class Shares:
     def __init__(self) -> None:
@@ -40,10 +43,14 @@ class Account:
         self.crowded_out = False
         """It had credit, but the round was spent. Its share is then kept from the others."""
         self._shares = shares
-        self._light = False
+        self._admitted_below = _NEW_BELOW
+        """It may start a call while the round has spent less."""
         self._paid_in = -1
         self._queue: dict[Hashable, int] = {}
         """The script's kinds of call that were put off, oldest first, and in which round last."""
+
+    def start_afresh(self) -> None:
+        self.credit, self._admitted_below = ROUND_FUEL, _NEW_BELOW
 
     def need(self) -> int:
         return ROUND_FUEL if self.crowded_out else ROUND_FUEL - self.credit
@@ -64,7 +71,7 @@ class Account:
     def may_call(self) -> bool:
         if self.credit <= 0:
             return False
-        if self._shares.spent < (2 * ROUND_FUEL + CALL_FUEL if self._light else ROUND_FUEL):
+        if self._shares.spent < self._admitted_below:
             return True
         self.crowded_out, self._shares._active[self] = True, None
         return False
@@ -73,6 +80,6 @@ class Account:
         shares = self._shares
         self.credit -= fuel
         shares.spent += fuel
-        self._light = fuel < LIGHT_FUEL
+        self._admitted_below = _LIGHT_BELOW if fuel < LIGHT_FUEL else ROUND_FUEL
         if self._paid_in != shares.round:
             self._paid_in, shares._active[self] = shares.round, None
