@@ -186,6 +186,19 @@ def test_a_person_scores_is_hurt_heals_and_is_knocked_out():
         assert not sim.faults
 
 
+def test_a_round_is_followed_by_another_and_an_empty_arena_falls_still():
+    with Simulator(**GAME) as sim:
+        host, ada = sim.join("host", listed=True, avatar=False), sim.join("ada")
+        host.edit("arena", left=1)
+        sim.run_until(lambda: "A new round. Go!" in said(ada), 10)
+        assert "ada wins!" in said(ada)
+        assert ada.spec("arena")["players"]["@ada:sim"]["gems"] == 0
+        sim.leave(ada)
+        host.edit("arena", left=-5)
+        sim.run_until(lambda: "behaviorTimers" not in host.spec("arena"), 5)
+        assert host.spec("arena")["left"] == 60
+
+
 def test_bots_play_a_round_to_its_end_across_a_change_of_host():
     with Simulator(**GAME) as sim:
         host = sim.join("host", listed=True, avatar=False)
@@ -225,3 +238,22 @@ def test_the_demos_plaza_can_be_toured_and_its_script_pops():
         sim.run_until(lambda: "That is the end of the tour." in said(guide))
         assert set(said(ada)) >= {words for _, words in demo._TOUR}
         assert guide.cards.keys().isdisjoint(balls) and not sim.faults
+
+
+def test_the_demos_frame_takes_its_picture_and_its_button_opens_its_door():
+    async def visitor(world):
+        await world.me.carry("picture")
+        x, _, z = world.cards["frame"].position
+        await world.me.put_down((x, 1.5, z))
+        await asyncio.sleep(0.5)
+        assert world.cards["frame"].spec["holds"] == "picture"
+        [button] = [card for card in world.cards.values() if card.spec.get("target") == "door"]
+        await world.me.walk_to((0, 0, 0))
+        await world.use(button.id)
+        await asyncio.sleep(0.2)
+        assert world.cards[world.near(name="door")[0].id].spec["open"]
+
+    with Simulator(cards=EXAMPLES / "plaza" / "plaza.toml") as sim:
+        ada = sim.join("ada", bot=visitor, listed=True)
+        sim.run_until(lambda: ada.has_left)
+        assert not sim.faults

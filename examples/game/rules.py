@@ -56,15 +56,15 @@ class Game(Behavior):
                 self.meet(card, **event.data)
 
     def count_down(self, card: ActiveCard) -> None:
-        card["left"] -= 1
-        if card["left"] == 0 and card["players"]:
+        if card["players"]:
+            card["left"] -= 1
+        elif not self.world.people():
+            self.world.cancel("second")  # an empty world has nothing to save
+        if card["left"] == 0:
             self.world.say(verdict(card))
         elif card["left"] <= -BREAK_S:
             card.update(players={}, left=card["seconds"])
-            if self.world.people():
-                self.world.say("A new round. Go!")
-            else:
-                self.world.cancel("second")  # an empty arena saves nothing
+            self.world.say("A new round. Go!")
         for visit, person in self.world.people().items():
             if person.position and math.dist(person.position, card.position) < card["radius"]:
                 self.player(card, visit)
@@ -96,6 +96,7 @@ class Game(Behavior):
     def show(self, card: ActiveCard) -> None:
         head = f"{card['left']} s left" if card["left"] > 0 else verdict(card)
         rows = [f"{each['name']}  {standing(each)}" for each in ranking(card)[:ON_BOARD]]
+        rows = rows or ["Step in to play"]
         for board in self.world.cards(name="board", under=card.id):
             self.world.edit(board.id, {"text": "\n".join([head, *rows])})
 
@@ -111,4 +112,4 @@ def verdict(card: ActiveCard) -> str:
 
 
 def standing(player: dict[str, Any]) -> str:
-    return f"◆ {player['gems']}  " + ("♥" * player["hearts"]).ljust(HEARTS, "♡")
+    return f"◆ {player['gems']}  {'♥' * player['hearts']:♡<{HEARTS}}"

@@ -106,3 +106,13 @@ def test_a_job_moves_with_the_host_and_a_bot_ends_with_its_peer(end):
         assert (working, ended) == (["@ada:sim"], [first.visit])
         assert ada.spec(card)["ticks"] >= ticks > 3
     assert working == []
+
+
+def test_a_bot_that_runs_the_simulator_is_told_not_to():
+    async def bot(world):
+        sim.run(1)
+
+    with Simulator() as sim:
+        sim.join("bot", bot=bot, listed=True)
+        with pytest.raises(WorldroomError, match="plain def"):
+            sim.run(5)

@@ -81,7 +81,7 @@ class SimulatedLoop(asyncio.SelectorEventLoop):
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise WorldroomError(_NO_OUTSIDE)
 
-    getaddrinfo = sock_connect = sock_accept = sock_recv = add_reader = add_writer = _refuse
+    getaddrinfo = sock_connect = sock_accept = sock_recv = _refuse
     create_connection = create_server = create_datagram_endpoint = _refuse
     create_unix_connection = create_unix_server = subprocess_exec = subprocess_shell = _refuse
 
