@@ -32,6 +32,16 @@ async def share_of_a_core() -> float:
     return (time.process_time() - cpu) / (time.monotonic() - start)
 
 
+async def ticks_per_s(world: worldroom.World) -> float:
+    """Under 60, the process is short of time, and its share understates what it needs."""
+    moves: list[worldroom.Move] = []
+    await asyncio.sleep(SETTLE_S)
+    world.me.add_step("count", moves.append)
+    await asyncio.sleep(WATCH_S)
+    world.me.remove_step("count")
+    return len(moves) / WATCH_S
+
+
 async def roam(world: worldroom.World, rng: random.Random) -> None:
     while True:
         target = (rng.uniform(-ROAM_M, ROAM_M), 0, rng.uniform(-ROAM_M, ROAM_M))
@@ -49,11 +59,12 @@ async def measure(client: worldroom.Client, room_id: str) -> None:
             idle = await share_of_a_core()
             async with asyncio.TaskGroup() as tasks:
                 walks = [tasks.create_task(roam(w, random.Random(n))) for n, w in enumerate(worlds)]
-                walking = await share_of_a_core()
+                walking, rate = await asyncio.gather(share_of_a_core(), ticks_per_s(worlds[0]))
                 for walk in walks:
                     walk.cancel()
             print(
-                f"{count} in the world: {idle:.1%} of a core standing, {walking:.1%} walking, "
+                f"{count} in the world: {idle:.1%} of a core standing, {walking:.1%} walking "
+                f"at {rate:.0f} ticks a second, "
                 f"{resident_mb():.0f} MB, {threading.active_count()} threads"
             )
 

@@ -169,3 +169,26 @@ def test_a_place_inside_a_wall_is_refused_and_the_card_is_kept(play):
         assert world.me.carrying is None
 
     play(script, "bot")
+
+
+def test_an_idle_bot_naps_between_ticks_until_it_acts(play):
+    async def script(world):
+        doze, clock = world._stay.visit.walks.doze, asyncio.get_running_loop().time
+
+        async def naps_within(ticks):
+            return any([await doze.nap() for _ in range(ticks)])
+
+        await asyncio.sleep(0.5)
+        assert not await naps_within(29) and await naps_within(3)
+        start = clock()
+        assert await doze.nap() and clock() - start == pytest.approx(0.125)
+        napping = asyncio.create_task(doze.nap())
+        await asyncio.sleep(0.01)
+        start = clock()
+        walk = asyncio.create_task(world.me.walk_to((1, 0, 0)))
+        assert await napping and clock() == start and not await naps_within(100)
+        await walk
+        world.me.add_step("wind", lambda move: None)
+        assert not await naps_within(100)
+
+    play(script, "bot")
