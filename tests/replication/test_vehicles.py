@@ -87,7 +87,7 @@ def test_a_seat_takes_one_person_who_looks_around_and_gets_up_in_front_of_it():
     yard.sit()
     yard.sit(bot)
     assert yard.spec["prompt"] == "Sit"
-    assert CardSaid(yard.card, "seat", "Someone is sitting here.") in bot.events
+    assert CardSaid(yard.card, "seat", "Someone is sitting here.", "@ada:sim") in bot.events
     assert (body(ada).stance, seen(bot, ada).stance, body(bot).stance) == ("sit", "sit", "stand")
     assert near(ada.position, (0.04, 0.46, -4), 0.01)
     assert near(bot.people["@ada:sim"], ada.position, 0.01)
@@ -206,7 +206,7 @@ def test_both_get_out_on_their_own_sides_and_a_third_is_turned_away():
     cy = yard.join("cy")
     yard.sit(yard.bot)
     yard.sit(cy)
-    assert CardSaid(yard.card, "car", "This car is full.") in cy.events
+    assert CardSaid(yard.card, "car", "This car is full.", "@ada:sim") in cy.events
     yard.stand()
     yard.stand(yard.bot)
     assert near(yard.ada.position, (-1.48, 0, -3.7), 0.02)

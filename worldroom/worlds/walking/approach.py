@@ -10,7 +10,7 @@ from worldroom.worlds.bulk import Bulk, ahead, yaw_towards
 from worldroom.worlds.space import ORIGIN, TICK_HZ, Vec3
 from worldroom.worlds.walking.capsule import REACH_M, Capsule
 from worldroom.worlds.walking.journey import MAX_PLANS, Walk
-from worldroom.worlds.walking.routes import _floor_for, _standing, _straightened
+from worldroom.worlds.walking.routes import floor_for, standing, straightened
 from worldroom.worlds.walking.search import Leg, NoWay, search
 from worldroom.worlds.walking.strolls import Task, is_straight
 
@@ -118,7 +118,7 @@ def _way_to(capsule: Capsule, start: Vec3, aim: Aim) -> Task[list[Leg]]:
                 return [Leg(feet, False)]
             (seen if in_sight else hidden).append(feet)
     # Not behind a wall, unless its own colliders hide its middle from every side.
-    if not (goals := seen or hidden or _floor_for(capsule, aim.bulk.centre)):
+    if not (goals := seen or hidden or floor_for(capsule, aim.bulk.centre)):
         raise NoWay(f"There is no floor with room to stand by {aim.name}. Choose another target.")
     if not seen and (yield from is_straight(capsule, start, goals[0])):
         return [Leg(goals[0], False)]
@@ -127,7 +127,7 @@ def _way_to(capsule: Capsule, start: Vec3, aim: Aim) -> Task[list[Leg]]:
     for places in filter(None, (goals, below)):
         with contextlib.suppress(NoWay):
             way = yield from search(capsule, start, places)
-            return (yield from _straightened(capsule, way))
+            return (yield from straightened(capsule, way))
     raise NoWay(f"No way on foot to {aim.name} was found. Try from somewhere nearer.")
 
 
@@ -139,7 +139,7 @@ def _places(capsule: Capsule, aim: Aim, way: Vec3) -> Iterator[Vec3]:
         floor = capsule.underfoot(x, y, z, bulk.half_height_m + _BELOW_M)
         if floor is None or any(abs(floor - level) < REACH_M for level in levels):
             continue
-        if feet := _standing(capsule, (x, floor, z)):
+        if feet := standing(capsule, (x, floor, z)):
             levels.append(floor)
             yield feet
 

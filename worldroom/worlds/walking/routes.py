@@ -20,7 +20,7 @@ def plan(capsule: Capsule, start: Vec3, goal: Vec3 | Seat) -> Task[list[Leg]]:
     if isinstance(goal, Seat):
         where, goals = f"the seat {goal.name!r:.100}", _beside(capsule, goal, start)
     else:
-        where, goals = "({:g}, {:g}, {:g})".format(*goal), _floor_for(capsule, goal)
+        where, goals = "({:g}, {:g}, {:g})".format(*goal), floor_for(capsule, goal)
     if not goals:
         raise NoWay(f"There is no floor with room to stand at {where}. Choose another target.")
     if (yield from is_straight(capsule, start, goals[0])):
@@ -37,10 +37,10 @@ def plan(capsule: Capsule, start: Vec3, goal: Vec3 | Seat) -> Task[list[Leg]]:
             f"There is no way on foot to {where}: a wall, a gap or a high step is in the way. "
             "Choose another target."
         ) from None
-    return (yield from _straightened(capsule, way))
+    return (yield from straightened(capsule, way))
 
 
-def _straightened(capsule: Capsule, way: list[Leg]) -> Task[list[Leg]]:
+def straightened(capsule: Capsule, way: list[Leg]) -> Task[list[Leg]]:
     """Skips the strides that a straight line can do without, by doubling and then halving."""
     legs, at = [], 0
     while at < len(way) - 1:
@@ -56,12 +56,12 @@ def _straightened(capsule: Capsule, way: list[Leg]) -> Task[list[Leg]]:
     return legs
 
 
-def _floor_for(capsule: Capsule, target: Vec3) -> list[Vec3]:
+def floor_for(capsule: Capsule, target: Vec3) -> list[Vec3]:
     """The nearest place to stand above or below it. A floor above counts as twice as far."""
     x, y, z = target
     heights = [y, *_surfaces(capsule, (x, y + 0.01, z), DOWN), *_surfaces(capsule, target, UP)]
     for height in sorted(heights, key=lambda height: max(y - height, 2 * (height - y))):
-        if feet := _standing(capsule, (x, height, z)):
+        if feet := standing(capsule, (x, height, z)):
             return [feet]
     return []
 
@@ -75,7 +75,7 @@ def _surfaces(capsule: Capsule, point: Vec3, direction: Vec3) -> Iterator[float]
         y += (distance + 0.01) * direction[1]
 
 
-def _standing(capsule: Capsule, point: Vec3) -> Vec3 | None:
+def standing(capsule: Capsule, point: Vec3) -> Vec3 | None:
     """Where someone stands who is put within a step of the floor there."""
     for _ in range(4):  # from the underside of a slab to its top
         found = capsule.stride(point, ORIGIN, REACH_M)
@@ -96,7 +96,7 @@ def _beside(capsule: Capsule, seat: Seat, start: Vec3) -> list[Vec3]:
             angle = seat.yaw + eighth * math.pi / 4
             east, south = x - radius * math.sin(angle), z - radius * math.cos(angle)
             floor = capsule.underfoot(east, y, south, 1.5)
-            if floor is not None and (feet := _standing(capsule, (east, floor, south))):
+            if floor is not None and (feet := standing(capsule, (east, floor, south))):
                 places.append(feet)
     # Not through a wall, unless the seat's own collider hides it from every side.
     lap = (x, y + 0.6, z)
