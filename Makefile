@@ -7,20 +7,26 @@ VIEWER_SOURCE := $(shell find viewer -name node_modules -prune -o -type f -print
 # Most tests wait more than they compute. In folder order, the short files come last.
 WORKERS := -n 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test simulate lint viewer test-tools measure screenshot pins clean
+.PHONY: demo test simulate lint lint-python lint-viewer viewer test-tools measure screenshot pins clean
 
 demo: viewer
 	$(BIN)/worldroom demo $(ARGS)
 
 # With WORLDROOM_CORPUS set, the tests also go through that folder's real scenes and avatars.
-test: lint viewer test-tools
+test:
+	PYTHON=$(PYTHON) scripts/system-packages.sh venv  # alone, as only one apt can run at a time
+	$(MAKE) --jobs=3 --output-sync test-tools lint viewer
 	$(WITH_NODE) WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/pytest $(WORKERS) $(ARGS)
 
-lint: viewer/node_modules/.installed
+lint: lint-python lint-viewer
+
+lint-python: .venv/.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-viewer: viewer/node_modules/.installed
 	cd viewer && $(WITH_NODE) npm run check
 
 viewer: $(VIEWER)
