@@ -74,6 +74,7 @@ async def test_a_photo_shows_what_stood_before_the_lens_and_arrives_in_the_room(
     await expect(tab.page.locator("#prompt")).to_contain_text("Take a photo and post it")
     told = asyncio.create_task(next_event(host.events(), Chat))
     await tab.keyboard.press("KeyR")
+    await expect(tab.page.locator("#offer-words")).to_contain_text("R to cancel")
     await expect(tab.page.get_by_role("img", name="The photo that you posted")).to_be_visible()
     assert await told == Chat(ada.user_id, "Took a photo")
 

@@ -157,7 +157,12 @@ export class Viewer implements MatrixListener {
     picture.draw(nowMs, room, { myVisit: this.visit, people, loudnessOf });
     const { crowd, stage } = picture;
     this.tags.update(people, crowd.figures, voice.speaking, room, stage.camera, world.solids);
-    this.prompts.update(world, room, this.using.usage, this.portals.offer);
+    this.prompts.update(world, room, {
+      visit: this.visit,
+      usage: this.using.usage,
+      portal: this.portals.offer,
+      photoPending: this.photos.pending,
+    });
     const problem = crowd.figures.get(this.visit ?? "")?.takeProblem();
     if (problem) this.prompts.notify(`your avatar cannot be worn: ${problem}`);
   }
@@ -205,6 +210,7 @@ export class Viewer implements MatrixListener {
     this.stopFollowing();
     if (me.roomId !== this.me?.roomId) {
       this.world.changeRoom();
+      this.using.pointer.forget();
       this.sheet.close();
     }
     this.me = me;
@@ -336,7 +342,8 @@ export class Viewer implements MatrixListener {
   private use(): void {
     const { offer, player } = this.world;
     const { shownUrl, shownUsage } = this.prompts;
-    if (player.walker.sitting) player.walker.getUp();
+    if (this.photos.pending) this.photos.cancel();
+    else if (player.walker.sitting) player.walker.getUp();
     else if (shownUsage && wordsFor(shownUsage)) this.using.use(shownUsage);
     else if (this.portals.accept()) return;
     else if (shownUrl) openTab(shownUrl);

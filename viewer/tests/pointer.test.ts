@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Group, type Mesh, Quaternion, Vector3 } from "three";
+import { Euler, Group, type Mesh, Quaternion, Vector3 } from "three";
 import type { Link } from "../src/link/link";
 import type { Json } from "../src/wire/json";
 import { decodeMessage } from "../src/wire/messages";
@@ -132,6 +132,8 @@ test("text goes out well formed and within the limit, and is kept until the card
   near((sent[0]?.position as Vec3 | undefined)?.[2] ?? 0, -1.985, 0.002);
   answer({ error: "No." });
   assert.deepEqual([await refused, pointer.textFor(usage())], ["No.", "new\ud83d"]);
+  pointer.forget();
+  assert.equal(pointer.textFor(usage()), "old");
 
   const taken = pointer.write(usage(), "new");
   const card = { id: "note", owner: "@me:x", spec: { ...spec, text: "NEW" } };
@@ -151,16 +153,21 @@ test("deleting a part of a prefab deletes the prefab, but no other group", () =>
   assert.deepEqual([deleted({ prefab: "door" }), deleted({})], ["root", "part"]);
 });
 
-test("a carried picture turns with its carrier", () => {
-  const spec = { type: "2d", body: "dynamic", pinned: true };
-  const { world, run, answer } = among({ picture: [ahead(2), spec] });
-  world.hand.grab();
-  const card = { id: "picture", owner: "@me:x", spec, lease: 7 };
-  answer({ lease: 7 }, [{ entity: 2, pose: at(ahead(2)), card }]);
-  world.player.yaw = 1;
-  run(200);
-  const turn = new Quaternion(...unpackRotation(world.hand.record?.pose[3] ?? 0));
-  near(turn.angleTo(new Quaternion().setFromAxisAngle(new Vector3(0, 1, 0), 1)), 0);
+test("a carried picture turns with its carrier, and a camera tilts too", () => {
+  for (const [keys, tilt] of [
+    [{ type: "2d" }, 0],
+    [{ ...BOX, camera: {} }, 0.5],
+  ] as const) {
+    const spec = { ...keys, body: "dynamic", pinned: true };
+    const { world, run, answer } = among({ picture: [ahead(2), spec] });
+    world.hand.grab();
+    const card = { id: "picture", owner: "@me:x", spec, lease: 7 };
+    answer({ lease: 7 }, [{ entity: 2, pose: at(ahead(2)), card }]);
+    world.player.look(-1, 0.5);
+    run(200);
+    const turn = new Quaternion(...unpackRotation(world.hand.record?.pose[3] ?? 0));
+    near(turn.angleTo(new Quaternion().setFromEuler(new Euler(tilt, 1, 0, "YXZ"))), 0);
+  }
 });
 
 test("a prefab is put ahead and facing back: on the ground, or hung clear of the wall", () => {

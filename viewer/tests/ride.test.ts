@@ -103,6 +103,15 @@ test("keys are sent as they change, a tap counts, and they do not walk", () => {
   assert.deepEqual(world.player.walker.feet.toArray(), [-1, 0.5, -4]);
 });
 
+test("a passenger is not taken for the driver", () => {
+  const { world, say, run } = driving();
+  assert.ok(world.ride.isDrivenBy("me"));
+  const card = { id: "car", spec: { body: "kinematic", sitters: ["v", "me"] }, owner: "@a:x" };
+  say({ type: "view", update: [{ entity: 2, pose: at([0, 0, -4]), card }] });
+  run(0.1);
+  assert.deepEqual([world.ride.isDrivenBy("v"), world.ride.isDrivenBy("me")], [true, false]);
+});
+
 test("jumping asks once to get up, and the host says where", () => {
   const { world, keys, say, run } = driving();
   keys.jump = true;

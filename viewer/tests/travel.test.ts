@@ -103,7 +103,7 @@ function entered(create: Json[], links: string[] = []) {
   say({ type: "welcome", version: 1, epoch: 1, entity: 1 });
   say({ type: "place", warp: 1, pose: at([0, 0, 0]), scene: SCENE });
   say({ create, complete: true });
-  return { world, portals, keys, seen, say, run, walk, hear, shoot };
+  return { world, portals, photos, keys, seen, say, run, walk, hear, shoot };
 }
 
 type Page = ReturnType<typeof entered>;
@@ -223,6 +223,19 @@ test("a photo needs a use on this page, is taken when it is due, and once", asyn
   await run(2);
   assert.equal(seen.posts, 1);
   assert.deepEqual(seen.sent, [{ type: "use", card: "camera", text: "photo", id: 1 }]);
+});
+
+test("a card that shoots at once still leaves time to call the photo off", async () => {
+  for (const cancels of [false, true]) {
+    const { photos, seen, say, run, shoot } = entered(camera({}));
+    shoot();
+    say({ update: camera({ visit: VISIT, at: 0 }) });
+    await run(2);
+    assert.deepEqual([seen.posts, photos.pending], [0, true]);
+    if (cancels) photos.cancel();
+    await run(1);
+    assert.deepEqual([seen.posts, photos.pending], [cancels ? 0 : 1, false]);
+  }
 });
 
 test("a use that is refused, or long past, allows no photo", async () => {

@@ -12,6 +12,14 @@ const NOTICE_MS = 4000;
 /** Of what follows a link's host. The host is always shown whole. */
 const MAX_PATH_SHOWN = 120;
 
+/** What the page knows beside the world. */
+export interface Situation {
+  visit: string | null;
+  usage: Usage | null;
+  portal: Portals["offer"];
+  photoPending: boolean;
+}
+
 export class Prompts {
   private timer = 0;
 
@@ -21,16 +29,19 @@ export class Prompts {
   /** What the page says that using the card under the crosshair would do. */
   shownUsage: Usage | null = null;
 
-  update(world: World, room: Room, usage: Usage | null, portal: Portals["offer"]): void {
+  update(world: World, room: Room, situation: Situation): void {
+    const { visit, portal, photoPending } = situation;
+    const usage = photoPending ? null : situation.usage;
     this.shownUsage = usage;
     this.showAim(world, room, usage);
-    const isTaken = (usage && wordsFor(usage)) || world.player.stance === "sit";
+    const isTaken = photoPending || (usage && wordsFor(usage)) || world.player.stance === "sit";
     const way = isTaken ? null : portal;
     const offer = isTaken || way ? null : world.offer;
     this.shownUrl = offer?.kind === "link" ? offer.url : null;
     let words = "";
-    if (world.live && !world.solids.ready) words = "Waiting for a model nearby to load…";
-    else if (world.ride.steers) words = "W A S D to steer · Space or R to get up";
+    if (photoPending) words = "Your photo will be posted to the room · R to cancel";
+    else if (world.live && !world.solids.ready) words = "Waiting for a model nearby to load…";
+    else if (world.ride.isDrivenBy(visit)) words = "W A S D to steer · Space or R to get up";
     else if (world.player.stance === "sit") words = "R to get up";
     else if (way) words = way.words;
     else if (offer?.kind === "seat") words = "R to sit";

@@ -15,6 +15,8 @@ import { UP } from "./walking/figures";
 /** From the head. It keeps the hand within the 4 m that the host allows from the chest. */
 const REACH_M = 3.6;
 const CARRY_M = 2;
+/** Near enough to see its viewfinder. */
+const CARRY_CAMERA_M = 1;
 /** The most that a carried card's origin is from the hand. It too stays within the host's 4 m. */
 const OFF_CENTRE_M = 1.5;
 /** A picture or a note may come this near a wall. */
@@ -34,7 +36,7 @@ interface Grip {
   rotation: Quaternion;
   velocity: Vector3;
   /** Of the view, as of the last step. */
-  yaw: number;
+  look: Quaternion;
 }
 
 export class Hand {
@@ -110,10 +112,11 @@ export class Hand {
       const { form, track } = grip.thing;
       const sphere = this.solids.surfaceOf(grip.thing)?.sphere;
       const room = form.flat ? FLAT_CLEARANCE_M : Math.min((sphere ?? form).radius * 0.7, 1);
-      const goal = this.spotAhead(CARRY_M, room);
+      const goal = this.spotAhead(form.camera ? CARRY_CAMERA_M : CARRY_M, room);
       // It keeps the same side to its carrier. The host turns only pinned bodies so.
-      grip.rotation.premultiply(new Quaternion().setFromAxisAngle(UP, this.player.yaw - grip.yaw));
-      grip.yaw = this.player.yaw;
+      const look = this.lookFor(grip.thing);
+      grip.rotation.premultiply(grip.look.invert()).premultiply(look).normalize();
+      grip.look = look;
       // It is held by its middle, and most models have their origin underneath.
       if (sphere) goal.add(track.position.clone().sub(sphere.center).clampLength(0, OFF_CENTRE_M));
       const move = goal.sub(grip.position).multiplyScalar(FOLLOW);
@@ -133,7 +136,7 @@ export class Hand {
       position: thing.track.position.clone(),
       rotation: thing.track.rotation.clone(),
       velocity: new Vector3(),
-      yaw: this.player.yaw,
+      look: this.lookFor(thing),
     };
     this.grip = grip;
     this.commands.send({ type: "grab", card: thing.card.id }, (answer) => {
@@ -167,6 +170,12 @@ export class Hand {
     this.commands.send({ type: "delete", card: this.whole.card.id }, (answer) =>
       this.report(answer),
     );
+  }
+
+  /** A camera tilts with the view, so that it can be aimed. All else stays level. */
+  private lookFor({ form }: Thing): Quaternion {
+    const { lookRotation, yaw } = this.player;
+    return form.camera ? lookRotation : new Quaternion().setFromAxisAngle(UP, yaw);
   }
 
   private release(grip: Grip, velocity: Vector3): void {

@@ -1,6 +1,7 @@
 /**
  * Taking and posting photos. A post is in the user's name and a card's data is anyone's, so each
- * needs a use of that card on this very page, just before.
+ * needs a use of that card on this very page, just before. A card can become a camera just as
+ * the key goes down, so there is always time to call the photo off.
  */
 
 import type { Lenses } from "../drawing/lenses";
@@ -11,6 +12,8 @@ import type { World } from "./world";
 
 /** From the use to the photo. */
 const CONSENT_MS = 15_000;
+/** The least, whatever the card says. A little less than the built-in camera counts. */
+const WARNING_MS = 2500;
 const JPEG_QUALITY = 0.9;
 
 export interface PhotoSetting {
@@ -26,7 +29,7 @@ export interface PhotoSetting {
 interface Consent {
   card: string;
   visit: string | null;
-  untilMs: number;
+  sinceMs: number;
   /** What the card said before the use, which is no answer to it. */
   staleAt: number | null;
   /** By the world's clock, once the card has named this visit. */
@@ -44,16 +47,24 @@ export class Photos {
     private readonly setting: PhotoSetting,
   ) {}
 
+  /** Whether a photo may be posted with no further word from the user. */
+  get pending(): boolean {
+    return this.consent !== null;
+  }
+
+  cancel(): void {
+    this.consent = null;
+    this.lenses.cancel();
+  }
+
   /** For the user's own click or key on a card with a `camera` key. */
   use({ card, form }: Thing): void {
     const { setting } = this;
-    const earlier = this.consent;
-    if (earlier?.card === card.id && earlier.dueS !== null) return;
-    this.lenses.cancel();
+    this.cancel();
     const consent: Consent = {
       card: card.id,
       visit: setting.visit(),
-      untilMs: setting.clock() + CONSENT_MS,
+      sinceMs: setting.clock(),
       staleAt: form.camera?.at ?? null,
       dueS: null,
       ordered: false,
@@ -73,20 +84,20 @@ export class Photos {
     const thing = world.replica.thing(consent.card);
     if (setting.visit() !== consent.visit || (world.live && !thing)) {
       this.giveUp(consent, "the camera has gone");
-    } else if (nowMs > consent.untilMs) {
+    } else if (nowMs > consent.sinceMs + CONSENT_MS) {
       this.giveUp(consent, "this page was not drawing then. Keep it in front and try again");
     } else if (thing && !consent.ordered) {
       const { visit, at } = thing.form.camera ?? {};
       if (visit === consent.visit && at !== consent.staleAt) consent.dueS ??= at ?? null;
       if ((setting.worldTime() ?? -Infinity) < (consent.dueS ?? Infinity)) return;
+      if (nowMs < consent.sinceMs + WARNING_MS) return;
       consent.ordered = true;
       this.lenses.photograph(thing, (photo) => this.post(photo, consent));
     }
   }
 
   private giveUp({ dueS }: Consent, why: string): void {
-    this.consent = null;
-    this.lenses.cancel();
+    this.cancel();
     if (dueS !== null) this.setting.notify(`no photo was taken: ${why}`);
   }
 

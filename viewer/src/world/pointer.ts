@@ -58,6 +58,11 @@ export class Pointer {
     this.hovered = card;
   }
 
+  /** Another world's card may have the same ID, and is not to be offered what was typed here. */
+  forget(): void {
+    this.hovered = this.draft = null;
+  }
+
   /** Resolves to the reason if it was refused. */
   async use({ thing, point }: Touch, text?: string): Promise<string | null> {
     const length = [...(text ?? "")].length;

@@ -33,6 +33,12 @@ export class Ride {
     return body === "kinematic" || body === "dynamic";
   }
 
+  /** Of those that the card lists in `sitters`, only the first drives. */
+  isDrivenBy(visit: string | null): boolean {
+    const sitters = this.thing?.card.spec.sitters;
+    return this.steers && !(Array.isArray(sitters) && sitters[0] !== visit);
+  }
+
   hear(seat: Seating | null): void {
     const { walker } = this.player;
     if (seat?.card !== this.seat?.card) {
