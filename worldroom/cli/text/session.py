@@ -17,7 +17,6 @@ from worldroom.cli.text.surroundings import PAGE, Sight, Surroundings, Tell
 from worldroom.client.stay import Stay
 from worldroom.client.world import World
 from worldroom.matrix.login import USER_ID
-from worldroom.replication.events import CardSaid, Event
 from worldroom.worlds.errors import Refused, WorldroomError
 
 MAX_UNSENT_MESSAGES = 100
@@ -189,8 +188,6 @@ class Session:
     async def _listen(self) -> None:
         try:
             async for event in self._events:
-                if self._is_silenced(event):
-                    continue
                 self._tell_all(self._news.hear(event, time.monotonic()))
                 self._portals.hear(event, time.monotonic())
         except WorldroomError:
@@ -203,10 +200,6 @@ class Session:
             if self._stay.events.error is None:
                 self._sound.announce(time.monotonic())
             await asyncio.sleep(_NEWS_EVERY_S)
-
-    def _is_silenced(self, event: Event) -> bool:
-        card = self._world.cards.get(event.card_id) if isinstance(event, CardSaid) else None
-        return card is not None and card.owner in self._blocks.user_ids
 
     def _present(self) -> set[str]:
         return {person.user_id for person in self._world.people.values()}
