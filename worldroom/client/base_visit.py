@@ -114,6 +114,8 @@ class BaseVisit(ABC):
                     waiting.set_result(effect)
             case events.Arrived() | events.Departed() if effect.user_id in self.blocked:
                 pass
+            case events.CardSaid() if effect.owner in self.blocked:
+                pass
             case events.Event():
                 self._events.publish(effect)
 

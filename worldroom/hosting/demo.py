@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from worldroom.client import logins
 from worldroom.client.account import Account, open_account
 from worldroom.client.background import in_background
 from worldroom.client.client import Client
@@ -65,7 +66,10 @@ async def run_demo(data_dir: Path, listener: socket.socket) -> AsyncIterator[Dem
         synapse = await enter(EmbeddedSynapse(folder / "synapse"))
         accounts: dict[str, Account] = {}
         for name, display_name in _NAMES.items():
-            accounts[name] = await enter(open_account(await synapse.account(name), folder, ice))
+            login = await synapse.account(name)
+            if name == "visitor":  # so that commands given this folder act as the admin
+                await logins.store_login(folder, login)
+            accounts[name] = await enter(open_account(login, folder, ice))
             session = accounts[name].session
             path = v3("profile", session.user_id, "displayname")
             await session.request("PUT", path, {"displayname": display_name})
