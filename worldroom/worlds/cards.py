@@ -34,7 +34,7 @@ KNOWN_KEYS = frozenset(
         *BUILD_KEYS,
         *("name", "hidden", "global", "noSave", "voiceZone", "sound", "prefab"),
         *("behaviorModules", "color", "text", "textureLocation", "textureSha256", "light"),
-        *("prompt", "editable", "link", "camera"),
+        *("prompt", "editable", "link", "camera", "sitters"),
     )
 )
 """All that is checked, simulated or shown. Any other key is the card's own data."""
