@@ -129,6 +129,9 @@ MISTAKES = {
     ": It is over 4 MiB": "#" * (4 * 2**20 + 1),
     "line 1: It is nested over 100 deep": "[{" + '"a": [' * 5000,
     "line 2: It is nested over 100 deep": "\n" + "a." * 100 + '"a".' * 5000 + "a = 1",
+    "line 201: It has too many deeply nested keys": "".join(
+        f"k{n}{'.a' * 99} = 1\n" for n in range(300)
+    ),
     "line 5, cards[1].a: A card's data may be nested": TWO + "a = " + "[" * 40 + "]" * 40,
     "line 5: 99999999999999999999… is too long": TWO + "n = " + "9" * 5000,
     "line 4, cards[1]: A card may hold 32 KiB": TWO + f"a = '{'a' * 33_000}'",

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import hashlib
 import importlib.metadata
+import inspect
 import logging
 import os
 import re
@@ -24,6 +25,13 @@ ENTRY_POINTS = "worldroom.behaviors"
 VARIABLE = "WORLDROOM_BEHAVIORS"
 MAX_FILES = 1000
 _LOOK_EVERY_S = 0.2
+_PARAMETERS = {
+    "__init__": ["self"],
+    "setup": ["self", "card"],
+    "step": ["self", "card", "dt"],
+    "on": ["self", "card", "event"],
+    "job": ["self", "job"],
+}
 
 Source: TypeAlias = type[Behavior] | str | os.PathLike[str]
 _Kinds: TypeAlias = dict[str, type[Behavior]]
@@ -161,8 +169,31 @@ def _by_name(kinds: Iterable[object], origin: str) -> _Kinds:
                 f"{origin}: no card could name {kind.__name__}. Use up to 48 ASCII letters, digits "
                 "and _, and start with a letter."
             )
+        for method in _PARAMETERS:
+            _check_method(kind, method, origin)
         named[kind.__name__] = kind
     return named
+
+
+def _check_method(kind: type[Behavior], method: str, origin: str) -> None:
+    """Calling a coroutine or a generator would do nothing, and say nothing."""
+    function, parameters = inspect.getattr_static(kind, method), _PARAMETERS[method]
+    if not inspect.isfunction(function):
+        return
+    head = f"{'async ' * (method == 'job')}def {method}({', '.join(parameters)})"
+    where = f"{origin}, line {function.__code__.co_firstlineno}: {kind.__name__}.{method}"
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise WorldroomError(f"{where} cannot yield. Use a timer, or wait in `async def job`.")
+    if inspect.iscoroutinefunction(function) and method != "job":
+        raise WorldroomError(f"{where} cannot be async. Write `{head}`, and wait in a job.")
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*parameters)
+    except TypeError:
+        raise WorldroomError(f"{where} has the wrong parameters. Write `{head}`.") from None
+    if method == "job" and not any(
+        map(inspect.iscoroutinefunction, (function, inspect.unwrap(function)))
+    ):
+        raise WorldroomError(f"{where} must be async. Write `{head}`.")
 
 
 @functools.cache

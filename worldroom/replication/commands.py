@@ -188,12 +188,15 @@ class Commands:
 
     def _use(self, sender: _Sender, command: Use, room: Room, now: float) -> None:
         """What it changes is saved as that person's edit: safe once answered, and undoable."""
+        if room.replaced and command.action == "use":
+            self._permits.check_saving(room)
         changed = self._life.use(sender.viewer, self._find(command.card), command, room, now)
         changes: list[Change] = []
         for card, before in changed.items():
-            if self._world.cards.get(card.id) is card and not card.temporary:
-                keys = differing_keys(before, card.spec)
-                changes += self._saves.record(card.id, card.owner, card.spec, keys, *sender.key)
+            if not card.temporary:
+                spec = card.spec if self._world.cards.get(card.id) is card else None
+                keys = differing_keys(before or {}, card.spec)
+                changes += self._saves.record(card.id, card.owner, spec, keys, *sender.key)
         self._answer(sender, changes, now)
 
     def _cast(self, ray: Ray) -> Hit | None:

@@ -109,7 +109,7 @@ class Telling:
             complete,
             self._flight_news(viewer, room),
             *self._trigger_news(viewer),
-            _take_notices(viewer),
+            () if complete else _take_notices(viewer),  # a first view's batch has no room
         )
         if len(changes.records):
             frame = poses.push_frame(self._epoch, tick, changes.records)

@@ -1,6 +1,7 @@
 """Behaviours' changes that are yet to be saved or told. Both are spread over the rounds."""
 
 from itertools import islice
+from typing import TypeVar
 
 from worldroom.replication.saves import Saves
 from worldroom.worlds.cards import Spec
@@ -13,6 +14,7 @@ TOLD_PER_ROUND = 10
 _SAVED_PER_ROUND = 50
 """And a twentieth of those that wait."""
 _LOOKS_PER_TELLING = 20
+_T = TypeVar("_T")
 
 
 class Backlog:
@@ -35,21 +37,31 @@ class Backlog:
         if unsaved:
             oldest = islice(unsaved.items(), _SAVED_PER_ROUND + len(unsaved) // 20)
             self.save([card for card, since in oldest if now - since >= SAVE_AFTER_S])
-        for card in list(islice(self.moving, TOLD_PER_ROUND)):
-            spec, looks = self.moving.pop(card)
+        for card, (spec, looks) in self._take(self.moving):
             if (looks and spec is card.spec) or looks >= _LOOKS_PER_TELLING:
                 self.untold[card] = None
             else:
                 self.moving[card] = card.spec, looks + 1
-        for card in list(islice(self.untold, TOLD_PER_ROUND)):
-            del self.untold[card]
-            if self._is_there(card):
-                self._world.retell(card)
+        for card, _ in self._take(self.untold):
+            self._world.retell(card)
 
     def save(self, cards: list[LiveCard]) -> None:
         for card in cards:
             self.unsaved.pop(card, None)
         self._saves.save_settled(filter(self._is_there, cards))
+
+    def _take(self, line: dict[LiveCard, _T]) -> list[tuple[LiveCard, _T]]:
+        """Cards that have gone take no turn, or short-lived ones could pile up without end."""
+        passed, taken = [], []
+        for card, value in line.items():
+            passed.append(card)
+            if self._is_there(card):
+                taken.append((card, value))
+                if len(taken) == TOLD_PER_ROUND:
+                    break
+        for card in passed:
+            del line[card]
+        return taken
 
     def _is_there(self, card: LiveCard) -> bool:
         return self._world.cards.get(card.id) is card

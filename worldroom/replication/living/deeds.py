@@ -9,8 +9,9 @@ from worldroom.replication.living.backlog import Backlog
 from worldroom.replication.permits import Permits, require
 from worldroom.replication.room import Room
 from worldroom.replication.saves import Saves
-from worldroom.worlds.behaviors import acts
-from worldroom.worlds.cards import KNOWN_KEYS, POSE_KEYS, Spec
+from worldroom.worlds.behaviors import acts, effort, timers
+from worldroom.worlds.behaviors.changes import weight_of
+from worldroom.worlds.cards import BUILD_KEYS, KNOWN_KEYS, POSE_KEYS, Spec
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.groups import LiveCard
 from worldroom.worlds.scene_cards import OWNER
@@ -34,10 +35,14 @@ class _Purse:
 
 
 class Deeds:
-    def __init__(self, world: Simulation, grabs: Grabs, saves: Saves, permits: Permits) -> None:
+    def __init__(
+        self, world: Simulation, grabs: Grabs, saves: Saves, permits: Permits, work: effort.Effort
+    ) -> None:
         self.backlog = Backlog(world, saves)
-        self.noted: dict[LiveCard, Spec] | None = None
-        """While it is set: each card that is changed, and its spec before."""
+        self.noted: dict[LiveCard, Spec | None] | None = None
+        """While it is set: each card that is changed or deleted and its spec before, or None for
+        one that is made. Whoever set it saves them."""
+        self._effort = work
         self._world = world
         self._grabs = grabs
         self._saves = saves
@@ -50,7 +55,7 @@ class Deeds:
         """A card's change to itself."""
         if not KNOWN_KEYS.isdisjoint(changes) and self._is_guarded(card, changes):
             self._check(card.owner, card, {key: spec.get(key) for key in changes}, room)
-        self._write(card, spec, changes, stepping, now)
+        self._write(card.owner, card, spec, changes, stepping, now)
 
     def charge(self, card: LiveCard, count: int, now: float) -> None:
         if not self._purse(card, now).acts.spend(count, now):
@@ -77,7 +82,10 @@ class Deeds:
         match act:
             case acts.Edit():
                 self._check(actor.owner, card, act.changes, room)
-                self._write(card, card.spec | act.changes, act.changes, False, now)
+                self._effort.spend(actor.owner, weight_of(card.spec))
+                self._write(actor.owner, card, card.spec | act.changes, act.changes, False, now)
+                if timers.KEY in act.changes:
+                    self._world.recast[card.id] = None
             case acts.Throw():
                 self._grabs.end(card)
                 self._world.throw(card, act.velocity)
@@ -85,8 +93,12 @@ class Deeds:
                 for each in reversed(list(card.family())):
                     self._grabs.end(each)
                     self._world.delete(each)
-                    self._saves.save_deleted(each)
-                self.backlog.save([actor])
+                    if self.noted is None:
+                        self._saves.save_deleted(each)
+                    else:
+                        self.noted.setdefault(each, each.spec)
+                if self.noted is None:
+                    self.backlog.save([actor])
 
     def _check(self, user_id: str, card: LiveCard, changes: Spec, room: Room) -> None:
         if "noSave" in changes and bool(changes["noSave"]) == card.form.saved:
@@ -98,9 +110,14 @@ class Deeds:
         has_zone = bool(card.parts and self._world.voice_cards) or card.form.voice is not None
         return has_zone or card.owner == OWNER or not _GUARDED_KEYS.isdisjoint(changes)
 
-    def _write(self, card: LiveCard, spec: Spec, changes: Spec, stepping: bool, now: float) -> None:
+    def _write(
+        self, user_id: str, card: LiveCard, spec: Spec, changes: Spec, stepping: bool, now: float
+    ) -> None:
         before = card.spec
-        if self._world.revise(card, spec, changes.keys(), TICKS_PER_ROUND if stepping else None):
+        told = self._world.revise(card, spec, changes.keys(), TICKS_PER_ROUND if stepping else None)
+        if told or card.parts:
+            self._effort.spend(user_id, _work_of(card, changes, told))
+        if told:
             self._grabs.reconcile(card)
         elif stepping and changes.keys() <= _POSE_KEYS:
             self.backlog.moving.setdefault(card, (spec, 0))
@@ -127,11 +144,15 @@ class Deeds:
             card.temporary = not (self._saves.saving and card.form.saved)
             if card.form.behaviors:
                 self._purse(card, now).spawns = spawns
-            if not card.temporary:
+            self._effort.spend(actor.owner, effort.CARD_BUILT + weight_of(card.spec))
+            if self.noted is not None:
+                self.noted[card] = None
+            elif not card.temporary:
                 self._saves.record(card.id, card.owner, card.spec, None, card.owner, "")
         if act.velocity is not None:
             self._world.throw(made[0], act.velocity)
-        if saved:  # with what it spawned, or the next host would have it spawn that again
+        # With what it spawned, or the next host would have it spawn that again.
+        if saved and self.noted is None:
             self.backlog.save([actor])
 
     def _purse(self, card: LiveCard, now: float) -> _Purse:
@@ -141,3 +162,13 @@ class Deeds:
                 Allowance(SPAWNS_PER_S, SPAWNS_PER_S * BURST_S, now),
             )
         return purse
+
+
+def _work_of(card: LiveCard, changes: Spec, rewritten: bool) -> float:
+    """A part that is fixed to a body has all of that body put together again."""
+    moves = not _POSE_KEYS.isdisjoint(changes) and card.motion != "kinematic"
+    if not rewritten:
+        return effort.CARD_MOVED * card.size * moves
+    if not moves and changes.keys().isdisjoint(BUILD_KEYS):
+        return effort.CARD_BUILT / 2
+    return effort.CARD_BUILT * card.size + effort.CARD_MOVED * (card.carrier or card).size

@@ -20,6 +20,7 @@ from worldroom.worlds import definitions, scene_cards
 from worldroom.worlds.behaviors import acts
 from worldroom.worlds.behaviors.calls import CardEvent, Role
 from worldroom.worlds.behaviors.director import Director
+from worldroom.worlds.behaviors.effort import Effort
 from worldroom.worlds.behaviors.library import Library, Repertoire
 from worldroom.worlds.cards import Spec
 from worldroom.worlds.errors import Refused
@@ -46,10 +47,11 @@ class Life:
     ) -> None:
         self.world, self._grabs, self._saves, permits, telling = parts
         self.library = Library(repertoire)
+        self.effort = Effort(self.power)
         self.director = Director(self, self.library, rng, hosts)
         self.senses = Senses(self.world, telling, self.director)
         self.riding = Riding(self.world, links, place, self.director.tell)
-        self._deeds = Deeds(self.world, self._grabs, self._saves, permits)
+        self._deeds = Deeds(self.world, self._grabs, self._saves, permits, self.effort)
         self._viewers = viewers
         self._out = out
         self._room = Room("", "", {})
@@ -101,8 +103,9 @@ class Life:
 
     def use(
         self, viewer: Viewer, card: LiveCard, use: Use, room: Room, now: float
-    ) -> dict[LiveCard, Spec]:
-        """Returns the cards that it changed at once, with their specs before."""
+    ) -> dict[LiveCard, Spec | None]:
+        """Returns the cards that it changed, made or deleted at once, for the caller to save.
+        With each is its spec before, or None if it is new."""
         if not card.form.pointable:
             raise Refused("That card cannot be used, since its layers lack 'pointer'.")
         radius_m = self.world.entities.radius[card.lineage()[-1].entity]
@@ -122,7 +125,7 @@ class Life:
         self._room, self._now = room, now
         self.director.run_events()  # so that what others did is not saved as this person's edit
         self.senses.feel(card, event)
-        changed: dict[LiveCard, Spec] = {}
+        changed: dict[LiveCard, Spec | None] = {}
         self._deeds.noted = changed
         self.director.run_events()
         self._deeds.noted = None
@@ -165,6 +168,8 @@ class Life:
                         viewer.notify(
                             Notice("said", card.id, role.name, act.text, owner=card.owner)
                         )
+                case acts.Seat() if self.world.cards.get(card.id) is not card:
+                    pass
                 case acts.Say() | acts.Place() | acts.Seat() | acts.Travel():
                     for viewer in list(self._viewers.values()):
                         if act.visit in (None, viewer.visit):

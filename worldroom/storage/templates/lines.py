@@ -15,6 +15,8 @@ Step: TypeAlias = str | int
 """A key, or a place in a list."""
 
 MAX_DEPTH = 100
+MAX_KEY_STEPS = 2_000_000
+"""For each name in a dotted key or a header, Python's TOML parser walks down from the top."""
 MAX_WORD = 400
 """Of a number, or a key with no quotes."""
 _TOKEN = re.compile(
@@ -71,6 +73,7 @@ class Lines:
         """The first key that a JSON object has twice, and both its lines."""
         self._is_json = is_json
         self._line = 1
+        self._key_steps = 0
         self._root = Place(1)
         self._open = [_Open(self._root, 0, is_json)]
         self._header: list[str] | None = None
@@ -115,6 +118,7 @@ class Lines:
     def _end_key(self, current: _Open) -> None:
         place, current.value_depth = current.place, current.depth + len(current.key)
         self._check_depth(current.value_depth)
+        self._count_steps(len(current.key) * current.value_depth)
         for name in current.key:
             if self._is_json and name in place.inner and not self.repeated:
                 self.repeated = (name, place.inner[name].line, self._line)
@@ -124,6 +128,7 @@ class Lines:
     def _enter_table(self, header: list[str]) -> None:
         names = [name for token in header if token not in "[]\n" for name in self._names(token)]
         self._check_depth(len(names))
+        self._count_steps(len(names) ** 2)
         place = self._root
         for name in names:
             place = place.inner.get(len(place.inner) - 1, place)  # the last of a list of tables
@@ -147,6 +152,11 @@ class Lines:
                     ]
         self._check_depth(len(self._open[-1].key) + len(names))
         return names
+
+    def _count_steps(self, steps: int) -> None:
+        self._key_steps += steps
+        if self._key_steps > MAX_KEY_STEPS and not self._is_json:
+            raise OutOfBounds(self._line, "It has too many deeply nested keys. Flatten them.")
 
     def _check_depth(self, depth: int) -> None:
         if depth > MAX_DEPTH:

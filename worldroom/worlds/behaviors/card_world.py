@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from worldroom.worlds import cards, space
-from worldroom.worlds.behaviors import acts
+from worldroom.worlds.behaviors import acts, effort
 from worldroom.worlds.behaviors.active import ActiveCard, Surroundings
 from worldroom.worlds.behaviors.calls import Call, CardEvent
 from worldroom.worlds.cards import Spec
@@ -31,12 +31,17 @@ class CardWorld:
     """
 
     def __init__(
-        self, surroundings: Surroundings, wearers: Mapping[str, Collection[str]], rng: Random
+        self,
+        surroundings: Surroundings,
+        wearers: Mapping[str, Collection[str]],
+        rng: Random,
+        work: effort.Effort,
     ) -> None:
         self._surroundings = surroundings
         self._wearers = wearers
         """By behaviour, the IDs of its cards."""
         self._rng = rng
+        self._effort = work
         self._time = 0.0
         self._call: Call | None = None
 
@@ -70,18 +75,21 @@ class CardWorld:
         """Up to 1,000 cards to read: those with that name, with that behaviour, and at any depth
         under that card. Given only a name, it looks at every card in the world."""
         everything = self._surroundings.world.cards
-        found: Iterable[LiveCard] = everything.values()
+        found: Collection[LiveCard] = everything.values()
         if under is not None:
             found = list(top.family())[1:] if (top := self._live(under)) else []
         elif behavior is not None:
             ids = self._wearers.get(_text(behavior, "A behaviour's name"), ())
-            found = filter(None, map(everything.get, ids))
+            found = list(filter(None, map(everything.get, ids)))
         matching = [
             card
             for card in found
             if (name is None or card.spec.get("name") == name)
             and (behavior is None or behavior in card.form.behaviors)
         ]
+        if self._call is not None:
+            work = effort.CARD_SEEN * len(found) + len(matching)
+            self._effort.spend(self._call.role.card.owner, work)
         return [ActiveCard(card, self._surroundings, False) for card in matching[:MAX_FOUND]]
 
     def cast_ray(
@@ -92,6 +100,7 @@ class CardWorld:
         if not (1e-9 < (length := math.hypot(*way)) < math.inf and _is_within(reach, 0, math.inf)):
             raise Refused("A ray needs a direction that is not (0, 0, 0), and a reach from 0.")
         world, own = self._surroundings.world, self._current().role.card
+        self._effort.spend(own.owner, effort.RAY)
         way, reach_m = space.scaled(way, 1 / length), min(reach, 4 * space.BOUND_M)
         hit = world.physics.cast_ray(start, way, reach_m, but=(own.carrier or own).entity)
         if hit is None:

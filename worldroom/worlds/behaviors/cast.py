@@ -10,7 +10,9 @@ from worldroom.worlds.groups import LiveCard
 from worldroom.worlds.simulation import Simulation
 
 MAX_WAITING_EVENTS = 256
-"""For one behaviour on one card. Further ones are dropped."""
+"""For one behaviour on one card. Further ones are dropped, but for timers."""
+_RUNG_AT_ONCE = 8
+"""Of one behaviour on one card: as many as a round can handle."""
 
 
 class Cast:
@@ -59,23 +61,38 @@ class Cast:
             self.pending[role] = None
 
     def set_alarm(self, card: LiveCard) -> None:
-        dues = (timer[0] for _, _, timer in self._timers(card))
+        dues = (due_s for role in self.roles.get(card.id, ()) for due_s, _ in self._timers(role))
         self.alarms.set(card.id, min(dues, default=None))
 
     def ring_timers(self) -> None:
         """A timer leaves the card only with the call that handles it, so a crash loses none."""
         for card_id in self.alarms.take_due(self.time_s):
-            if (card := self._world.cards.get(card_id)) is not None:
-                for role, name, timer in sorted(self._timers(card), key=lambda each: each[2]):
-                    event = CardEvent("timer", name=name)
-                    if timer[0] <= self.time_s and event not in role.waiting:
-                        self.tell(role, event)
+            for role in self.roles.get(card_id, ()):
+                rung = {event.name for event in role.waiting if event and event.type == "timer"}
+                for name in self._due(role)[:_RUNG_AT_ONCE]:
+                    if name not in rung:
+                        role.waiting.append(CardEvent("timer", name=name))
+                        self.pending[role] = None
 
-    def _timers(self, card: LiveCard) -> Iterator[tuple[Role, str, list[float]]]:
-        for role in self.roles.get(card.id, ()) if timers.KEY in card.spec else ():
-            if role in self.listeners:
-                for name, timer in timers.read(card.spec, role.name).items():
-                    yield role, name, timer
+    def has_waiting(self, role: Role) -> bool:
+        """It passes over timers that were cancelled or set anew while their events waited."""
+        waiting = role.waiting
+        while waiting and (event := waiting[0]) and event.type == "timer":
+            if event.name in self._due(role):
+                break
+            waiting.popleft()
+            self.set_alarm(role.card)
+        if not waiting:
+            self.pending.pop(role, None)
+        return bool(waiting)
+
+    def _due(self, role: Role) -> list[str]:
+        return [name for due_s, name in sorted(self._timers(role)) if due_s <= self.time_s]
+
+    def _timers(self, role: Role) -> Iterator[tuple[float, str]]:
+        if timers.KEY in role.card.spec and role in self.listeners:
+            for name, timer in timers.read(role.card.spec, role.name).items():
+                yield timers.due_s(timer, self.time_s), name
 
     def _recast(self, card_id: str) -> None:
         card, old = self._world.cards.get(card_id), self.roles.pop(card_id, [])

@@ -2,13 +2,18 @@
 
 from typing import Any
 
+import msgspec
+
 from worldroom.worlds import cards
+from worldroom.worlds.behaviors import effort
 from worldroom.worlds.behaviors.calls import GONE
 from worldroom.worlds.cards import Spec
 
 _NUMBERS = frozenset((int, float))
 _SHORT = 4
 _EXACT = 2**53
+SMALL_BYTES = 2 * cards.MAX_SPEC_VALUES
+"""A value takes two bytes or more, so a spec of this size is within every limit."""
 
 
 def copied(value: list[Any] | dict[str, Any]) -> Any:
@@ -23,16 +28,24 @@ def what_is_new(spec: Spec, written: Spec) -> Spec:
     news = {}
     for key, value in written.items():
         kind = type(value)
-        if type(key) is str and kind in _NUMBERS and -_EXACT < value < _EXACT:
+        if key in spec and kind in _NUMBERS and -_EXACT < value < _EXACT:
             pass
-        elif type(key) is str and kind is list and _is_vector(value):
+        elif key in spec and kind is list and _is_vector(value):
             value = value[:]
         elif value is not GONE:
+            if key not in spec:
+                cards.check_json({key: None})
             value = cards.checked_value(key, value)
         before = spec.get(key, GONE)
         if before != value or (type(before) is bool) != (kind is bool):  # to Python, 1 == True
             news[key] = value
     return news
+
+
+def weight_of(spec: Spec) -> float:
+    """The work of changing a card that has this spec."""
+    size = len(msgspec.json.encode(spec))
+    return size * (effort.BYTE_OF_LARGE if size > SMALL_BYTES else effort.BYTE)
 
 
 def _is_vector(value: list[Any]) -> bool:

@@ -5,16 +5,18 @@ from functools import partial
 from random import Random
 from typing import Protocol
 
-from worldroom.worlds.behaviors import acts, timers
+import msgspec
+
+from worldroom.worlds.behaviors import acts, effort, timers
 from worldroom.worlds.behaviors.active import Surroundings
 from worldroom.worlds.behaviors.authoring import Job
 from worldroom.worlds.behaviors.calls import GONE, Call, CardEvent, Fault, Role
 from worldroom.worlds.behaviors.card_world import CardWorld
 from worldroom.worlds.behaviors.cast import Cast
-from worldroom.worlds.behaviors.changes import what_is_new
+from worldroom.worlds.behaviors.changes import SMALL_BYTES, weight_of, what_is_new
 from worldroom.worlds.behaviors.library import Library
 from worldroom.worlds.behaviors.native import NativeRunner, overrides
-from worldroom.worlds.cards import KNOWN_KEYS, Spec, check_size
+from worldroom.worlds.cards import KNOWN_KEYS, Spec, check_json
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.groups import LiveCard
 
@@ -24,11 +26,15 @@ EVENTS_PER_ROUND = 2000
 """No further wave starts after this many."""
 MAX_DT_S = 0.25
 MAX_JOBS = 100
-"""Further ones wait until there is room."""
+"""Further ones wait until there is room. Those of owners with more power come first."""
+_CALLS_AT_ONCE = 16
+"""In Python, between two looks at whose share of the round is spent."""
 
 
 class Stage(Surroundings, Protocol):
     """The host's side. Its methods raise Refused, which stops the behaviour on that card."""
+
+    effort: effort.Effort
 
     def revise(self, card: LiveCard, spec: Spec, changes: Spec, stepping: bool) -> None: ...
 
@@ -52,7 +58,7 @@ class Director:
         self._stage = stage
         self._library = library
         self._cards = stage.world.cards
-        self._world = CardWorld(stage, self.cast.wearers, rng)
+        self._world = CardWorld(stage, self.cast.wearers, rng, stage.effort)
         self._hosts = hosts
         self._with_jobs: dict[Role, None] = {}
         self._announced = False
@@ -61,6 +67,7 @@ class Director:
         cast = self.cast
         cast.time_s = self._world._time = time_s
         self._library.begin_round()
+        self._stage.effort.begin_round()
         cast.catch_up()
         if not self._announced:
             self._announced = True
@@ -79,8 +86,10 @@ class Director:
             if not cast.pending or count >= EVENTS_PER_ROUND:
                 return
             alike: defaultdict[tuple[int, str], list[Role]] = defaultdict(list)
+            resting = self._stage.effort.resting
             for role in cast.pending:
-                alike[role.rank, role.name].append(role)
+                if role.card.owner not in resting:
+                    alike[role.rank, role.name].append(role)
             done = sum(self._run_wave(alike[key]) for key in sorted(alike))
             count = count + done if done else EVENTS_PER_ROUND
 
@@ -108,6 +117,8 @@ class Director:
             if not call.acts and call.hook == "step" and KNOWN_KEYS.isdisjoint(changes):
                 self._change_data(role.card, changes)
                 return
+            work = effort.CALL + effort.ACT * len(call.acts) + weight_of(role.card.spec)
+            self._stage.effort.spend(role.card.owner, work)
             if call.acts or call.hook == "on":
                 changes = changes | self._timer_changes(call)
             self._change(role.card, changes, call.hook == "step")
@@ -121,26 +132,39 @@ class Director:
                 self.tell(card, act.event)
 
     def fail(self, call: Call, fault: Fault) -> None:
-        if call.role.runner is not None:
-            self.cast.stop(call.role, fault)
+        role = call.role
+        if role.runner is not None and self._cards.get(role.card.id) is role.card:
+            self.cast.stop(role, fault)
+
+    def _run(self, calls: list[Call]) -> list[Call]:
+        """Returns those that ended. The others are offered again later."""
+        if not calls or (runner := calls[0].role.runner) is None:
+            return []
+        resting, ended = self._stage.effort.resting, []
+        at_once = _CALLS_AT_ONCE if isinstance(runner, NativeRunner) else len(calls)
+        for start in range(0, len(calls), at_once):
+            batch = calls[start : start + at_once]
+            if resting:
+                batch = [call for call in batch if call.role.card.owner not in resting]
+            ended += batch[: runner.run(batch, self._world, self)]
+        return ended
 
     def _run_wave(self, roles: list[Role]) -> int:
-        calls = [
-            Call(role, "setup" if role.waiting[0] is None else "on", role.waiting[0])
-            for role in roles
-            if role.waiting
-        ]
-        if not calls or (runner := calls[0].role.runner) is None:
-            return 0
-        done = runner.run(calls, self._world, self)
-        for call in calls[:done]:
+        ended = self._run(
+            [
+                Call(role, "setup" if role.waiting[0] is None else "on", role.waiting[0])
+                for role in roles
+                if self.cast.has_waiting(role)
+            ]
+        )
+        for call in ended:
             role = call.role
             if role.waiting and role.waiting[0] is call.argument:
                 role.waiting.popleft()
             self.cast.pending.pop(role, None)
             if role.waiting:
                 self.cast.pending[role] = None
-        return done
+        return len(ended)
 
     def _step(self, roles: dict[Role, None], time_s: float) -> None:
         calls = []
@@ -153,12 +177,10 @@ class Director:
                 if call.acts:
                     call.acts = []
                 calls.append(call)
-        if not calls or (runner := calls[0].role.runner) is None:
-            return
-        done = runner.run(calls, self._world, self)
-        for call in calls[:done]:
+        ended = self._run(calls)
+        for call in ended:
             call.role.stepped_at = time_s
-        for call in calls[:done] if done < len(calls) else ():
+        for call in ended if len(ended) < len(calls) else ():
             if call.role in roles:  # to the back of the line
                 roles[call.role] = roles.pop(call.role)
 
@@ -169,7 +191,7 @@ class Director:
         if not asked and rung is None:
             return {}
         own = timers.read(role.card.spec, role.name)
-        if rung in own and own[rung][0] <= time_s:
+        if rung in own and timers.due_s(own[rung], time_s) <= time_s:
             timers.ring(own, rung, time_s)
         for act in asked:
             timers.apply(own, act, time_s, call.hook == "setup")
@@ -186,12 +208,17 @@ class Director:
 
     def _change_data(self, card: LiveCard, changes: Spec) -> None:
         """The short way for most steps, which change nothing that the rules read."""
-        if timers.KEY in changes or GONE in changes.values():
-            self._change(card, changes, True)
-        elif news := what_is_new(card.spec, changes):
-            check_size(spec := card.spec | news)
-            card.spec = spec
-            self.quietly_changed.append(card)
+        if not (news := what_is_new(card.spec, changes)):
+            return
+        if timers.KEY in news or GONE in news.values():
+            self._stage.effort.spend(card.owner, weight_of(card.spec))
+            self._change(card, news, True)
+            return
+        if len(msgspec.json.encode(spec := card.spec | news)) > SMALL_BYTES:
+            self._stage.effort.spend(card.owner, weight_of(spec))
+            check_json(spec)
+        card.spec = spec
+        self.quietly_changed.append(card)
 
     def _update_jobs(self) -> None:
         restarted, self.cast.restarted = self.cast.restarted, {}
@@ -199,9 +226,11 @@ class Director:
             self._with_jobs.pop(role, None)
             if isinstance(role.runner, NativeRunner) and overrides(role.runner.kind, "job"):
                 self._with_jobs[role] = None
-        jobs = {role: job for role, job in self.jobs.items() if role not in restarted}
-        for role in self._with_jobs:
-            if role not in jobs and len(jobs) < MAX_JOBS and isinstance(role.runner, NativeRunner):
+        jobs, power = {}, self._stage.power
+        for role in sorted(self._with_jobs, key=lambda role: -power(role.card.owner))[:MAX_JOBS]:
+            if role in self.jobs and role not in restarted:
+                jobs[role] = self.jobs[role]
+            elif isinstance(role.runner, NativeRunner):
                 job = Job(*self._hosts, role.card, lambda changes: None)
                 job._edit = partial(self._edit_for_job, role, job)
                 jobs[role] = role.runner, job

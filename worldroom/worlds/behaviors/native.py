@@ -29,7 +29,7 @@ def overrides(kind: type[Behavior], method: str) -> bool:
     return getattr(kind, method) is not getattr(Behavior, method)
 
 
-def fault_of(error: BaseException, kind: type[Behavior]) -> Fault:
+def fault_of(error: BaseException, kind: type[Behavior], was_made: bool) -> Fault:
     line, trace = None, error.__traceback__
     while trace is not None:
         if trace.tb_frame.f_globals.get("__name__") == kind.__module__:
@@ -38,8 +38,10 @@ def fault_of(error: BaseException, kind: type[Behavior]) -> Fault:
     if isinstance(error, Overrun):
         return Fault("It ran for over a second. Do slow work in a job.", line, error)
     # Whoever owns the card is told, and other errors may quote the operator's secrets.
-    told = error.reason if isinstance(error, Refused) else f"It raised {type(error).__name__}."
-    return Fault(told, line, error)
+    if isinstance(error, Refused):
+        return Fault(str(error), line, error)
+    who = "It" if was_made else "Its constructor"
+    return Fault(f"{who} raised {type(error).__name__}.", line, error)
 
 
 class NativeRunner:
@@ -78,9 +80,11 @@ class NativeRunner:
                     guard.call = world._call = None
                     while guard.aimed:  # an Overrun that is on its way must land in here
                         pass
-            except (Exception, SystemExit, Overrun) as error:
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:  # as from reading a task that was cancelled
                 guard.aimed = False
-                ending.fail(call, fault := fault_of(error, self.kind))
+                ending.fail(call, fault := fault_of(error, self.kind, self._instance is not None))
                 if isinstance(error, Overrun):
                     self._overran = Fault(fault.message, fault.line)
             else:

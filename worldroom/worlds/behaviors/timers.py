@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import TypeAlias
 
 from worldroom.worlds import space
@@ -14,6 +15,7 @@ from worldroom.worlds.errors import Refused
 
 KEY = "behaviorTimers"
 MAX_PER_BEHAVIOR = 64
+_SLACK_S = 1.0
 
 Timers: TypeAlias = dict[str, list[float]]
 """By name: when it is due by the world's clock, and then its period if it repeats."""
@@ -25,9 +27,16 @@ def read(spec: Spec, behavior: str) -> Timers:
     own = everyones.get(behavior) if isinstance(everyones, dict) else None
     return {
         name: timer
-        for name, timer in (own.items() if isinstance(own, dict) else ())
+        for name, timer in islice(own.items() if isinstance(own, dict) else (), MAX_PER_BEHAVIOR)
         if isinstance(timer, list) and 1 <= len(timer) <= 2 and all(map(space.is_number, timer))
     }
+
+
+def due_s(timer: list[float], time_s: float) -> float:
+    """One that repeats is never further off than its period, unless the last host's clock was
+    ahead. Then it is due now."""
+    is_ahead = len(timer) == 2 and timer[0] - time_s > max(timer[1], MIN_PERIOD_S) + _SLACK_S
+    return time_s if is_ahead else timer[0]
 
 
 def written(spec: Spec, behavior: str, timers: Timers) -> Spec:
@@ -51,10 +60,10 @@ def apply(timers: Timers, act: SetTimer, time_s: float, in_setup: bool) -> None:
 
 def ring(timers: Timers, name: str, time_s: float) -> None:
     """Beats that were missed, as while nobody hosted, are not made up for."""
-    due_s, *period = timers.pop(name, [0.0])
+    was_due_s, *period = timers.pop(name, [0.0])
     if period:
         period_s = max(period[0], MIN_PERIOD_S)
-        wait_s = period_s - math.fmod(max(time_s - due_s, 0), period_s)
+        wait_s = period_s - math.fmod(max(time_s - was_due_s, 0), period_s)
         timers[name] = [round(time_s + wait_s, 3), period[0]]
 
 

@@ -7,7 +7,8 @@ from worldroom.worlds import space
 from worldroom.worlds.behaviors.active import ActiveCard
 from worldroom.worlds.behaviors.authoring import Behavior
 from worldroom.worlds.behaviors.calls import CardEvent
-from worldroom.worlds.cards import Spec
+from worldroom.worlds.cards import Spec, read_form
+from worldroom.worlds.errors import Refused
 
 _TRUSTED_POWER = 50
 _IN_PLACE_M = 0.01
@@ -65,7 +66,7 @@ class Frame(Behavior):
             note = _note_on(thing)
             scale = note.get("scale") if _is_size(note.get("scale")) else thing.get("scale")
             pinned = note.get("pinned") is True
-            self.world.edit(thing.id, {"scale": scale, "pinned": pinned, "placedBy": None})
+            self._edit(thing, {"scale": scale, "pinned": pinned, "placedBy": None})
             del card["holds"]
 
     def _snap(self, card: ActiveCard, thing: ActiveCard) -> None:
@@ -76,7 +77,7 @@ class Frame(Behavior):
             return
         low, high = thing.bounds
         axes = range(2 if thing.get("type") in _FLAT else 3)
-        factor = min(opening.scale[axis] / (high[axis] - low[axis]) for axis in axes)
+        factor = min(opening.scale[axis] / max(high[axis] - low[axis], 1e-9) for axis in axes)
         factor = 1.0 if abs(factor - 1) < 1e-3 else factor
         origin = space.scaled(space.add(low, high), -factor / 2)
         position, rotation = space.within(
@@ -95,9 +96,18 @@ class Frame(Behavior):
             "placedBy": {"card": card.id, "at": at}
             | {"scale": before.get("scale"), "pinned": before.get("pinned")},
         }
-        if not _is_at(thing, at) or any(thing.get(key) != new for key, new in changes.items()):
-            self.world.edit(thing.id, changes)
-        card["holds"] = thing.id
+        fits = _is_at(thing, at) and all(thing.get(key) == new for key, new in changes.items())
+        if fits or self._edit(thing, changes):
+            card["holds"] = thing.id
+
+    def _edit(self, thing: ActiveCard, changes: Spec) -> bool:
+        """A refusal would stop the frame for all, and anyone can drop in a card that is full."""
+        try:
+            read_form({**thing, **changes})
+        except Refused:
+            return False
+        self.world.edit(thing.id, changes)
+        return True
 
 
 def _note_on(thing: ActiveCard) -> dict[str, Any]:
