@@ -37,7 +37,7 @@ _SING_EVERY_S = (6.0, 14.0)
 _TOUR = (
     ((3, 0, 3.4), "Pick up the picture, and let it go in the frame."),
     ((-0.2, 0, 1), "The red drum runs JavaScript that can be changed while you stand here."),
-    ((-2.8, 0, -0.4), "Click a note to write on it. Like all here, it is saved in a Matrix room."),
+    ((-2.8, 0, -0.4), "Aim at a note and press R to write. It is saved in a Matrix room."),
     ((-1, 0, -3.2), "The button sends the door a message. Try either."),
     ((3, 0, -2), "Click the car to drive it."),
     ((2.8, 0, -5.6), "Walk through the portal to play Gem Rush against two bots."),
