@@ -2,7 +2,9 @@
 
 import math
 
+import numpy as np
 from browser.tab import card, person, position_in
+from playwright.async_api import expect
 
 from waiting import near, until
 
@@ -19,6 +21,7 @@ async def test_a_person_drives_a_bot_about_and_gets_out(user, enter, floor, visi
     await bot.use(car.id)
     await tab.until(lambda seen: person(seen, owner.user_id)["stance"] == "sit")
 
+    await expect(tab.page.locator("#offer-words")).to_contain_text("to steer")
     await tab.keyboard.down("KeyW")
     await tab.keyboard.down("KeyD")
     seen = await tab.until(lambda seen: seen["me"]["heading"] < -1)
@@ -35,3 +38,11 @@ async def test_a_person_drives_a_bot_about_and_gets_out(user, enter, floor, visi
     assert 1.2 < math.dist(seen["me"]["position"], bot.cards[car.id].position) < 2
     await until(lambda: near(position_in(bot, ada.user_id), seen["me"]["position"], 0.01))
     assert bot.me.stance == "sit" and bot.me.position[0] > 1
+
+    await bot.use(car.id)  # which moves it over to the wheel
+    await tab.lock_pointer()
+    await tab.keyboard.press("KeyV")
+    await tab.look_at(np.add(bot.cards[car.id].position, (0, 0.5, 0)))
+    await expect(tab.page.locator("#prompt")).to_contain_text("Get in")
+    await tab.keyboard.press("KeyR")
+    await expect(tab.page.locator("#offer-words")).to_have_text("R to get up")

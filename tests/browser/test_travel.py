@@ -5,6 +5,8 @@ import io
 
 import numpy as np
 from browser.props import GREEN, RED, block, columns_of
+from browser.tab import card
+from pictures import BLUE, picture
 from PIL import Image
 from playwright.async_api import expect
 
@@ -53,7 +55,7 @@ async def test_a_walk_through_a_portal_changes_world_and_one_put_on_you_only_off
     assert sorted(await rooms.joined_rooms(ada._session)) == sorted([home, garden])
 
 
-async def test_a_photo_shows_what_stood_before_the_lens_and_arrives_in_the_room(
+async def test_a_photo_arrives_in_the_room_and_a_picture_snaps_into_a_frame(
     hosted, visit, tmp_path
 ):
     room_id, owner, host = hosted
@@ -88,3 +90,34 @@ async def test_a_photo_shows_what_stood_before_the_lens_and_arrives_in_the_room(
     assert (tuple(row[1100]), tuple(row[340])) == (RED, GREEN)
     sky = np.asarray(photo)[480].astype(int)
     assert abs(sky[720] - sky[40]).sum() > 60, "her own head is in the middle of the picture"
+
+    (tmp_path / "blue.png").write_bytes(picture("PNG", halves=(BLUE, BLUE)))
+    await frame_a_picture(tab, host, await owner.upload_picture(tmp_path / "blue.png"))
+
+
+async def frame_a_picture(tab, host, keys):
+    """She walks right up to the frame, as people do, with the picture still at arm's length."""
+    facing_her = {"rotation": [0, -np.pi / 2, 0]}
+    loose = {"body": "dynamic", "pinned": True, "scale": [0.4, 0.3, 1], "translation": [2, 1.6, 0]}
+    await host.spawn({"prefab": "frame", "translation": [4, 0, 0]} | facing_her)
+    art = await host.spawn(keys | loose | facing_her)
+    await tab.lock_pointer()
+    await tab.look_at(art.position)
+    await tab.until(lambda seen: seen["me"]["aimed"] == art.id)
+    await tab.page.mouse.down()
+    await tab.until(lambda seen: seen["me"]["held"] == art.id)
+    await tab.hold("KeyW", till=lambda x, y, z: x > 2.8)
+    await until(lambda: host.cards[art.id].position[0] > 3.8)
+    await tab.page.mouse.up()
+    await tab.until(lambda seen: near(card(seen, art.id)["position"], (4, 1.5, 0), 0.005))
+    assert near(host.cards[art.id].spec["scale"][:2], (1.6, 1.2), 0.001)
+
+    await tab.hold("KeyS", till=lambda x, y, z: x < 2)
+
+    async def is_drawn_as_wide_as_the_opening():
+        shot = np.asarray(Image.open(io.BytesIO(await tab.page.screenshot())).convert("RGB"), int)
+        wide = (abs(shot - BLUE[:3]).max(axis=2) < 8).any(axis=0).sum()
+        per_m = len(shot) / 2 / np.tan(np.radians(30)) / (4 - (await tab.me())["camera"][0])
+        return abs(wide / per_m - 1.6) < 0.05
+
+    await until(is_drawn_as_wide_as_the_opening)

@@ -50,6 +50,8 @@ export class Hand {
   /** `aimed`, or the whole of the prefab that it is a fixed part of. */
   private whole: Thing | null = null;
   private grip: Grip | null = null;
+  /** How far ahead the middle of a carried card goes, as of the last `aim`. */
+  private carryM = CARRY_M;
   /** The host's copy of a carried card trails the hand, so it is drawn ahead by this much. */
   private lead: { thing: Thing; offset: Vector3 } | null = null;
   private cubesMade = Math.floor(Math.random() * CUBE_COLORS.length);
@@ -88,6 +90,7 @@ export class Hand {
       this.grip = null;
     }
     const { held, player, solids } = this;
+    if (held) this.carryM = this.roomFor(held, replica);
     const touches = held
       ? [{ thing: held, point: this.drawnPosition(held).clone() }]
       : touchesOn(player.sight(), REACH_M, replica, solids);
@@ -112,7 +115,7 @@ export class Hand {
       const { form, track } = grip.thing;
       const sphere = this.solids.surfaceOf(grip.thing)?.sphere;
       const room = form.flat ? FLAT_CLEARANCE_M : Math.min((sphere ?? form).radius * 0.7, 1);
-      const goal = this.spotAhead(form.camera ? CARRY_CAMERA_M : CARRY_M, room);
+      const goal = this.spotAhead(this.carryM, room);
       // It keeps the same side to its carrier. The host turns only pinned bodies so.
       const look = this.lookFor(grip.thing);
       grip.rotation.premultiply(grip.look.invert()).premultiply(look).normalize();
@@ -170,6 +173,16 @@ export class Hand {
     this.commands.send({ type: "delete", card: this.whole.card.id }, (answer) =>
       this.report(answer),
     );
+  }
+
+  /** It stays before cards with no body too, or walking up to a frame would push it through. */
+  private roomFor(held: Thing, replica: Replica): number {
+    const sight = this.player.sight();
+    const most = held.form.camera ? CARRY_CAMERA_M : CARRY_M;
+    const backing = touchesOn(sight, most, replica, this.solids).find(
+      ({ thing }) => !thing.card.spec.body && !movesWith(thing, held),
+    );
+    return backing ? Math.max(0, backing.point.distanceTo(sight.origin) - FLAT_CLEARANCE_M) : most;
   }
 
   /** A camera tilts with the view, so that it can be aimed. All else stays level. */
