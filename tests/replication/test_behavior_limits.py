@@ -4,11 +4,13 @@ import asyncio
 
 import numpy as np
 import pytest
+from mayhem import Mayhem
 
 from worldroom import Behavior, Refused, WorldroomError
 from worldroom.replication import messages
 from worldroom.testing import Simulator
 from worldroom.worlds.behaviors import director
+from worldroom.worlds.behaviors.changes import what_is_new
 
 
 def start(*kinds):
@@ -43,7 +45,13 @@ def test_slips_in_a_step_stop_that_card_and_not_the_host():
         wear(ada, "Slip", slip=slip)
     wear(ada, "Unmade")
     sim.run(1)
-    expected = ("this ndarray", "plain JSON", ": 7", "raised Cancelled", "constructor raised OSError")
+    expected = (
+        "this ndarray",
+        "plain JSON",
+        ": 7",
+        "raised Cancelled",
+        "constructor raised OSError",
+    )
     assert [sum(words in fault for fault in sim.faults) for words in expected] == [1] * 5
 
 
@@ -165,3 +173,25 @@ def test_a_card_with_no_room_for_its_note_does_not_stop_a_frame():
     small = ada.spawn(thing | {"scale": 0.2, "translation": [5, 1.5, 0]})
     sim.run(1)
     assert (sim.faults, ada.refusals, ada.spec(frame).get("holds")) == ([], [], small)
+
+
+def test_true_in_place_of_one_is_a_change_at_any_depth():
+    spec = {"a": [1], "b": {"c": [True]}, "d": [1.0]}
+    assert what_is_new(spec, {"a": [True], "b": {"c": [1]}, "d": [1]}).keys() == {"a", "b"}
+
+
+def test_scripts_hear_what_happened_while_they_and_their_cards_were_loading():
+    sim, bot, ada = start()
+    sim.leave(ada)
+    bot.define_behavior("Log", "function on(c, e) { c.seen = [...c.seen, e.type] }")
+    card = wear(bot, "Log", seen=[], body="trigger", scale=50)
+    sim.run(1)
+    bot.edit(card, seen=[])
+    sim.run(2)
+    bot = sim.restart(bot)
+    sim.run(10)
+    assert bot.spec(card)["seen"] == ["edit", "host", "arrive", "enter"]
+
+
+def test_random_cards_commands_and_faults_break_nothing_and_leave_nothing_behind():
+    assert Mayhem(30).run().sim.faults

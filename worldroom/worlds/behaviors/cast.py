@@ -22,6 +22,8 @@ class Cast:
         self.wearers: dict[str, dict[str, Role]] = {}
         """By behaviour, then by card ID."""
         self.listeners: dict[Role, None] = {}
+        self.loading: dict[Role, None] = {}
+        """Those whose script is on its way. Their events are kept for it."""
         self.steppers: dict[tuple[int, str], dict[Role, None]] = {}
         """By rank and behaviour. Those that have waited longest come first."""
         self.pending: dict[Role, None] = {}
@@ -56,9 +58,13 @@ class Cast:
         self._report(role)
 
     def tell(self, role: Role, event: CardEvent) -> None:
-        if role in self.listeners and len(role.waiting) < MAX_WAITING_EVENTS:
+        if len(role.waiting) >= MAX_WAITING_EVENTS:
+            return
+        if role in self.listeners:
             role.waiting.append(event)
             self.pending[role] = None
+        elif role in self.loading:
+            role.waiting.append(event)
 
     def set_alarm(self, card: LiveCard) -> None:
         dues = (due_s for role in self.roles.get(card.id, ()) for due_s, _ in self._timers(role))
@@ -138,11 +144,14 @@ class Cast:
             for event in events:
                 self.tell(role, event)
             self.set_alarm(role.card)
+        elif self._library.is_coming(role.name):
+            self.loading[role] = None
+            role.waiting += events
 
     def _still(self, role: Role) -> None:
         role.runner, role.fault, role.waiting = None, None, deque()
         self.restarted[role] = None
-        for group in (self.listeners, self.pending, self.stopped):
+        for group in (self.listeners, self.loading, self.pending, self.stopped):
             group.pop(role, None)
         if (alike := self.steppers.get(key := (role.rank, role.name))) is not None:
             alike.pop(role, None)

@@ -37,7 +37,7 @@ def what_is_new(spec: Spec, written: Spec) -> Spec:
                 cards.check_json({key: None})
             value = cards.checked_value(key, value)
         before = spec.get(key, GONE)
-        if before != value or (type(before) is bool) != (kind is bool):  # to Python, 1 == True
+        if before != value or _differ_in_truth(before, value):
             news[key] = value
     return news
 
@@ -46,6 +46,16 @@ def weight_of(spec: Spec) -> float:
     """The work of changing a card that has this spec."""
     size = len(msgspec.json.encode(spec))
     return size * (effort.BYTE_OF_LARGE if size > SMALL_BYTES else effort.BYTE)
+
+
+def _differ_in_truth(one: Any, other: Any) -> bool:
+    """For values that are equal to Python, to which 1 == True."""
+    if not isinstance(other, list | dict):
+        return (type(one) is bool) != (type(other) is bool)
+    if msgspec.json.encode(one) == msgspec.json.encode(other):
+        return False
+    keys = other if isinstance(other, dict) else range(len(other))
+    return any(_differ_in_truth(one[key], other[key]) for key in keys)
 
 
 def _is_vector(value: list[Any]) -> bool:

@@ -12,7 +12,7 @@ from worldroom.worlds.behaviors.active import Surroundings
 from worldroom.worlds.behaviors.authoring import Job
 from worldroom.worlds.behaviors.calls import GONE, Call, CardEvent, Fault, Role
 from worldroom.worlds.behaviors.card_world import CardWorld
-from worldroom.worlds.behaviors.cast import Cast
+from worldroom.worlds.behaviors.cast import MAX_WAITING_EVENTS, Cast
 from worldroom.worlds.behaviors.changes import SMALL_BYTES, weight_of, what_is_new
 from worldroom.worlds.behaviors.library import Library
 from worldroom.worlds.behaviors.native import NativeRunner, overrides
@@ -61,7 +61,8 @@ class Director:
         self._world = CardWorld(stage, self.cast.wearers, rng, stage.effort)
         self._hosts = hosts
         self._with_jobs: dict[Role, None] = {}
-        self._announced = False
+        self._early: list[CardEvent] | None = [CardEvent("host", from_=hosts[0], to=hosts[1])]
+        """For all, from before the first round, when the cards were still loading."""
 
     def run_round(self, time_s: float) -> None:
         cast = self.cast
@@ -69,9 +70,9 @@ class Director:
         self._library.begin_round()
         self._stage.effort.begin_round()
         cast.catch_up()
-        if not self._announced:
-            self._announced = True
-            self.tell_all(CardEvent("host", from_=self._hosts[0], to=self._hosts[1]))
+        early, self._early = self._early, None
+        for event in early or ():
+            self.tell_all(event)
         cast.ring_timers()
         self.run_events()
         for key in sorted(cast.steppers):
@@ -99,8 +100,12 @@ class Director:
             self.cast.tell(role, event)
 
     def tell_all(self, event: CardEvent) -> None:
-        for role in self.cast.listeners:
-            self.cast.tell(role, event)
+        if self._early is None:
+            self.cast.catch_up()
+            for role in (*self.cast.listeners, *self.cast.loading):
+                self.cast.tell(role, event)
+        elif len(self._early) < MAX_WAITING_EVENTS:
+            self._early.append(event)
 
     def end(self, successor: str | None) -> None:
         for _, job in self.jobs.values():

@@ -49,6 +49,10 @@ class Library:
                 self._found[name] = NativeRunner(kind, self._repertoire.guard)
         return self._found.get(name)
 
+    def is_coming(self, name: str) -> bool:
+        """Whether it is a script that has yet to be loaded."""
+        return name in self._sources and name not in self._found
+
     def names(self) -> list[str]:
         return sorted({*self._sources, *self._installed, *BEHAVIORS})
 
