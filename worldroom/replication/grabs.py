@@ -25,6 +25,8 @@ class Lease:
     """From the holder's chest, so that a card goes along with a holder who sends no hand."""
     grip: Quat
     """The card's rotation, as seen from the way that its holder faces."""
+    turned: Quat | None = None
+    """The card's rotation as the hand last gave it, which counts instead of `grip`."""
 
 
 class Grabs:
@@ -52,7 +54,7 @@ class Grabs:
         grip = space.after(space.inverse(self._facing(viewer)), rotation)
         lease = Lease(next(self._numbers), viewer, card, space.ORIGIN, grip)
         self.by_entity[card.entity] = lease
-        self.move_hand(viewer, card.entity, position)
+        self.move_hand(viewer, card.entity, position, None)
         self._note_holder(card)
         self.on_change(card, viewer, True)
         return lease.number
@@ -83,17 +85,18 @@ class Grabs:
         entities.everywhere[card.entity] = card.form.everywhere or card.entity in self.by_entity
         entities.revision[card.entity] += 1
 
-    def move_hand(self, viewer: Viewer, entity: int, position: Vec3) -> None:
+    def move_hand(self, viewer: Viewer, entity: int, position: Vec3, turned: Quat | None) -> None:
         """Ignored unless the viewer holds that entity: a pose can arrive after its release."""
         if (lease := self.by_entity.get(entity)) and lease.holder is viewer:
             chest = space.add(viewer.feet, _CHEST)
             lease.hand = space.capped(space.subtract(position, chest), REACH_M)
+            lease.turned = turned
 
     def carry_all(self) -> None:
         for lease in list(self.by_entity.values()):
             chest = space.add(lease.holder.feet, _CHEST)
             if lease.card.motion == "dynamic":
-                facing = space.after(self._facing(lease.holder), lease.grip)
+                facing = lease.turned or space.after(self._facing(lease.holder), lease.grip)
                 self._world.carry(lease.card, space.add(chest, lease.hand), facing)
             else:  # a card above it has become its carrier
                 self.reconcile(lease.card)

@@ -39,11 +39,15 @@ class Hand:
         self._grip: tuple[str, str | None, int] | None = None
         """The card, its holder and the lease."""
         self._yaw = 0.0
+        self._turned = space.UPRIGHT
+        """The card's rotation, as seen from `_yaw`."""
 
     def take(self, replica: Replica, card: SeenCard, feet: Vec3) -> None:
         """Once the view shows that the grab was granted."""
         self._grip, self.place = (card.state.id, card.state.holder, card.state.lease), None
-        self._yaw = yaw_towards(feet, replica.placement(card)[0])
+        position, rotation = replica.placement(card)
+        self._yaw = yaw_towards(feet, position)
+        self._turned = space.after(space.from_yaw(-self._yaw), rotation)
 
     def held(self, replica: Replica) -> SeenCard | None:
         card = replica.cards.get(self._grip[0]) if self._grip else None
@@ -65,4 +69,5 @@ class Hand:
         # By its longest side, so that the hand is still while the card turns in it.
         up = min(max(_HEIGHT_M, max(bulk.halves) + 0.3), _MAX_RADIUS_M)
         position = self.place or space.add(feet, (east, up, south))
-        return [(card.entity, poses.to_pose(position, space.UPRIGHT))]
+        rotation = space.after(space.from_yaw(self._yaw), self._turned)
+        return [(card.entity, poses.to_pose(position, rotation))]

@@ -283,7 +283,7 @@ class Host:
         for entity, pose in records.items():
             if viewer.seat is not None and (held := self.world.card_of.get(entity)):
                 self.life.riding.note_hold(viewer, held, now)
-            self._grabs.move_hand(viewer, entity, poses.position_of(pose))
+            self._grabs.move_hand(viewer, entity, poses.position_of(pose), poses.rotation_of(pose))
 
     def _take_stance(self, viewer: Viewer, stance: Stance) -> None:
         if viewer.entity is not None and viewer.seat is None and stance != viewer.stance:
