@@ -175,6 +175,21 @@ def test_a_card_with_no_room_for_its_note_does_not_stop_a_frame():
     assert (sim.faults, ada.refusals, ada.spec(frame).get("holds")) == ([], [], small)
 
 
+def test_a_card_that_is_made_static_in_the_hand_is_told_of_its_release():
+    class Last(Behavior):
+        def on(self, card, event):
+            card["held"] = {"grab": True, "release": False}.get(event.type, card.get("held"))
+
+    sim, _, ada = start(Last)
+    card = wear(ada, "Last", body="dynamic", translation=[0, 1, 2])
+    ada.grab(card)
+    sim.run(0.5)
+    assert ada.spec(card)["held"] is True
+    ada.edit(card, body="static")
+    sim.run(0.5)
+    assert ada.spec(card)["held"] is False
+
+
 def test_true_in_place_of_one_is_a_change_at_any_depth():
     spec = {"a": [1], "b": {"c": [True]}, "d": [1.0]}
     assert what_is_new(spec, {"a": [True], "b": {"c": [1]}, "d": [1]}).keys() == {"a", "b"}

@@ -78,8 +78,8 @@ class Grabs:
 
     def reconcile(self, card: LiveCard) -> None:
         """Call after anything that may change whether a card is or can be held."""
-        if card.motion != "dynamic":
-            self.by_entity.pop(card.entity, None)
+        if card.motion != "dynamic" and (lease := self.by_entity.pop(card.entity, None)):
+            self.on_change(card, lease.holder, False)
         self._world.hold(card, card.entity in self.by_entity)
         entities = self._world.entities
         entities.everywhere[card.entity] = card.form.everywhere or card.entity in self.by_entity
