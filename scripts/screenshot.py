@@ -1,4 +1,4 @@
-"""Makes the README's picture: enters the demo in headless Chromium and throws a few cubes.
+"""Makes the README's picture: enters the demo in headless Chromium and says hello.
 
 Needs a built viewer, and Chromium on PATH or named by WORLDROOM_CHROMIUM.
 """
@@ -23,31 +23,34 @@ PICTURE = Path(__file__).parents[1] / "docs" / "demo.jpg"
 WIDTH, HEIGHT = 1280, 720
 PATIENCE_S = 180
 
-# Pixels to the right and down from the first view, and the key. F throws and E sets down.
-CUBES = [(100, 230, "KeyF"), (-340, 60, "KeyE"), (280, 60, "KeyE"), (230, 200, "KeyF")]
-
 INSIDE = "window.worldroom?.snapshot().status === 'inside'"
 # Software rendering takes seconds for a frame, and the bots would walk on. So nothing is painted
-# until their tags are clear of each other and of one's own avatar, and then only one frame.
+# until their tags are clear of each other, less strictly as time passes, and then only one frame.
+HOLD_THE_PAINT = """
+for (const name of ["Arrays", "Elements", "ArraysInstanced", "ElementsInstanced"]) {
+  const paint = WebGL2RenderingContext.prototype[`draw${name}`];
+  WebGL2RenderingContext.prototype[`draw${name}`] = function (...call) {
+    if (window.painting) paint.apply(this, call);
+  };
+}
+"""
 FREEZE_WITH_BOTS_IN_SIGHT = """() => {
+  const startMs = performance.now();
   const inSight = () => {
-    const xs = [...document.querySelectorAll(".tag")].map((tag) => {
-      const box = tag.getBoundingClientRect();
-      return (box.left + box.right) / 2 / innerWidth;
-    });
-    const spots = [0.42, ...xs].sort((a, b) => a - b);
-    const apart = spots.slice(1).every((x, index) => x - spots[index] > 0.085);
-    return xs.length === 4 && apart && xs.every((x) => x > 0.2 && x < 0.9);
+    const boxes = [...document.querySelectorAll(".tag")]
+      .map((tag) => tag.getBoundingClientRect())
+      .filter((box) => box.width > 0)
+      .sort((a, b) => a.left - b.left);
+    const slack = (performance.now() - startMs) / 700;
+    return boxes.slice(1).every((box, index) => box.left + slack > boxes[index].right);
   };
   const nextFrame = requestAnimationFrame;
-  const gl = document.querySelector("canvas").getContext("webgl2");
-  gl.enable(gl.RASTERIZER_DISCARD);
   window.requestAnimationFrame = (draw) =>
     nextFrame(() => {
       if (window.frozen) return;
       draw();
       if (!inSight()) return;
-      gl.disable(gl.RASTERIZER_DISCARD);
+      window.painting = true;
       draw();
       window.frozen = true;
     });
@@ -84,18 +87,14 @@ def arrange(page: Page) -> None:
     page.keyboard.press("Enter")
     page.keyboard.insert_text("Hello from the plaza!")
     page.keyboard.press("Enter")
-
-    x, y = WIDTH // 2, HEIGHT // 2
-    page.mouse.move(x, y)
-    page.mouse.down()
-    for right, down, key in CUBES:
-        page.mouse.move(x + right, y + down)
-        cards = page.evaluate("worldroom.snapshot().cards.length")
-        page.keyboard.press(key)
-        wait_for(page, f"worldroom.snapshot().cards.length > {cards}")
-    page.mouse.move(x, y - 25)
-    page.mouse.up()
-    page.wait_for_timeout(3000)  # for the cubes to settle
+    page.keyboard.down("KeyS")  # until all the furniture is in view
+    wait_for(page, "worldroom.snapshot().me.position[2] > 7")
+    page.keyboard.up("KeyS")
+    page.keyboard.down("KeyW")  # which turns the body back
+    wait_for(page, "Math.abs(worldroom.snapshot().me.heading) < 0.3")
+    page.keyboard.up("KeyW")
+    wait_for(page, "worldroom.snapshot().pictures.drawn > 0")
+    page.wait_for_timeout(3000)  # for the signs to be lettered
 
 
 def main() -> None:
@@ -109,6 +108,7 @@ def main() -> None:
     with demo() as url, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
         page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
+        page.add_init_script(HOLD_THE_PAINT)
         page.goto(url.replace("#", "?quality=high#"))
         arrange(page)
         page.evaluate(FREEZE_WITH_BOTS_IN_SIGHT)

@@ -14,6 +14,7 @@ from waiting import near, next_event, until
 from worldroom import Chat
 from worldroom.matrix import rooms
 from worldroom.matrix.session import v3
+from worldroom.worlds import space
 
 
 def portal_to(room, z):
@@ -91,8 +92,27 @@ async def test_a_photo_arrives_in_the_room_and_a_picture_snaps_into_a_frame(
     sky = np.asarray(photo)[480].astype(int)
     assert abs(sky[720] - sky[40]).sum() > 60, "her own head is in the middle of the picture"
 
+    await aim_the_camera(tab, host, camera)
     (tmp_path / "blue.png").write_bytes(picture("PNG", halves=(BLUE, BLUE)))
     await frame_a_picture(tab, host, await owner.upload_picture(tmp_path / "blue.png"))
+
+
+async def aim_the_camera(tab, host, camera):
+    """It faced her, and still does once she has looked up and to the left with it."""
+    await tab.lock_pointer()
+    before = await tab.me()
+    await tab.page.mouse.down()
+    await tab.until(lambda seen: seen["me"]["held"] == camera.id)
+    await tab.turn_to(1, before["pitch"] + 0.5)
+    ahead = (-np.sin(1) * np.cos(0.5), np.sin(0.5), -np.cos(1) * np.cos(0.5))
+    await until(lambda: host.cards[camera.id].position[0] < -0.75)
+    await tab.page.mouse.up()
+
+    def back_of_it():
+        rotation = host.cards[camera.id].spec["rotation"]
+        return len(rotation) == 4 and space.rotated((0, 0, 1), rotation)
+
+    await until(lambda: back_of_it() and near(back_of_it(), ahead, 0.2))
 
 
 async def frame_a_picture(tab, host, keys):
@@ -101,7 +121,6 @@ async def frame_a_picture(tab, host, keys):
     loose = {"body": "dynamic", "pinned": True, "scale": [0.4, 0.3, 1], "translation": [2, 1.6, 0]}
     await host.spawn({"prefab": "frame", "translation": [4, 0, 0]} | facing_her)
     art = await host.spawn(keys | loose | facing_her)
-    await tab.lock_pointer()
     await tab.look_at(art.position)
     await tab.until(lambda seen: seen["me"]["aimed"] == art.id)
     await tab.page.mouse.down()
