@@ -186,7 +186,7 @@ async def test_handling_things_and_crossing_a_portal(hosted, floor, enter, join)
     await guest.asks("ray", r"Scenery, after 2 metres\.")
     guest.type("carry crate", "wait", "where")
     await guest.hears(r"You are carrying crate\.")
-    assert bot.cards[crate.id].holder == owner.user_id
+    await until(lambda: bot.cards[crate.id].holder == owner.user_id)
     await guest.asks("throw", r"Threw crate\.")
     await guest.asks("put down", "You are not carrying")
     await guest.asks('spawn Sphere {"name": "ball"}', r"Made sphere, 2\.5 metres ahead\.")

@@ -102,7 +102,7 @@ def test_a_waiting_body_can_be_edited_deleted_pulled_out_and_thrown(world):
     world.step()
     assert world.waiting == 1
     for _ in range(60):
-        world.carry(card, (6, 3, 0))
+        world.carry(card, (6, 3, 0), (0, 0, 0, 1))
         world.step()
     assert world.waiting == 0
     world.throw(card, (5, 0, 0))
@@ -114,7 +114,7 @@ def test_a_giant_stays_put_and_is_solid(world):
     spec = at(0, 20, 0, scale=[100, 2, 100])
     giant, cube = spawn(world, [spec, at(0, 23, 0)])
     world.throw(giant, (9, 0, 0))
-    world.carry(giant, (9, 0, 0))
+    world.carry(giant, (9, 0, 0), (0, 0, 0, 1))
     run(world, 5)
     assert giant.spec == spec and position(world, giant) == (0, 20, 0)
     assert cube.spec["translation"][1] == pytest.approx(21.5, abs=0.02)

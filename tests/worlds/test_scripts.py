@@ -14,6 +14,7 @@ from worldroom.worlds.behaviors import acts
 from worldroom.worlds.behaviors.calls import CardEvent
 from worldroom.worlds.behaviors.card_world import CardWorld
 from worldroom.worlds.behaviors.director import Director
+from worldroom.worlds.behaviors.effort import Effort
 from worldroom.worlds.behaviors.library import Library, Repertoire
 from worldroom.worlds.behaviors.scripts import limits
 from worldroom.worlds.ground import prepare_ground
@@ -33,6 +34,7 @@ class Bench:
         repertoire = Repertoire()
         self.sandbox = repertoire.sandbox = open_sandbox(None)
         self.world, self.library = Simulation(FLOOR), Library(repertoire)
+        self.effort = Effort(self.power)
         self.director = Director(self, self.library, Random(seed), (None, "@host:x"))
         self.time, self.acts, self.faults, self.spent = START_S, [], {}, []
         self.run()

@@ -8,11 +8,13 @@ from worldroom.worlds.cards import Spec
 from worldroom.worlds.groups import LiveCard
 from worldroom.worlds.simulation import Simulation
 
-SAVE_AFTER_S = 1.0
+SAVE_AFTER_S = 0.9
 TOLD_PER_ROUND = 10
 """Each costs every viewer its whole spec."""
-_SAVED_PER_ROUND = 50
-"""And a twentieth of those that wait."""
+_SAVE_EVERY_S = 0.22
+"""Each time costs the journal a synchronous write, however few cards it holds."""
+_SAVED_AT_ONCE = 50
+"""And a quarter of those that wait."""
 _LOOKS_PER_TELLING = 20
 _T = TypeVar("_T")
 
@@ -27,6 +29,7 @@ class Backlog:
         then. With each: its spec at the last look, and the looks since it was told."""
         self._world = world
         self._saves = saves
+        self._save_at = 0.0
 
     def step(self, changed: list[LiveCard], now: float) -> None:
         """`changed` are further cards that are neither saved nor told."""
@@ -34,8 +37,9 @@ class Backlog:
         if changed:
             unsaved.update([(card, now) for card in changed if card not in unsaved])
             self.untold.update(dict.fromkeys(changed))
-        if unsaved:
-            oldest = islice(unsaved.items(), _SAVED_PER_ROUND + len(unsaved) // 20)
+        if unsaved and now >= self._save_at:
+            self._save_at = now + _SAVE_EVERY_S
+            oldest = islice(unsaved.items(), _SAVED_AT_ONCE + len(unsaved) // 4)
             self.save([card for card, since in oldest if now - since >= SAVE_AFTER_S])
         for card, (spec, looks) in self._take(self.moving):
             if (looks and spec is card.spec) or looks >= _LOOKS_PER_TELLING:
