@@ -16,6 +16,7 @@ demo: viewer
 test:
 	PYTHON=$(PYTHON) scripts/system-packages.sh venv  # alone, as only one apt can run at a time
 	$(MAKE) --jobs=3 --output-sync test-tools lint viewer
+	$(BIN)/python -m compileall -q worldroom  # or each command that a test runs may compile it anew
 	$(WITH_NODE) WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/pytest $(WORKERS) $(ARGS)
 
 lint: lint-python lint-viewer

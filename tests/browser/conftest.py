@@ -54,29 +54,57 @@ def chromium_flags():
     return []
 
 
-@pytest.fixture
-async def browse(chromium_flags):
-    """`await browse(url)` opens a `Tab`. A page's error or CSP violation fails the test."""
+@pytest.fixture(scope="session")
+async def launch():
+    """`await launch(flags)` starts a Chromium."""
     executable = os.environ.get("WORLDROOM_CHROMIUM") or shutil.which("chromium")
     assert executable, "Install Chromium, or set WORLDROOM_CHROMIUM to its path."
-    errors = []
     async with async_playwright() as playwright:
-        flags = CHROMIUM_FLAGS + chromium_flags
-        browser = await playwright.chromium.launch(executable_path=executable, args=flags)
+        yield lambda flags: playwright.chromium.launch(
+            executable_path=executable, args=CHROMIUM_FLAGS + flags
+        )
 
-        async def browse(url, *, prepare=None, script=None, paint=False):
-            page = await browser.new_page(viewport=VIEWPORT)
-            page.on("pageerror", lambda error: errors.append(error.stack or error.message))
-            await page.add_init_script(REPORT_VIOLATIONS + SLOW_DISPLAY + (script or ""))
-            if not paint:
-                await page.add_init_script(NO_PAINT)
-            if prepare:
-                await prepare(page)
-            await page.goto(url)
-            return Tab(page)
 
-        yield browse
-        await browser.close()
+@pytest.fixture(scope="session")
+async def shared_chromium(launch):
+    async with await launch([]) as browser:
+        yield browser
+
+
+@pytest.fixture
+async def chromium(shared_chromium, launch, chromium_flags):
+    if not chromium_flags:
+        yield shared_chromium
+        return
+    async with await launch(chromium_flags) as browser:
+        yield browser
+
+
+@pytest.fixture
+async def browse(chromium):
+    """`await browse(url)` opens a `Tab` in a fresh profile, or in that of the tab `beside`.
+
+    Other options are those of Playwright's `new_context`. A page's error or CSP violation fails
+    the test.
+    """
+    errors, profiles = [], []
+
+    async def browse(url, *, prepare=None, script=None, paint=False, beside=None, **options):
+        if not beside:
+            profiles.append(await chromium.new_context(**{"viewport": VIEWPORT} | options))
+        page = await (beside.page.context if beside else profiles[-1]).new_page()
+        page.on("pageerror", lambda error: errors.append(error.stack or error.message))
+        await page.add_init_script(REPORT_VIOLATIONS + SLOW_DISPLAY + (script or ""))
+        if not paint:
+            await page.add_init_script(NO_PAINT)
+        if prepare:
+            await prepare(page)
+        await page.goto(url)
+        return Tab(page)
+
+    yield browse
+    for profile in profiles:
+        await profile.close()
     assert errors == []
 
 

@@ -19,6 +19,9 @@ _PACKED_POSE = [6, 7, 8, 2, 3, 4, 5]
 _NOT_FIXED = rapier.QueryFilter.exclude_fixed()
 _NOT_PEOPLE = rapier.QueryFilter().exclude_sensors()
 _CONTACTS = rapier.ActiveEvents.COLLISION_EVENTS
+_STEPS_AFTER_CHANGE = 2
+"""One carries a change out. The next brings a kinematic body's speed back to nothing."""
+_NO_POSES = np.empty((0, len(_PACKED_POSE)))
 
 
 class Hit(NamedTuple):
@@ -46,6 +49,8 @@ class Physics:
         """Rapier's bodies are live views, and keeping them saves a third of reading the poses."""
         self._ground = self._world.add_collider(rapier.Collider.new(mesh).friction(0.8))
         self._queries_stale = True
+        self._steps_owed = _STEPS_AFTER_CHANGE
+        """Rapier's step costs something for each sleeping body, so a still world takes none."""
         self.feeling: set[int] = set()
         """The entities whose contacts are reported, from when they are next added."""
         self._contacts = rapier.ChannelEventCollector()
@@ -55,6 +60,7 @@ class Physics:
         self._world.remove_collider(self._ground)
         self._ground = self._world.add_collider(rapier.Collider.new(mesh).friction(0.8))
         self._world.wake_up_all()
+        self._steps_owed = _STEPS_AFTER_CHANGE
         self._queries_stale = True
 
     def add(self, entity: int, body: Body, position: Vec3, rotation: Quat) -> None:
@@ -90,9 +96,10 @@ class Physics:
         if (handle := self._handles.pop(entity, None)) is not None:
             self._dynamic.pop(handle, None)
             self._world.remove_body(handle)
+            self._steps_owed = _STEPS_AFTER_CHANGE
 
     def set_fixed(self, entity: int, fixed: bool) -> None:
-        body, kinds = self._body(entity), rapier.RigidBodyType
+        body, kinds = self._to_change(entity), rapier.RigidBodyType
         body.body_type = kinds.FIXED if fixed else kinds.DYNAMIC
         if fixed:
             self._dynamic.pop(self._handles[entity], None)
@@ -101,13 +108,13 @@ class Physics:
 
     def teleport(self, entity: int, placement: Placement) -> None:
         if entity in self._handles:
-            self._body(entity).position = rapier.Isometry3(*placement)
+            self._to_change(entity).position = rapier.Isometry3(*placement)
             self._queries_stale = True
 
     def glide(self, entity: int, placement: Placement) -> None:
         """Moves a kinematic body during the next step, with whatever is on it or in its way."""
         if entity in self._handles:
-            self._body(entity).set_next_kinematic_position(placement)
+            self._to_change(entity).set_next_kinematic_position(placement)
 
     def count_in(self, box: tuple[Vec3, Vec3], min_length_m: float, enough: int) -> int:
         """How many bodies of some length have bounds that reach into a box, up to `enough`."""
@@ -144,14 +151,14 @@ class Physics:
         return self._body(entity).linvel.to_tuple()
 
     def launch(self, entity: int, velocity: Vec3) -> None:
-        body = self._body(entity)
+        body = self._to_change(entity)
         body.gravity_scale = 1.0
         body.linvel = rapier.Vec3(*velocity)
         body.wake_up()
 
     def carry(self, entity: int, velocity: Vec3, spin: Vec3 | None) -> None:
         """Move a body as a hand would: weightless until `launch`, but still colliding."""
-        body = self._body(entity)
+        body = self._to_change(entity)
         body.gravity_scale = 0.0
         body.linvel = rapier.Vec3(*velocity)
         body.angvel = body.angvel * 0.8 if spin is None else rapier.Vec3(*spin)
@@ -159,9 +166,12 @@ class Physics:
 
     def step(self) -> tuple[list[int], NDArray[np.float64]]:
         """Advances one tick. Gives the bodies that are awake, and a row of seven for each pose."""
+        if not self._steps_owed:
+            return [], _NO_POSES
         self._world.step()
         self._queries_stale = False
         awake = list(filter(None, map(self._dynamic.get, self._world.active_bodies())))
+        self._steps_owed = _STEPS_AFTER_CHANGE if awake else self._steps_owed - 1
         # Rapier has no bulk read, and this costs a third of asking for each vector as a tuple.
         packed = b"".join([body.position.to_bytes() for _, body in awake])
         rows = np.frombuffer(packed, "<f4").reshape(-1, _PACKED_POSE_WORDS)
@@ -216,7 +226,12 @@ class Physics:
             builder.user_data(entity), [*colliders]
         )
         self._queries_stale = True
+        self._steps_owed = _STEPS_AFTER_CHANGE
         return handle
+
+    def _to_change(self, entity: int) -> rapier.RigidBody:
+        self._steps_owed = _STEPS_AFTER_CHANGE
+        return self._body(entity)
 
     def _body(self, entity: int) -> rapier.RigidBody:
         return self._world.rigid_bodies[self._handles[entity]]
