@@ -1,13 +1,18 @@
+import json
 import os
 import shutil
 import subprocess
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
+from aiohttp import web
 from browser.tab import PATIENCE_S, VIEWPORT, Tab
 from playwright.async_api import async_playwright, expect
 
 from studio import CHROMIUM_FLAGS
+from worldroom.hosting.web import listening_socket, serving
+from worldroom.matrix.login import password_login
 
 VIEWER = Path(__file__).parents[2] / "viewer"
 
@@ -119,3 +124,43 @@ def visit(user, serve, browse):
         return ada, tab
 
     return visit
+
+
+@pytest.fixture
+async def site(stack):
+    """The URL of the viewer with no login of its own, as `worldroom host` serves it."""
+    listener = stack.enter_context(listening_socket("127.0.0.1", 0))
+    return await stack.enter_async_context(serving(web.Application(), listener))
+
+
+@pytest.fixture
+def logged_in(site, browse, stored_login):
+    """`await logged_in(client, room_id)` is a tab of the site, on a new device of that account.
+
+    With no room it is the lobby.
+    """
+
+    async def logged_in(client, room=None, *, script="", **options):
+        address = f"{site}/#/world/{quote(room, safe='')}" if room else f"{site}/"
+        return await browse(address, script=await stored_login(client) + script, **options)
+
+    return logged_in
+
+
+@pytest.fixture
+def stored_login(homeserver):
+    """`await stored_login(client)` is a script that gives a profile a login, the first time."""
+
+    async def stored_login(client):
+        name = client.user_id[1:].partition(":")[0]
+        login = await password_login(homeserver.url, name, homeserver._synapse.password(name))
+        keys = ("homeserver", "user_id", "device_id", "access_token")
+        stored = json.dumps({"version": 1} | {key: getattr(login, key) for key in keys})
+        return f"""
+        if (location.protocol === "http:" && !localStorage.seeded) {{
+          localStorage.seeded = true;
+          localStorage["worldroom.login"] = {json.dumps(stored)};
+        }}
+        """
+
+    return stored_login

@@ -59,6 +59,8 @@ export function snapshotOf(viewer: Viewer) {
     models: picture.cards.report,
     ...picture.cards.looks,
     viewfinders: picture.lenses.live,
+    editor: viewer.building.report,
+    still: viewer.still.report,
     drawing: picture.stage.usage,
   };
 }

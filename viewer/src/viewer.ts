@@ -4,7 +4,9 @@ import type { Object3D } from "three";
 import { Voice } from "./audio/voice";
 import { Picture } from "./drawing/picture";
 import type { Stage } from "./drawing/stage";
+import { Building } from "./editor/building";
 import { reasonOf } from "./errors";
+import { Hospitality } from "./guests/hospitality";
 import { MatrixExchange } from "./link/exchange";
 import { Follower } from "./link/follower";
 import type { LinkOwner } from "./link/link";
@@ -18,6 +20,7 @@ import type {
 } from "./matrix/connection";
 import { Room } from "./matrix/room";
 import { Soundscape } from "./sound/soundscape";
+import { StillWorld } from "./still/still";
 import { Portals } from "./travel/portals";
 import { Chat } from "./ui/chat";
 import { type Action, Controls } from "./ui/controls";
@@ -55,7 +58,7 @@ export class Viewer implements MatrixListener {
   /** In a row. A move to an upgraded room costs one. */
   private losses = 0;
   private homeserverProblem: string | null = null;
-  private readonly controls: Controls;
+  readonly controls: Controls;
   private readonly chatPanel: Chat;
   readonly voicePanel: VoicePanel;
   private readonly roster: Roster;
@@ -65,10 +68,13 @@ export class Viewer implements MatrixListener {
   private readonly sheet: Sheet;
   private readonly portals: Portals;
   private readonly photos: Photos;
+  readonly building: Building;
+  readonly hospitality: Hospitality;
+  readonly still: StillWorld;
 
   constructor(
-    private readonly matrix: MatrixConnection,
-    canvas: HTMLCanvasElement,
+    readonly matrix: MatrixConnection,
+    readonly canvas: HTMLCanvasElement,
     stage: Stage,
     defaultAvatar: Object3D,
   ) {
@@ -115,6 +121,9 @@ export class Viewer implements MatrixListener {
       talk: (held) => this.voicePanel.pushToTalk(held),
       look: (right, up) => this.world.player.look(right, up),
     });
+    this.building = new Building(this);
+    this.hospitality = new Hospitality(this);
+    this.still = new StillWorld(this);
   }
 
   start(): void {
@@ -135,8 +144,11 @@ export class Viewer implements MatrixListener {
     this.follower?.poll();
     const standing = this.follower?.standing ?? null;
     if (standing?.phase !== "switching") this.world.dropOldView();
+    this.still.tick(nowMs);
     this.world.advance(nowMs);
     this.world.sendPoses();
+    this.building.tick(nowMs);
+    this.hospitality.tick();
     this.using.tick(nowMs);
     this.portals.tick();
     this.photos.tick();
@@ -145,7 +157,7 @@ export class Viewer implements MatrixListener {
     this.voicePanel.update(this.present, standing?.phase === "inside");
     const { me, people, blocked } = this;
     this.roster.update(this.room, { me, people, blocked, standing });
-    this.status = this.describe();
+    this.status = this.still.amend(this.describe());
     showStatus(this.status);
   }
 
@@ -154,6 +166,7 @@ export class Viewer implements MatrixListener {
     world.advance(nowMs);
     const people = world.live ? this.people : [];
     const loudnessOf = (visit: string) => this.voicePanel.loudnessOf(visit, nowMs);
+    this.building.frame(nowMs);
     picture.draw(nowMs, room, { myVisit: this.visit, people, loudnessOf });
     const { crowd, stage } = picture;
     this.tags.update(people, crowd.figures, voice.speaking, room, stage.camera, world.solids);
@@ -304,6 +317,7 @@ export class Viewer implements MatrixListener {
     const { kind, card, name, text, line } = notice;
     const owner = notice.owner ?? this.world.replica.thing(card)?.card.owner ?? null;
     if (owner !== null && this.blocked.has(owner)) return;
+    this.building.notice(notice);
     if (kind === "travel") this.portals.hear(notice);
     if (kind === "said") this.chatPanel.addFromCard("card", owner, name, text);
     if (kind === "fault") {

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import secrets
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from aiohttp import WSCloseCode, WSMsgType, web
@@ -14,6 +14,7 @@ from worldroom.client.background import in_background
 from worldroom.client.watch import RoomWatch, Update
 from worldroom.hosting.lending import Lending
 from worldroom.matrix import rooms
+from worldroom.matrix.session import v3
 from worldroom.matrix.signalling import send_signal
 from worldroom.matrix.state import StateEvent
 from worldroom.replication.messages import Count, Name, Sentence, new_visit
@@ -58,7 +59,14 @@ class _Travel(msgspec.Struct, tag="travel"):
     room: Sentence
 
 
-_Request = _Signal | _Say | _IceServers | _SetIgnored | _LookUp | _Travel
+class _Expel(msgspec.Struct, tag="expel"):
+    id: Count
+    user_id: Name
+    how: Literal["kick", "ban"]
+    reason: Sentence
+
+
+_Request = _Signal | _Say | _IceServers | _SetIgnored | _LookUp | _Travel | _Expel
 _REQUESTS: msgspec.json.Decoder[_Request] = msgspec.json.Decoder(_Request)
 
 
@@ -190,6 +198,10 @@ class Page:
             case _Say():
                 async with self._chat_order:
                     await rooms.say(session, state.room_id, request.text)
+            case _Expel():
+                reason = {"reason": request.reason} if request.reason else {}
+                path = v3("rooms", state.room_id, request.how)
+                await session.request("POST", path, {"user_id": request.user_id} | reason)
             case _SetIgnored():
                 if not self._has_been_here(request.user_id):
                     raise Refused("A page may block only people who have been in its room.")

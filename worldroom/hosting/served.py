@@ -16,6 +16,7 @@ from worldroom.hosting.web import serving
 from worldroom.matrix.photos import MAX_PHOTO_BYTES, post_photo
 from worldroom.replication.allowance import Allowance
 from worldroom.worlds.errors import WorldroomError
+from worldroom.worlds.gltf import MAX_MODEL_BYTES
 
 MAX_PAGES = 16
 MAX_MESSAGE_BYTES = 256 * 1024
@@ -37,6 +38,7 @@ async def serve_page(
     served = _Served(account, lending)
     app = web.Application(client_max_size=MAX_PHOTO_BYTES)
     app.router.add_post("/photo", served.photo)
+    app.router.add_post("/upload", served.upload)
     app.router.add_get("/socket", served.socket)
     app.router.add_get("/media/{server}/{media_id}", served.media)
     app.on_shutdown.append(served.close_pages)
@@ -119,6 +121,16 @@ class _Served:
         except WorldroomError as error:
             raise web.HTTPUnprocessableEntity(text=str(error)) from None
         return web.Response(status=204)
+
+    async def upload(self, request: web.Request) -> web.Response:
+        self._check_token(request.headers.get("Authorization", "").removeprefix("Bearer "))
+        data = await request.clone(client_max_size=MAX_MODEL_BYTES).read()
+        name = request.query.get("name", "file")
+        try:
+            url = await self._account.assets.upload(name, data, request.content_type)
+        except WorldroomError as error:
+            raise web.HTTPUnprocessableEntity(text=str(error)) from None
+        return web.Response(text=url)
 
     async def close_pages(self, _: web.Application) -> None:
         for page in list(self._pages):

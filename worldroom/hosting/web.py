@@ -17,7 +17,8 @@ VIEWER_FOLDER = Path(__file__).parent / "static"
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; "
-        "img-src 'self' blob: data:; connect-src 'self' blob: data:; base-uri 'none'; "
+        "img-src 'self' blob: data:; connect-src 'self' blob: data: http://127.0.0.1:*; "
+        "base-uri 'none'; "
         "media-src blob:; form-action 'none'; frame-ancestors 'none'"
     ),
     "X-Content-Type-Options": "nosniff",

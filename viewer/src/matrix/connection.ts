@@ -22,8 +22,23 @@ export interface Identity extends Peer {
   roomId: string;
 }
 
-/** `refused` means that the other end is there, but does not let this page in. */
-export type Loss = "unreachable" | "refused";
+/** What the user can do about an obstacle, as a button. */
+export interface WayOn {
+  label: string;
+  go(): void;
+}
+
+/** Why there is no visit, in the connection's own words. */
+export interface Obstacle {
+  /** Stable, for scripts. */
+  code: string;
+  title: string;
+  detail: string;
+  way?: WayOn;
+}
+
+/** Of a serving process, `refused` means that it is there, but does not let this page in. */
+export type Loss = "unreachable" | "refused" | Obstacle;
 
 /** A world that one could go to. */
 export interface Destination {
@@ -41,7 +56,7 @@ export interface MatrixListener {
   ready(me: Identity, state: StateEvent[]): void;
   /** Whether every call must go through a TURN server. Comes before each `ready`. */
   relayOnly(demanded: boolean): void;
-  /** Ends the visit, if there is one. The connection keeps trying by itself. */
+  /** Ends the visit, if there is one. The connection keeps trying where that may help. */
   lost(loss: Loss): void;
   state(events: StateEvent[]): void;
   chat(sender: string, text: string): void;
@@ -73,6 +88,9 @@ export type Media = Pick<MatrixConnection, "download">;
 
 /** Promises reject with an `Error` whose message is fit to show. */
 export interface MatrixConnection {
+  readonly kind: "served" | "guest" | "direct" | "widget";
+  /** Out of the world: to the lobby, or out of a widget's frame. */
+  readonly exit?: WayOn;
   start(listener: MatrixListener): void;
   signal(userId: string, deviceId: string, type: string, content: Json): Promise<void>;
   say(text: string): Promise<void>;
@@ -89,6 +107,12 @@ export interface MatrixConnection {
   travel(room: string): Promise<void>;
   /** Posts an `m.image` to the room. The sizes are in pixels. */
   postPhoto(jpeg: Blob, width: number, height: number): Promise<void>;
+  /** Gives the file's `mxc://` URL. Its media type is the blob's. */
+  upload(file: Blob, name: string): Promise<string>;
+  /** Puts someone out of the room. */
+  expel(userId: string, how: "kick" | "ban", reason: string): Promise<void>;
+  /** Writes one state event of the room. A served page may write only some types. */
+  writeState(type: string, key: string, content: Json): Promise<void>;
   /** Fetches nothing but `mxc://` URLs. */
   download(url: string, options: Download): Promise<ArrayBuffer>;
 }

@@ -1,15 +1,14 @@
 /** Matrix through the process that served this page, which lends its login for a world's room. */
 
 import { isObject, type Json } from "../wire/json";
-import {
-  type Destination,
-  type Download,
-  type MatrixConnection,
-  type MatrixListener,
-  type StateEvent,
-  tooLarge,
-  Unfit,
+import type {
+  Destination,
+  Download,
+  MatrixConnection,
+  MatrixListener,
+  StateEvent,
 } from "./connection";
+import { mxcParts, readBody } from "./downloads";
 
 const FIRST_RETRY_MS = 500;
 const LAST_RETRY_MS = 5000;
@@ -19,8 +18,6 @@ const TRAVEL_TIMEOUT_MS = 240_000;
 /** Further requests fail at once. */
 const MAX_REQUESTS = 256;
 const NOT_CONNECTED = "worldroom is not connected to this page";
-/** Neither part can be `..`, so the path stays under `media/`. */
-const MXC = /^mxc:\/\/([A-Za-z0-9[][A-Za-z0-9.:\]-]*)\/([\w-]+)$/;
 
 /** The serving process wrote this page too, so only what it relays from others is checked. */
 type Incoming =
@@ -49,6 +46,7 @@ export function tokenIn(fragment: string): string | null {
 }
 
 export class ServedConnection implements MatrixConnection {
+  readonly kind = "served";
   private socket: WebSocket | null = null;
   private retryMs = FIRST_RETRY_MS;
   private nextId = 1;
@@ -116,22 +114,26 @@ export class ServedConnection implements MatrixConnection {
 
   /** The serving process reads the sizes from the file. */
   async postPhoto(jpeg: Blob): Promise<void> {
-    const response = await fetch(`photo?${new URLSearchParams({ visit: this.visit })}`, {
-      method: "POST",
-      headers: { Authorization: `Bearer ${this.token}` },
-      body: jpeg,
-    }).catch(() => {
-      throw new Error(NOT_CONNECTED);
-    });
-    if (!response.ok) throw new Error((await response.text()).trim());
+    await this.post("photo", {}, jpeg);
+  }
+
+  upload(file: Blob, name: string): Promise<string> {
+    return this.post("upload", { name }, file);
+  }
+
+  async expel(userId: string, how: "kick" | "ban", reason: string): Promise<void> {
+    await this.request("expel", { user_id: userId, how, reason });
+  }
+
+  async writeState(type: string, key: string, content: Json): Promise<void> {
+    await this.request("write_state", { event_type: type, state_key: key, content });
   }
 
   async download(url: string, options: Download): Promise<ArrayBuffer> {
-    const parts = MXC.exec(url);
-    if (!parts) throw new Unfit("its address is not an mxc:// URL");
+    const path = mxcParts(url).join("/");
     this.downloads.set(options, url);
     try {
-      const response = await fetch(`media/${parts[1]}/${parts[2]}`, {
+      const response = await fetch(`media/${path}`, {
         headers: { Authorization: `Bearer ${this.token}` },
         signal: options.abort,
         cache: "no-store",
@@ -141,6 +143,22 @@ export class ServedConnection implements MatrixConnection {
     } finally {
       this.downloads.delete(options);
     }
+  }
+
+  private async post(path: string, query: Record<string, string>, body: Blob): Promise<string> {
+    const response = await fetch(
+      `${path}?${new URLSearchParams({ ...query, visit: this.visit })}`,
+      {
+        method: "POST",
+        headers: { Authorization: `Bearer ${this.token}` },
+        body,
+      },
+    ).catch(() => {
+      throw new Error(NOT_CONNECTED);
+    });
+    const answer = (await response.text()).trim();
+    if (!response.ok) throw new Error(answer);
+    return answer;
   }
 
   /** The address keeps the world, so that each tab reloads into its own. */
@@ -224,22 +242,4 @@ function pageIsServed(): Promise<boolean> {
     (response) => response.ok,
     () => false,
   );
-}
-
-function readBody(response: Response, options: Download): Promise<ArrayBuffer> {
-  const total = Number(response.headers.get("Content-Length")) || null;
-  let done = 0;
-  let over = false;
-  const counter = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, output) {
-      done += chunk.length;
-      over = Math.max(done, total ?? 0) > options.maxBytes;
-      if (over) return output.error();
-      options.progress?.(done, total);
-      output.enqueue(chunk);
-    },
-  });
-  return new Response(response.body?.pipeThrough(counter)).arrayBuffer().catch(() => {
-    throw over ? tooLarge(options.maxBytes) : new Error("the download broke off");
-  });
 }

@@ -69,6 +69,8 @@ export class Controls {
   private readonly down = new Set<string>();
   /** Pressed since the last step. A tap shorter than a step still counts for one. */
   private readonly tapped = new Set<string>();
+  /** While set, the canvas's clicks are a tool's: none grabs, uses or takes the pointer. */
+  lent = false;
   private dragging: { x: number; y: number } | null = null;
 
   constructor(
@@ -114,7 +116,7 @@ export class Controls {
     if (target.matches(WIDGETS)) {
       if (event.key === "Escape" && !target.closest("[popover]")) leaveWidget();
       if (WIDGET_KEYS.test(event.code)) return;
-    } else if (target.closest("input, select")) return;
+    } else if (target.closest("input, select, textarea, [data-own-keys]")) return;
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.code === TALK_KEY && !event.repeat) this.listener.talk(true);
     const action = ACTIONS[event.code];
@@ -128,7 +130,7 @@ export class Controls {
   }
 
   private onMouseDown(event: MouseEvent): void {
-    if (event.button !== 0) return;
+    if (event.button !== 0 || this.lent) return;
     this.dragging = { x: event.clientX, y: event.clientY };
     this.listener.catchUp();
     this.listener.act("grab");

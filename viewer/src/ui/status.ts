@@ -2,7 +2,7 @@
 
 import type { Progress } from "../drawing/scenery";
 import type { Standing } from "../link/follower";
-import type { Loss } from "../matrix/connection";
+import type { Loss, WayOn } from "../matrix/connection";
 import { PROTOCOL_VERSION } from "../wire/messages";
 import { byId, setText } from "./dom";
 
@@ -16,6 +16,7 @@ export interface Status {
   detail?: string;
   /** To be typed in a terminal. */
   command?: string;
+  way?: WayOn;
   progress?: Progress;
   /** The world is in play, so the words keep to a corner. */
   aside?: boolean;
@@ -111,6 +112,7 @@ export function describe(now: Situation): Status {
 }
 
 function describeLoss(loss: Loss, room: string): Status {
+  if (typeof loss === "object") return { ...loss, tone: "bad" };
   const command = `worldroom join ${room}`;
   if (loss === "refused") {
     const detail = "Its link is out of date, or too many tabs are open. For a new link, run:";
@@ -182,12 +184,17 @@ export function sentence(words: string): string {
 }
 
 /** A card in the middle of the page, which shrinks to a corner once inside. */
-export function showStatus({ code, tone, title, detail, command, progress, aside }: Status): void {
+export function showStatus(status: Status): void {
+  const { code, tone, title, detail, command, way, progress, aside } = status;
   document.body.classList.toggle("inside", aside === true);
   Object.assign(document.body.dataset, { status: code, tone });
   setText(byId("status-title"), title);
   setText(byId("status-detail"), detail ?? "");
   setText(byId("status-command"), command ?? "");
+  const button = byId("status-way");
+  setText(button, way?.label ?? "");
+  button.hidden = !way;
+  button.onclick = way ? () => way.go() : null;
 
   const bar = byId<HTMLProgressElement>("progress");
   bar.hidden = !progress;

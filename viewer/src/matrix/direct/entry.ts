@@ -1,0 +1,8 @@
+import { obtainLogin } from "../../login/entry";
+import type { MatrixConnection } from "../connection";
+
+/** The connection to the world in the page's address. Null if the page shows something else. */
+export async function directly(): Promise<MatrixConnection | null> {
+  await obtainLogin();
+  return null;
+}

@@ -1,0 +1,45 @@
+/** What only one tab of a device may do: sync, and keep its keys. The others ask that tab. */
+
+import type { Json } from "../../wire/json";
+import type { Signal, StateEvent } from "../connection";
+
+/** A room that the account has joined, or is invited to. */
+export interface RoomSummary {
+  roomId: string;
+  /** As other clients would show it. */
+  name: string;
+  /** Null once joined. */
+  inviter: string | null;
+  isWorld: boolean;
+  /** For a joined world, what `Room` needs to find its scene, preview and hosts. */
+  state: StateEvent[];
+}
+
+export type News =
+  | { kind: "state"; roomId: string; events: StateEvent[] }
+  | { kind: "chat"; roomId: string; sender: string; text: string }
+  /** From an encrypted room, only if it came by Olm from the device that it names. */
+  | { kind: "signal"; roomId: string; signal: Signal }
+  | { kind: "ignored"; userIds: string[] }
+  /** `rooms` would answer differently now. */
+  | { kind: "rooms" }
+  /** News may have been missed, so room state must be read again. */
+  | { kind: "gap" }
+  /** Why sync is failing, or null once it works. */
+  | { kind: "problem"; problem: string | null };
+
+export interface Inbox {
+  /** Returns what stops the listening. */
+  listen(listener: (news: News) => void): () => void;
+  rooms(): Promise<RoomSummary[]>;
+  /** `deviceId` may be `*`. Encrypted if the room is. */
+  signal(
+    roomId: string,
+    userId: string,
+    deviceId: string,
+    type: string,
+    content: Json,
+  ): Promise<void>;
+  /** Sends an `m.room.message`, encrypted if the room is. */
+  post(roomId: string, content: Json): Promise<void>;
+}

@@ -1,0 +1,16 @@
+/** A whole page in place of the world: the login form, the lobby. */
+
+import { type ComponentChild, render } from "preact";
+import { publish } from "../../hooks";
+
+/** `code` is the status that scripts see. Returns what takes the screen away again. */
+export function showScreen(code: string, content: ComponentChild): () => void {
+  const screen = Object.assign(document.createElement("main"), { className: "screen" });
+  document.body.dataset.status = code;
+  publish({ snapshot: () => ({ status: code }) });
+  render(content, document.body.appendChild(screen));
+  return () => {
+    render(null, screen);
+    screen.remove();
+  };
+}
