@@ -8,6 +8,7 @@ from worldroom.cli import output
 from worldroom.cli.running import Json, run, stored_account
 from worldroom.client.installed import installing
 from worldroom.hosting.bot import Bot
+from worldroom.hosting.public_url import read_public_url
 from worldroom.hosting.web import listening_socket
 
 
@@ -22,15 +23,27 @@ def _check_listen(_: object, listen: str) -> None:
     _split(listen)
 
 
+def _check_public_url(_: object, public_url: str | None) -> None:
+    if public_url is not None:
+        read_public_url(public_url)
+
+
 def command(
     *room: Annotated[str, Parameter(help="Room IDs, aliases or links. By default, all joined.")],
     listen: Annotated[
         str,
         Parameter(
-            help="HOST:PORT for /healthz and /readyz. Port 0 picks a free one.",
+            help="HOST:PORT of its web server. Port 0 picks a free one.",
             validator=_check_listen,
         ),
     ] = "127.0.0.1:0",
+    public_url: Annotated[
+        str | None,
+        Parameter(
+            help="How browsers reach that server from outside. By default, where it listens.",
+            validator=_check_public_url,
+        ),
+    ] = None,
     behaviors: Annotated[
         tuple[Path, ...],
         Parameter(
@@ -43,12 +56,12 @@ def command(
     async def work() -> None:
         with listening_socket(*_split(listen)) as listener:
             async with installing(behaviors) as installed, stored_account() as account:
-                bot = Bot(account, installed)
+                bot = Bot(account, installed, read_public_url(public_url) if public_url else "")
                 async with bot.running(list(room), listener):
                     worlds = bot.worlds
                     output.report(
                         json,
-                        {"url": bot.url, "worlds": worlds},
+                        {"url": bot.url, "public_url": bot.public_url, "worlds": worlds},
                         *(f"Serving {room_id}" for room_id in worlds),
                         f"Ready; see {bot.url}/readyz. Press Ctrl-C to stop.",
                     )

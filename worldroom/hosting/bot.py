@@ -25,8 +25,10 @@ log = logging.getLogger(__name__)
 
 
 class Bot:
-    def __init__(self, account: Account, installed: Installed) -> None:
+    def __init__(self, account: Account, installed: Installed, public_url: str = "") -> None:
         self.url = ""
+        self.public_url = public_url
+        """How it is reached from outside, with no trailing slash. By default `url`."""
         self._account = account
         self._installed = installed
         self._stays: dict[str, Stay] = {}
@@ -52,6 +54,7 @@ class Bot:
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/readyz", self._readiness)
         async with serving(app, listener) as self.url:
+            self.public_url = self.public_url or self.url
             room_ids = await self._find_worlds(named)
             self._untried = set(room_ids)
             if not room_ids:

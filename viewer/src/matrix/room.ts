@@ -1,5 +1,6 @@
 /** What a room's state says: who is there, who has power, and who may be hosting. */
 
+import { BOT_ADDRESS, GUEST_BAN, GUEST_LINK, readGuest } from "../guests/ids";
 import { type Json, objectOrEmpty } from "../wire/json";
 import type { StateEvent } from "./connection";
 
@@ -7,6 +8,22 @@ const TRUSTED_POWER = 50;
 const MAX_LISTED_HOSTS = 32;
 const CLAIMS_OF_EACH_KIND = 4;
 const MAX_NAME_LENGTH = 64;
+const DEFAULT_RIGHTS = { spawn: 0, grab: 0, edit_all: 50, fly: 50, stage: 50, define: 50 };
+const BUILDING: Right[] = ["spawn", "edit_all", "define"];
+
+export type Right = keyof typeof DEFAULT_RIGHTS;
+
+export interface GuestLink {
+  id: string;
+  maker: string;
+  /** The account that serves its guests and vouches for them. */
+  bot: string;
+  label: string;
+  mayBuild: boolean;
+  /** In milliseconds since 1970. The bot and the host enforce it, by their own clocks. */
+  expires: number;
+  content: Json;
+}
 
 export class Room {
   private readonly events = new Map<string, Map<string, StateEvent>>();
@@ -42,22 +59,34 @@ export class Room {
     return mxcOrNull(this.content("org.matrix.msc3815.world.member", userId).avatar_url);
   }
 
+  isGuest(userId: string): boolean {
+    return readGuest(userId) !== null;
+  }
+
+  /** A guest counts until their link is revoked or they are put out. */
   isJoined(userId: string): boolean {
+    const guest = readGuest(userId);
+    if (guest) {
+      return !!this.guestLink(guest.link) && this.content(GUEST_BAN, guest.key).banned !== true;
+    }
     return this.content("m.room.member", userId).membership === "join";
   }
 
   /** With the user ID added whenever the name alone could be taken for someone else's. */
   displayName(userId: string): string {
+    const guest = readGuest(userId);
+    if (guest) return `${tidy(guest.name)} (guest)`;
     const name = this.chosenName(userId);
     if (!name) return userId;
     this.nameCounts ??= this.countNames();
     const users = this.nameCounts.get(lookalike(name)) ?? 0;
     const others = users - (this.isJoined(userId) ? 1 : 0);
-    return others > 0 || /@.+:/.test(lookalike(name)) ? `${name} (${userId})` : name;
+    return others > 0 || /@.+:|\(guest\)/.test(lookalike(name)) ? `${name} (${userId})` : name;
   }
 
   /** Infinite for the creators of a room of version 12 or later. */
   power(userId: string): number {
+    if (this.isGuest(userId)) return 0;
     const create = this.events.get("m.room.create")?.get("");
     const { room_version: version, additional_creators: others } = this.content("m.room.create");
     const isSender = create?.sender === userId;
@@ -70,12 +99,61 @@ export class Room {
   }
 
   isTrusted(userId: string): boolean {
+    return this.power(userId) >= TRUSTED_POWER && this.mayWrite(userId, "dev.worldroom.checkpoint");
+  }
+
+  /** Whether they may write state events of that type. */
+  mayWrite(userId: string, type: string): boolean {
     const levels = this.content("m.room.power_levels");
-    const toSave =
-      level(objectOrEmpty(levels.events)["dev.worldroom.checkpoint"]) ??
-      level(levels.state_default) ??
-      TRUSTED_POWER;
-    return this.isJoined(userId) && this.power(userId) >= Math.max(TRUSTED_POWER, toSave);
+    const needed =
+      level(objectOrEmpty(levels.events)[type]) ?? level(levels.state_default) ?? TRUSTED_POWER;
+    return !this.isGuest(userId) && this.isJoined(userId) && this.power(userId) >= needed;
+  }
+
+  /** As the host will judge it. `spawn` also covers changing one's own cards, for a guest. */
+  may(userId: string, right: Right): boolean {
+    if (!this.isJoined(userId)) return false;
+    const guest = readGuest(userId);
+    if (guest && BUILDING.includes(right)) {
+      if (!this.guestLink(guest.link)?.mayBuild) return false;
+      if (right === "spawn") return true;
+    }
+    const rights = objectOrEmpty(this.content("dev.worldroom.config").rights);
+    return this.power(userId) >= (level(rights[right]) ?? DEFAULT_RIGHTS[right]);
+  }
+
+  /** A guest can only be kicked, which `putGuestOut` does. */
+  mayExpel(me: string, other: string, how: "kick" | "ban"): boolean {
+    if (this.isGuest(other)) {
+      return how === "kick" && this.isTrusted(me) && this.mayWrite(me, GUEST_BAN);
+    }
+    const needed = level(this.content("m.room.power_levels")[how]) ?? TRUSTED_POWER;
+    const power = this.power(me);
+    return !this.isGuest(me) && this.isJoined(me) && power >= needed && power > this.power(other);
+  }
+
+  /** Those that are not revoked, and whose maker and bot are trusted. Some may have expired. */
+  get guestLinks(): GuestLink[] {
+    return this.keys(GUEST_LINK).flatMap((id) => this.guestLink(id) ?? []);
+  }
+
+  /** Where each trusted host bot says that it serves guests, listed bots first. */
+  get botAddresses(): { bot: string; url: string }[] {
+    return [...new Set([...this.listedHosts, ...this.keys(BOT_ADDRESS)])].flatMap((bot) => {
+      const { url } = this.content(BOT_ADDRESS, bot);
+      const fit = typeof url === "string" && /^https?:\/\/[^\s?#]+$/.test(url);
+      return fit && this.isTrusted(bot) ? [{ bot, url }] : [];
+    });
+  }
+
+  /** Who wrote a chat message, and what. `guest` is its content's `dev.worldroom.guest`. */
+  attribute(sender: string, text: string, guest: unknown): { sender: string; text: string } {
+    const found = typeof guest === "string" ? readGuest(guest) : null;
+    if (!found || this.guestLink(found.link)?.bot !== sender) return { sender, text };
+    const mark = `${found.name} (guest): `;
+    return text.startsWith(mark)
+      ? { sender: String(guest), text: text.slice(mark.length) }
+      : { sender, text };
   }
 
   get listedHosts(): string[] {
@@ -95,9 +173,24 @@ export class Room {
       ...this.listedHosts,
       ...claimants.filter((userId) => this.isTrusted(userId)).slice(0, CLAIMS_OF_EACH_KIND),
       ...claimants.filter((userId) => !this.isTrusted(userId)).slice(0, CLAIMS_OF_EACH_KIND),
-      me,
+      ...(this.isGuest(me) ? [] : [me]),
     ];
     return new Map(accounts.filter((id) => this.isJoined(id)).map((id) => [id, claimOf(id)]));
+  }
+
+  private guestLink(id: string): GuestLink | null {
+    const maker = this.events.get(GUEST_LINK)?.get(id)?.sender ?? "";
+    const content = this.content(GUEST_LINK, id);
+    const { bot, expires } = content;
+    if (content.version !== 1 || content.revoked === true) return null;
+    if (typeof bot !== "string" || typeof expires !== "number") return null;
+    if (!this.isTrusted(maker) || !this.isTrusted(bot)) return null;
+    const mayBuild = content.build === true && this.may(maker, "spawn");
+    return { id, maker, bot, label: tidy(content.label), mayBuild, expires, content };
+  }
+
+  private keys(type: string): string[] {
+    return [...(this.events.get(type)?.keys() ?? [])];
   }
 
   private content(type: string, key = ""): Json {
