@@ -24,7 +24,7 @@ from worldroom.replication.messages import (
     Undo,
     Use,
 )
-from worldroom.replication.permits import CARETAKER, Permits, require
+from worldroom.replication.permits import CARETAKER, Permits, require, require_building
 from worldroom.replication.room import Room
 from worldroom.replication.saves import Change, Saves
 from worldroom.replication.viewer import Viewer
@@ -115,6 +115,9 @@ class Commands:
 
     def _apply(self, sender: _Sender, command: Command, room: Room, now: float) -> None:
         viewer, user_id = sender.viewer, sender.viewer.user_id
+        reads_script = isinstance(command, Describe) and command.kind == "behavior" and command.name
+        if reads_script or not isinstance(command, Grab | Use | Ray | Describe):
+            require_building(room, user_id)
         match command:
             case Grab():
                 require(room, user_id, room.rules.grab, "Grabbing")

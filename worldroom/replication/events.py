@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from worldroom.worlds.guest_ids import is_guest
+
 
 @dataclass(frozen=True, slots=True)
 class Event:
@@ -13,17 +15,29 @@ class Arrived(Event):
     visit: str
     user_id: str
 
+    @property
+    def guest(self) -> bool:
+        return is_guest(self.user_id)
+
 
 @dataclass(frozen=True, slots=True)
 class Departed(Event):
     visit: str
     user_id: str
 
+    @property
+    def guest(self) -> bool:
+        return is_guest(self.user_id)
+
 
 @dataclass(frozen=True, slots=True)
 class Chat(Event):
     sender: str
     text: str
+
+    @property
+    def guest(self) -> bool:
+        return is_guest(self.sender)
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,6 +41,7 @@ from worldroom.replication.voice.packets import VoicePacket
 from worldroom.worlds import space
 from worldroom.worlds.behaviors.library import Repertoire
 from worldroom.worlds.ground import Ground
+from worldroom.worlds.guest_ids import is_guest
 from worldroom.worlds.models import Models
 from worldroom.worlds.simulation import Simulation
 from worldroom.worlds.space import Quat, Stance, Vec3
@@ -232,6 +233,8 @@ class Host:
             return Bye("version", messages.version_advice(PROTOCOL_VERSION, hello.version))
         if hello.pose is not None:
             poses.check_pose(hello.pose)
+        if is_guest(link.far_end.user_id):  # never unseen, and never a rival or a standby
+            hello = Hello(hello.version, True, hello.pose, hello.scene)
         entity = self.world.people.add(self.world.tick) if hello.avatar else None
         same_account = (
             v.limits for v in self._viewers.values() if v.user_id == link.far_end.user_id

@@ -15,12 +15,15 @@ from worldroom.replication.voice.packets import VoicePacket
 from worldroom.worlds.behaviors.calls import CardEvent
 from worldroom.worlds.colliders import Collider
 from worldroom.worlds.ground import Ground
+from worldroom.worlds.guest_ids import is_guest
 from worldroom.worlds.ledger import Version
 from worldroom.worlds.models import ModelKey
 from worldroom.worlds.space import TICK_S
 
 MAX_LINKS = 256
 MAX_LINKS_PER_ACCOUNT = 64
+MAX_GUEST_LINKS = 128
+"""Of `MAX_LINKS`, so that guests cannot keep members out."""
 MAX_CATCH_UP_S = 0.25
 """After a longer stall the world skips the lost time, so that it is not late for ever."""
 STALL_S = 1.0
@@ -61,6 +64,8 @@ class Peer(Roles):
         if now - self.deadline > STALL_S:
             self.links.forgive_silence(now)
         self.deadline = max(self.deadline, now - MAX_CATCH_UP_S) + TICK_S
+        if self.room.guest_links and (room := self.room.as_of(self.store.wall_s)) is not self.room:
+            self.set_room(room, now)
         for dead in self.links.dead(now):
             self.end(dead, Bye("silent", no_view_advice(dead)), now)
         self._repair_voice(now)
@@ -96,9 +101,10 @@ class Peer(Roles):
     # Inputs from Matrix and the disk
 
     def set_room(self, room: Room, now: float) -> None:
+        room = room.as_of(self.store.wall_s)
         self.election.set_room(room, now)
         for link in list(self.links.by_id.values()):
-            if link.twin is None and link.far_end.user_id not in room.members:
+            if link.twin is None and not room.admits(link.far_end.user_id):
                 self.end(link, NOT_MEMBER if link.incoming else Bye("leaving"), now)
         if self.host:  # a demoted host must not acknowledge one more edit
             self.choose(now)
@@ -134,12 +140,12 @@ class Peer(Roles):
     def receive_signal(
         self, sender: Address, version: int, signal: Probe | Status, now: float
     ) -> None:
-        if sender == self.me or sender.user_id not in self.room.members:
+        if sender == self.me or not self.room.admits(sender.user_id):
             return
         if self.host and isinstance(signal, Probe):
             people = list(dict.fromkeys(self.host.roster.values()))[:MAX_PEOPLE_LISTED]
             self._out.append(SendStatus(sender, Status(self.store.term, people)))
-        if isinstance(signal, Probe) and not signal.hosting:
+        if is_guest(sender.user_id) or (isinstance(signal, Probe) and not signal.hosting):
             return
         if version != PROTOCOL_VERSION:
             advice = messages.version_advice(version, PROTOCOL_VERSION)
@@ -159,7 +165,7 @@ class Peer(Roles):
 
     def admit(self, caller: Address, version: int, now: float) -> int | Bye:
         """Decides on an offer: the new link, or why not."""
-        if caller.user_id not in self.room.members:
+        if not self.room.admits(caller.user_id):
             return NOT_MEMBER
         if version != PROTOCOL_VERSION:
             return Bye("version", messages.version_advice(PROTOCOL_VERSION, version))
@@ -233,6 +239,8 @@ class Peer(Roles):
         users = [link.far_end.user_id for link in self.links.incoming()]
         # A full world still takes those who can save it.
         full = len(users) >= MAX_LINKS and not self.room.trusts(caller.user_id)
+        if is_guest(caller.user_id):
+            full = full or sum(map(is_guest, users)) >= MAX_GUEST_LINKS
         if full or users.count(caller.user_id) >= MAX_LINKS_PER_ACCOUNT:
             return Bye("full", "This world is full. Try again when someone has left.")
         link = self.links.accept(caller, now)

@@ -9,6 +9,7 @@ from worldroom.worlds.behaviors.builtin import PREFABS
 from worldroom.worlds.cards import Spec, read_form
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.groups import LiveCard
+from worldroom.worlds.guest_ids import is_guest, read_guest
 from worldroom.worlds.simulation import MAX_CARDS, Simulation
 
 DAILY_SPAWNS_PER_CARD = 20
@@ -32,12 +33,22 @@ class Permits:
         self, user_id: str, card_id: str, spec: Spec, room: Room, now: float, *, daily: bool = True
     ) -> list[LiveCard]:
         """The card and the parts of its prefab, not yet saved."""
-        require(room, user_id, room.rules.spawn, "Making cards")
+        if guest := read_guest(user_id):
+            require_building(room, user_id)
+        else:
+            require(room, user_id, room.rules.spawn, "Making cards")
         self.check_saving(room)
         specs = prefabs.expand(card_id, spec, self.find_prefab)
         quota = room.rules.cards_per_member
-        if self._world.cards_owned[user_id] + len(specs) > quota:
-            raise Refused(f"This world allows each member {quota} cards. Delete some of yours.")
+        # Guests can take new IDs at will, so those of one link share one member's allowance.
+        payer = f"guest:{guest.link}:" if guest else user_id
+        whom = "the guests of each link" if guest else "each member"
+        owned = self._world.cards_owned
+        count = (
+            sum(owned[each] for each in owned if each.startswith(payer)) if guest else owned[payer]
+        )
+        if count + len(specs) > quota:
+            raise Refused(f"This world allows {whom} {quota} cards. Delete some of yours.")
         if len(self._world.cards) + len(specs) > MAX_CARDS:
             raise Refused(f"A world holds at most {MAX_CARDS:,} cards. Delete some.")
         made: list[LiveCard] = []
@@ -48,10 +59,8 @@ class Permits:
                 self._check_parent(user_id, None, each, room)
                 self._check_voice(user_id, None, each, room)
                 limit = DAILY_SPAWNS_PER_CARD * quota
-                if daily and not self.spend("spawns", user_id, limit / _DAY_S, limit, now):
-                    raise Refused(
-                        f"This world allows each member {limit:,} new cards a day. Try later."
-                    )
+                if daily and not self.spend("spawns", payer, limit / _DAY_S, limit, now):
+                    raise Refused(f"This world allows {whom} {limit:,} new cards a day. Try later.")
                 made.append(self._world.spawn(each_id, user_id, each))
         except Refused:
             for card in reversed(made):
@@ -68,7 +77,7 @@ class Permits:
 
     def check_owner(self, user_id: str, card: LiveCard, room: Room) -> None:
         if card.owner != user_id:
-            require(room, user_id, room.rules.edit_all, f"Changing a card of {card.owner}")
+            require(room, user_id, room.rules.edit_all, f"Changing a card of {_named(card.owner)}")
 
     def check_edit(self, user_id: str, card: LiveCard, changes: Spec, room: Room) -> None:
         if scene_cards.is_scenes(card.id):
@@ -105,7 +114,9 @@ class Permits:
         if (parent := self._saves.find(form.parent)) is None:
             raise Refused(f"There is no card {form.parent} to be its parent. Spawn that first.")
         if parent.owner != user_id and not (card and card.parent is parent):
-            require(room, user_id, room.rules.edit_all, f"Adding to a card of {parent.owner}")
+            require(
+                room, user_id, room.rules.edit_all, f"Adding to a card of {_named(parent.owner)}"
+            )
         if self._saves.saving and form.saved and parent.temporary:
             raise Refused("Its parent is not saved, so it would lose it. Give it noSave too.")
         groups.check_parent(card, parent)
@@ -118,6 +129,17 @@ class Permits:
             require(room, user_id, room.rules.stage, "Making or changing a zone or a stage")
         if made and not (card and card.id in zones) and len(zones) >= MAX_ZONES:
             raise Refused(f"A world holds {MAX_ZONES} zones and stages. Delete one.")
+
+
+def _named(owner: str) -> str:
+    guest = read_guest(owner)
+    return guest.display_name if guest else owner
+
+
+def require_building(room: Room, user_id: str) -> None:
+    """Whatever the room allows power 0, a guest's link must allow it too."""
+    if is_guest(user_id) and not room.lets_build(room.link_of(user_id)):
+        raise Refused("Your guest link does not let you build. Ask a moderator for one that does.")
 
 
 def require(room: Room, user_id: str, power: int, action: str) -> None:

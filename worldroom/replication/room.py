@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from worldroom.replication.messages import Address
 from worldroom.worlds.acoustics import Acoustics
+from worldroom.worlds.guest_ids import read_guest
 
 TRUSTED_POWER = 50
 CLAIMS_PROBED = 4
@@ -28,6 +29,16 @@ class Rules:
 
 
 @dataclass(frozen=True, slots=True)
+class GuestLink:
+    maker: str
+    bot: str
+    """The account that serves its guests, and vouches for them."""
+    expires_s: float
+    """Since 1970."""
+    build: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Room:
     """One peer's copy of room state, which may lag behind another's."""
 
@@ -44,12 +55,63 @@ class Room:
     """The room was upgraded."""
     names: Mapping[str, str] = field(default_factory=dict)
     """Members' display names."""
+    guest_links: Mapping[str, GuestLink] = field(default_factory=dict)
+    """By ID, those that are not revoked."""
+    banned_guests: frozenset[str] = frozenset()
+    """Their keys."""
+
+    def admits(self, user_id: str) -> bool:
+        return user_id in self.members or self.link_of(user_id) is not None
+
+    def name(self, user_id: str) -> str:
+        guest = read_guest(user_id)
+        return guest.display_name if guest else self.names.get(user_id, user_id)
 
     def power(self, user_id: str) -> float:
-        return self.members.get(user_id, -float("inf"))
+        if user_id in self.members:
+            return self.members[user_id]
+        return 0 if self.link_of(user_id) else -float("inf")
 
     def trusts(self, user_id: str) -> bool:
-        return self.power(user_id) >= max(TRUSTED_POWER, self.checkpoint_power)
+        return self.members.get(user_id, 0) >= max(TRUSTED_POWER, self.checkpoint_power)
+
+    def guest_link(self, link_id: str) -> GuestLink | None:
+        """It counts only while both its maker and its bot are trusted."""
+        link = self.guest_links.get(link_id)
+        return link if link and self.trusts(link.maker) and self.trusts(link.bot) else None
+
+    def link_of(self, user_id: str) -> GuestLink | None:
+        """None unless that is a guest who may be here."""
+        guest = read_guest(user_id)
+        if guest is None or guest.key in self.banned_guests:
+            return None
+        return self.guest_link(guest.link)
+
+    def lets_build(self, link: GuestLink | None) -> bool:
+        """Nobody can give guests a right that they lack themselves."""
+        return link is not None and link.build and self.power(link.maker) >= self.rules.spawn
+
+    def vouches(self, account: str, guest_id: str) -> bool:
+        link = self.link_of(guest_id)
+        return link is not None and link.bot == account
+
+    def caller(self, account: Address, guest_id: str | None) -> Address | None:
+        """Whom a signal is from. One for a guest is never taken for the account's own."""
+        if guest_id is None:
+            return account
+        vouched = self.vouches(account.user_id, guest_id)
+        return Address(guest_id, account.device_id, account.visit) if vouched else None
+
+    def route(self, to: Address) -> Address:
+        """A guest's signals go to the device of the bot that serves them."""
+        guest = read_guest(to.user_id)
+        link = self.guest_links.get(guest.link) if guest else None
+        return Address(link.bot, to.device_id, to.visit) if link else to
+
+    def as_of(self, wall_s: float) -> "Room":
+        """Without the links that have expired by then. The same object if there are none."""
+        live = {key: link for key, link in self.guest_links.items() if link.expires_s > wall_s}
+        return self if len(live) == len(self.guest_links) else replace(self, guest_links=live)
 
     def can_be_found(self, user_id: str) -> bool:
         """A host that is not listed and may not claim would split the world."""

@@ -15,9 +15,14 @@ from worldroom.replication.messages import (
     Term,
     VisitId,
 )
+from worldroom.worlds.guest_ids import is_guest
 
 ALL_DEVICES = "*"
 MAX_PEOPLE_LISTED = 100
+GUEST_KEY = "dev.worldroom.guest"
+"""In a signal or a chat message that a bot sends for a guest: the guest's user ID."""
+_GUEST_VISIT_KEY = "dev.worldroom.guest_visit"
+"""In place of the usual key, so that a peer that knows no guests cannot take one for the bot."""
 
 
 class Envelope(msgspec.Struct, frozen=True):
@@ -28,6 +33,8 @@ class Envelope(msgspec.Struct, frozen=True):
     visit: VisitId = field(name="sender_session_id")
     protocol: Count = field(name="dev.worldroom.protocol")
     for_visit: VisitId | None = field(name="dest_session_id", default=None)
+    guest: Name | None = field(name=GUEST_KEY, default=None)
+    """For whom the sender says that it speaks."""
 
 
 class Probe(msgspec.Struct, frozen=True):
@@ -95,6 +102,9 @@ SIGNAL_TYPES: dict[str, type[Signal]] = {
 def push_signal(room_id: str, sender: Address, for_visit: str | None, signal: Signal) -> Any:
     envelope = Envelope(room_id, sender.device_id, sender.visit, PROTOCOL_VERSION, for_visit)
     content = msgspec.to_builtins(signal) | msgspec.to_builtins(envelope)
+    del content[GUEST_KEY]
+    if is_guest(sender.user_id):
+        content |= {GUEST_KEY: sender.user_id, _GUEST_VISIT_KEY: content.pop("sender_session_id")}
     if for_visit is None:
         del content["dest_session_id"]
     if isinstance(signal, _Call):
@@ -105,6 +115,8 @@ def push_signal(room_id: str, sender: Address, for_visit: str | None, signal: Si
 def pull_signal(event_type: str, content: object) -> tuple[Envelope, Signal]:
     if event_type not in SIGNAL_TYPES:
         raise ProtocolError("that type of message is no signal")
+    if isinstance(content, dict) and content.get(GUEST_KEY) is not None:
+        content = content | {"sender_session_id": content.get(_GUEST_VISIT_KEY)}
     try:
         envelope = msgspec.convert(content, Envelope)
         signal: Signal = msgspec.convert(content, SIGNAL_TYPES[event_type])
@@ -112,6 +124,8 @@ def pull_signal(event_type: str, content: object) -> tuple[Envelope, Signal]:
         raise ProtocolError(f"a signal is malformed: {str(error)[:200]}") from None
     if envelope.for_visit is None and not isinstance(signal, Probe):
         raise ProtocolError("only a probe may be for every visit")
+    if envelope.guest and isinstance(signal, Status | Accept):
+        raise ProtocolError("a guest never hosts")
     if envelope.device_id == ALL_DEVICES:
         raise ProtocolError("a signal must come from one device")
     return envelope, signal

@@ -137,7 +137,7 @@ class Life:
         return {
             viewer.visit: Person(
                 viewer.user_id,
-                self._room.names.get(viewer.user_id, viewer.user_id),
+                self._room.name(viewer.user_id),
                 viewer.feet,
                 stance=viewer.stance,
                 rotation=self.world.entities.pose(viewer.entity)[1],

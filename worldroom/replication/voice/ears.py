@@ -128,7 +128,7 @@ class Ears:
         if wished == self._wished:
             return
         self._wished = wished
-        blocked = sorted(self.blocked & room.members.keys())[: messages.MAX_BLOCKED]
+        blocked = sorted(filter(room.admits, self.blocked))[: messages.MAX_BLOCKED]
         if (wishes := Voice(self.hearing, self.stage, tuple(blocked))) != self._told:
             self._told = wishes
             self._links.send(link, wishes, now)
