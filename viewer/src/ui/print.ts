@@ -1,6 +1,6 @@
 /** Shows a photo that was just posted, for a few seconds. */
 
-import "./print.css";
+import "./styles/print.css";
 
 const SHOWN_MS = 6000;
 

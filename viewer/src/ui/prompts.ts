@@ -9,8 +9,13 @@ import { byId, setText } from "./dom";
 import { sentence } from "./status";
 
 const NOTICE_MS = 4000;
+/** A long notice stays until a slow reader is through. */
+const MS_PER_LETTER = 70;
 /** Of what follows a link's host. The host is always shown whole. */
 const MAX_PATH_SHOWN = 120;
+
+/** Of a notice: a failure, a success, or neither. */
+export type Tone = "bad" | "good" | "plain";
 
 /** What the page knows beside the world. */
 export interface Situation {
@@ -75,10 +80,13 @@ export class Prompts {
   }
 
   /** Replaces the notice before it. */
-  notify(words: string): void {
-    setText(byId("notice"), sentence(words));
+  notify(words: string, tone: Tone = "bad"): void {
+    const [notice, text] = [byId("notice"), sentence(words)];
+    notice.dataset.tone = tone;
+    setText(notice, text);
     clearTimeout(this.timer);
-    this.timer = window.setTimeout(() => setText(byId("notice"), ""), NOTICE_MS);
+    const shownMs = Math.max(NOTICE_MS, text.length * MS_PER_LETTER);
+    this.timer = window.setTimeout(() => setText(notice, ""), shownMs);
   }
 }
 

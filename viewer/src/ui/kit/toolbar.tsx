@@ -9,14 +9,18 @@ export interface Tool {
   icon: LucideIcon;
   /** The key that does the same, for screen readers and the tooltip. */
   key?: string;
+  /** Shown also on the way in, and after the other tools. */
+  always?: boolean;
   press(): void;
 }
 
 /** The caller sets the button's `hidden` and `ariaPressed`. */
-export function addTool({ label, icon: Icon, key, press }: Tool): HTMLButtonElement {
+export function addTool({ label, icon: Icon, key, always, press }: Tool): HTMLButtonElement {
+  const toolbar = byId("toolbar");
   const button = Object.assign(document.createElement("button"), { type: "button" });
   button.title = key ? `${label} (${key})` : label;
   button.ariaKeyShortcuts = key ?? null;
+  button.classList.toggle("always", always === true);
   button.addEventListener("click", press);
   render(
     <>
@@ -25,5 +29,5 @@ export function addTool({ label, icon: Icon, key, press }: Tool): HTMLButtonElem
     </>,
     button,
   );
-  return byId("toolbar").appendChild(button);
+  return toolbar.insertBefore(button, always ? null : toolbar.querySelector(".always"));
 }
