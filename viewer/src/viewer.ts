@@ -5,7 +5,6 @@ import { Voice } from "./audio/voice";
 import { Picture } from "./drawing/picture";
 import type { Stage } from "./drawing/stage";
 import { Building } from "./editor/building";
-import { reasonOf } from "./errors";
 import { Hospitality } from "./guests/hospitality";
 import { MatrixExchange } from "./link/exchange";
 import { Follower } from "./link/follower";
@@ -22,15 +21,13 @@ import { Room } from "./matrix/room";
 import { Soundscape } from "./sound/soundscape";
 import { StillWorld } from "./still/still";
 import { Portals } from "./travel/portals";
-import { Chat } from "./ui/chat";
-import { type Action, Controls } from "./ui/controls";
+import { Controls } from "./ui/controls";
+import { Hud } from "./ui/hud";
 import { showPrint } from "./ui/print";
-import { isClickable, Prompts, wordsFor } from "./ui/prompts";
-import { Roster } from "./ui/roster";
+import { Prompts } from "./ui/prompts";
 import { Sheet } from "./ui/sheet";
-import { CONNECTING, describe, type Status, showStatus } from "./ui/status";
-import { NameTags } from "./ui/tags";
-import { openTab, Using } from "./ui/using";
+import { CONNECTING, type Status, showStatus } from "./ui/status";
+import { Using } from "./ui/using";
 import { VoicePanel } from "./ui/voice-panel";
 import type { Notice, Peer } from "./wire/messages";
 import { Photos } from "./world/photos";
@@ -59,15 +56,13 @@ export class Viewer implements MatrixListener {
   private losses = 0;
   private homeserverProblem: string | null = null;
   readonly controls: Controls;
-  private readonly chatPanel: Chat;
+  readonly hud: Hud;
   readonly voicePanel: VoicePanel;
-  private readonly roster: Roster;
-  private readonly tags = new NameTags();
   readonly prompts = new Prompts();
   readonly using: Using;
   private readonly sheet: Sheet;
-  private readonly portals: Portals;
-  private readonly photos: Photos;
+  readonly portals: Portals;
+  readonly photos: Photos;
   readonly building: Building;
   readonly hospitality: Hospitality;
   readonly still: StillWorld;
@@ -112,15 +107,14 @@ export class Viewer implements MatrixListener {
       posted: showPrint,
     });
     this.using = new Using(this.world, this.sheet, this.photos, notify);
-    this.chatPanel = new Chat((text) => matrix.say(text));
     this.voicePanel = new VoicePanel(this.voice, this.world, clock);
-    this.roster = new Roster(this.voice, (userId, blocked) => this.block(userId, blocked));
     this.controls = new Controls(canvas, {
       catchUp: () => this.world.advance(clock()),
-      act: (action) => this.act(action),
+      act: (action) => this.hud.act(action),
       talk: (held) => this.voicePanel.pushToTalk(held),
       look: (right, up) => this.world.player.look(right, up),
     });
+    this.hud = new Hud(this);
     this.building = new Building(this);
     this.hospitality = new Hospitality(this);
     this.still = new StillWorld(this);
@@ -155,28 +149,20 @@ export class Viewer implements MatrixListener {
     this.voice.tick();
     this.soundscape.tick();
     this.voicePanel.update(this.present, standing?.phase === "inside");
-    const { me, people, blocked } = this;
-    this.roster.update(this.room, { me, people, blocked, standing });
+    this.hud.tick(nowMs);
     this.status = this.still.amend(this.describe());
     showStatus(this.status);
   }
 
   private frame(nowMs: number): void {
-    const { world, room, picture, voice } = this;
+    const { world, room, picture } = this;
     world.advance(nowMs);
-    const people = world.live ? this.people : [];
+    const people = this.hud.screen();
     const loudnessOf = (visit: string) => this.voicePanel.loudnessOf(visit, nowMs);
     this.building.frame(nowMs);
     picture.draw(nowMs, room, { myVisit: this.visit, people, loudnessOf });
-    const { crowd, stage } = picture;
-    this.tags.update(people, crowd.figures, voice.speaking, room, stage.camera, world.solids);
-    this.prompts.update(world, room, {
-      visit: this.visit,
-      usage: this.using.usage,
-      portal: this.portals.offer,
-      photoPending: this.photos.pending,
-    });
-    const problem = crowd.figures.get(this.visit ?? "")?.takeProblem();
+    this.hud.frame(people);
+    const problem = picture.crowd.figures.get(this.visit ?? "")?.takeProblem();
     if (problem) this.prompts.notify(`your avatar cannot be worn: ${problem}`);
   }
 
@@ -205,7 +191,7 @@ export class Viewer implements MatrixListener {
     const { me, room } = this;
     const { scenery, stage } = this.picture;
     const standing = this.follower?.standing ?? null;
-    return describe({
+    return this.hud.describe({
       loss: this.loss,
       roomId: me?.roomId ?? null,
       joined: me !== null && room.isJoined(me.userId),
@@ -237,7 +223,7 @@ export class Viewer implements MatrixListener {
     this.stopFollowing();
     this.me = this.world.scene = null;
     this.room = new Room();
-    this.chatPanel.clear();
+    this.hud.chat.clear();
   }
 
   relayOnly(demanded: boolean): void {
@@ -255,12 +241,12 @@ export class Viewer implements MatrixListener {
   }
 
   chat(sender: string, text: string): void {
-    if (!this.blocked.has(sender)) this.chatPanel.add(sender, this.room.displayName(sender), text);
+    this.hud.hear(sender, text);
   }
 
   ignored(userIds: string[]): void {
     this.blocked = new Set(userIds);
-    this.chatPanel.hide(this.blocked);
+    this.hud.chat.hide(this.blocked);
   }
 
   signal(signal: Signal): void {
@@ -319,49 +305,12 @@ export class Viewer implements MatrixListener {
     if (owner !== null && this.blocked.has(owner)) return;
     this.building.notice(notice);
     if (kind === "travel") this.portals.hear(notice);
-    if (kind === "said") this.chatPanel.addFromCard("card", owner, name, text);
+    if (kind === "said") this.hud.chat.addFromCard("card", owner, name, text);
     if (kind === "fault") {
       const what = `was stopped${line ? ` at line ${line}` : ""}: ${text}`;
       this.prompts.notify(`the behaviour ${name} ${what}`);
       // A notice is gone before anyone has found that line.
-      this.chatPanel.addFromCard("fault", owner, name, what);
+      this.hud.chat.addFromCard("fault", owner, name, what);
     }
-  }
-
-  private block(userId: string, blocked: boolean): void {
-    this.matrix.setIgnored(userId, blocked).catch((error) => {
-      const what = `${this.room.displayName(userId)} could not be ${blocked ? "" : "un"}blocked`;
-      this.prompts.notify(`${what}: ${reasonOf(error)}`);
-    });
-  }
-
-  private act(action: Action): void {
-    const { hand, player, live } = this.world;
-    if (action === "chat") this.chatPanel.open();
-    if (action === "mute") this.voicePanel.toggleMute();
-    if (!live) return;
-    if (action === "view") player.thirdPerson = !player.thirdPerson;
-    if (action === "throw") hand.throw();
-    if (action === "set-down") hand.setDown();
-    if (action === "delete") hand.deleteAimed();
-    if (action === "grab") hand.grab();
-    if (action === "drop") hand.drop();
-    if (action === "fly") this.world.toggleFlying();
-    if (action === "use") this.use();
-    if (action === "add") this.using.openMenu();
-    const { shownUsage } = this.prompts;
-    if (action === "click" && isClickable(shownUsage, hand.aimed)) this.using.use(shownUsage);
-  }
-
-  private use(): void {
-    const { offer, player } = this.world;
-    const { shownUrl, shownUsage } = this.prompts;
-    if (this.photos.pending) this.photos.cancel();
-    else if (player.walker.sitting) player.walker.getUp();
-    else if (shownUsage && wordsFor(shownUsage)) this.using.use(shownUsage);
-    else if (this.portals.accept()) return;
-    else if (shownUrl) openTab(shownUrl);
-    else if (offer?.kind === "seat") player.walker.sitOn(offer.seat);
-    else if (shownUsage) this.using.use(shownUsage);
   }
 }

@@ -20,6 +20,7 @@ _COMMANDS = {
     "undo": "Undo everything that one person did since some time.",
     "export": "Write a world, with its scene and assets, to one file.",
     "import": "Make a new world from such a file.",
+    "site": "Write the viewer as static files, for any web server.",
 }
 
 

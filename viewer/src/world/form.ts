@@ -180,20 +180,20 @@ function within(value: unknown, low: number, high: number): number | null {
   return typeof value === "number" && value >= low && value <= high ? value : null;
 }
 
-function rotationOf(value: unknown): Quaternion {
+export function rotationOf(value: unknown): Quaternion {
   const angles = numbers(value, 3);
   if (!angles) return new Quaternion().fromArray(numbers(value, 4) ?? [0, 0, 0, 1]).normalize();
   // About the world's X, then Y, then Z.
   return new Quaternion().setFromEuler(new Euler(angles[0], angles[1], angles[2], "ZYX"));
 }
 
-function scaleOf(value: unknown): Vector3 {
+export function scaleOf(value: unknown): Vector3 {
   const sizes = numbers(Array.isArray(value) ? value : [value, value, value], 3);
   if (!sizes?.every((size) => size > 0)) return new Vector3(1, 1, 1);
   return new Vector3().fromArray(sizes).clampScalar(MIN_SCALE, MAX_SCALE);
 }
 
-function numbers(value: unknown, count: number): number[] | null {
+export function numbers(value: unknown, count: number): number[] | null {
   const fits = Array.isArray(value) && value.length === count && value.every(Number.isFinite);
   return fits ? value : null;
 }
