@@ -12,6 +12,7 @@ from worldroom.matrix.inbox import Inbox
 from worldroom.matrix.session import Session
 from worldroom.matrix.sync import Batch
 from worldroom.worlds.errors import Refused
+from worldroom.worlds.guest_ids import is_guest
 
 _RETRY_S = 2.0
 
@@ -23,6 +24,8 @@ class Blocks:
 
     def __init__(self, session: Session) -> None:
         self.user_ids: frozenset[str] = frozenset()
+        self._guests: frozenset[str] = frozenset()
+        """Matrix's list holds only accounts, so these last as long as the process."""
         self._session = session
         self._in_turn = asyncio.Lock()
         self._stale = asyncio.Event()
@@ -36,6 +39,11 @@ class Blocks:
     async def change(self, user_id: str, *, blocked: bool) -> None:
         if not isinstance(user_id, str):
             raise Refused(f"{user_id!r:.100} is no user ID. Give a person's user_id.")
+        if is_guest(user_id):
+            accounts = self.user_ids - self._guests
+            self._guests = self._guests | {user_id} if blocked else self._guests - {user_id}
+            self._take(accounts)
+            return
         async with self._in_turn:
             self._take(await ignoring.set_ignored(self._session, user_id, blocked))
 
@@ -77,6 +85,7 @@ class Blocks:
                 await asyncio.sleep(_RETRY_S)
 
     def _take(self, user_ids: frozenset[str]) -> None:
+        user_ids |= self._guests
         if user_ids != self.user_ids:
             self.user_ids = user_ids
             for listener in list(self._listeners):

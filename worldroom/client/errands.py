@@ -14,6 +14,7 @@ from worldroom.matrix.state import RoomState
 from worldroom.replication.messages import Undo
 from worldroom.replication.roles import Wishes
 from worldroom.worlds.errors import Refused, WorldroomError
+from worldroom.worlds.guest_ids import is_guest
 from worldroom.worlds.ledger import Version
 
 MERGE_WAIT_S = 120.0
@@ -36,8 +37,8 @@ async def live_cards(account: Account, room: str) -> tuple[RoomState, list[Versi
 
 
 async def undo(account: Account, room: str, user: str, since: datetime) -> int:
-    user_id = normal_user(user)
-    if not USER_ID.fullmatch(user_id) or len(user_id) > 255:
+    user_id = user if is_guest(user) else normal_user(user)
+    if not (is_guest(user) or USER_ID.fullmatch(user_id)) or len(user_id) > 255:
         raise Refused(f"{user!r} is no user ID. Name the person as in @name:example.org")
     since_ms = max(0, int(since.timestamp() * 1000)) if since.year > 1970 else 0
     async with _passing_visit(account, room, "Undoing") as visit:

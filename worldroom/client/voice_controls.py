@@ -86,7 +86,7 @@ class Audio:
 
     def set_volume(self, user_id: str, volume: float) -> None:
         """How loud one person is to you: from 0, through 1 as they come, to 4."""
-        if not isinstance(user_id, str) or not user_id.startswith("@"):
+        if not isinstance(user_id, str) or not user_id.startswith(("@", "guest:")):
             raise Refused(f"{user_id!r:.100} is not a user ID. Give a person's user_id.")
         if not is_number(volume) or not 0 <= volume <= MAX_VOLUME:
             raise Refused(f"A volume is a number from 0 to {MAX_VOLUME:g}, where 1 is unchanged.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from worldroom.worlds.guest_ids import is_guest
 from worldroom.worlds.space import Quat, Stance, Vec3
 
 
@@ -15,6 +16,11 @@ class Person:
     stance: Stance = "stand"
     rotation: Quat | None = None
     """It turns -Z to where they look. None out of view."""
+
+    @property
+    def guest(self) -> bool:
+        """They came by a guest link, and `user_id` names no Matrix account."""
+        return is_guest(self.user_id)
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,7 +85,7 @@ class Surroundings:
         return sights
 
     def accounts(self, user_ids: Iterable[str] | None = None) -> list[Sight]:
-        """Those named, or else the room's members, whether or not they are in the world."""
+        """Those named, or else the guests inside and the room's members, wherever they are."""
         wanted = self._members() if user_ids is None else sorted(user_ids)
         names = self.names(wanted)
         return [Sight("person", each, names[each], None, user_id=each) for each in wanted]
@@ -189,9 +189,10 @@ class Surroundings:
 
     def _members(self) -> list[str]:
         state = self._stay.watch.state
+        guests = {person.user_id for person in self._world.people.values() if person.guest}
         return [
             key for kind, key in state.events if kind == "m.room.member" and state.is_joined(key)
-        ]
+        ] + sorted(guests)
 
 
 def best_matches(words: str, sights: Sequence[Sight]) -> list[Sight]:
