@@ -235,7 +235,7 @@ def test_the_demos_plaza_can_be_toured_and_its_script_pops():
         sim.run_until(lambda: guide.spec("popcorn").get("pops") == 1)
         balls = guide.spec("popcorn")["balls"]
         assert len(balls) == 5 and guide.cards.keys() >= set(balls)
-        sim.run_until(lambda: "That is the end of the tour." in said(guide))
+        sim.run_until(lambda: "That is the end of the tour." in said(ada))
         assert set(said(ada)) >= {words for _, words in demo._TOUR}
         assert guide.cards.keys().isdisjoint(balls) and not sim.faults
 
