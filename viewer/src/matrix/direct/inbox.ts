@@ -23,15 +23,23 @@ export type News =
   | { kind: "ignored"; userIds: string[] }
   /** `rooms` would answer differently now. */
   | { kind: "rooms" }
-  /** News may have been missed, so room state must be read again. */
-  | { kind: "gap" }
+  | { kind: "invited"; roomId: string }
+  /** News may have been missed, so the state of that room, or of all, must be read again. */
+  | { kind: "gap"; roomId?: string }
   /** Why sync is failing, or null once it works. */
   | { kind: "problem"; problem: string | null };
 
 export interface Inbox {
   /** Returns what stops the listening. */
   listen(listener: (news: News) => void): () => void;
+  /** Resolves once listeners miss nothing. Rejects while sync is failing. */
+  live(): Promise<void>;
   rooms(): Promise<RoomSummary[]>;
+  /**
+   * Lets this tab hear that room's chat and signals, which `signal` and `post` do too. If the
+   * room is encrypted, this gives the device keys, or rejects with why it can have none.
+   */
+  attend(roomId: string): Promise<void>;
   /** `deviceId` may be `*`. Encrypted if the room is. */
   signal(
     roomId: string,

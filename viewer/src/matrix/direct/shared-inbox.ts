@@ -1,0 +1,194 @@
+/** One tab's side of the inbox, whether or not it is the tab that syncs. */
+
+import { randomId } from "../../ids";
+import { type Json, objectOrEmpty } from "../../wire/json";
+import type { Batch, Message, RoomBatch } from "./batch";
+import { Directory } from "./directory";
+import { Holder, type Question } from "./holder";
+import { type Homeserver, LoggedOut, Refused, Unreachable } from "./homeserver";
+import type { Inbox, News, RoomSummary } from "./inbox";
+import { ENCRYPTION } from "./state";
+import { Tabs } from "./tabs";
+
+/** Of the latest messages. A new holder may repeat what the last one brought. */
+const REMEMBERED_IDS = 1000;
+/** Further messages are dropped, while that many wait for their keys. */
+const MAX_WAITING_MESSAGES = 200;
+const UNREADABLE = "(This message is encrypted, and its key has not reached this device.)";
+const NEEDS_HTTPS =
+  "this world is encrypted, and keys are safe only on a secure page. Open this site by https://";
+
+export class SharedInbox implements Inbox {
+  private since: string | null = null;
+  private problem: string | null = null;
+  private readonly listeners = new Set<(news: News) => void>();
+  private readonly waiting = new Set<() => void>();
+  private readonly tabs: Tabs<Batch, Question>;
+  private readonly directory: Directory;
+  /** The rooms that this tab attends, with the reading of whether each is encrypted, if current. */
+  private readonly attended = new Map<string, Promise<void> | null>();
+  /** No room ever leaves it. */
+  private readonly encrypted = new Set<string>();
+  private readonly seen = new Set<string>();
+  private chatOrder = Promise.resolve();
+  private waitingMessages = 0;
+
+  constructor(private readonly homeserver: Homeserver) {
+    this.directory = new Directory(homeserver);
+    this.tabs = new Tabs(
+      `worldroom inbox 1 ${homeserver.userId} ${homeserver.deviceId}`,
+      {
+        hold: (tell, ended) => new Holder(homeserver, this.since, tell, ended),
+        hear: (batch) => this.hear(batch),
+        woke: () => this.missed(),
+      },
+      navigator.locks,
+    );
+    document.addEventListener("freeze", () => this.tabs.stop());
+    document.addEventListener("resume", () => this.tabs.start());
+    window.addEventListener("pagehide", () => this.tabs.stop());
+    window.addEventListener("pageshow", () => this.tabs.start());
+    homeserver.login.ended.then(() => this.tabs.close(new LoggedOut().message));
+    this.tabs.start();
+  }
+
+  listen(listener: (news: News) => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  async live(): Promise<void> {
+    while (this.since === null) {
+      if (this.problem !== null) throw new Unreachable(this.problem);
+      await new Promise<void>((resolve) => this.waiting.add(resolve));
+    }
+  }
+
+  async rooms(): Promise<RoomSummary[]> {
+    await this.live();
+    return this.directory.list();
+  }
+
+  async attend(roomId: string): Promise<void> {
+    if (await this.isEncrypted(roomId)) await this.ask({ kind: "prepare" });
+  }
+
+  async signal(roomId: string, userId: string, deviceId: string, type: string, content: Json) {
+    if (await this.isEncrypted(roomId)) {
+      await this.ask({ kind: "signal", userId, deviceId, type, content });
+    } else await this.homeserver.sendToDevices(type, { [userId]: { [deviceId]: content } });
+  }
+
+  async post(roomId: string, content: Json): Promise<void> {
+    const [type, body] = (await this.isEncrypted(roomId))
+      ? ["m.room.encrypted", (await this.ask({ kind: "encrypt", roomId, content })) as Json]
+      : ["m.room.message", content];
+    await this.homeserver.request("PUT", ["rooms", roomId, "send", type, randomId()], body);
+  }
+
+  private async isEncrypted(roomId: string): Promise<boolean> {
+    await (this.attended.get(roomId) ?? this.readEncryption(roomId));
+    return this.encrypted.has(roomId);
+  }
+
+  /** Only the homeserver's word that there is no such event lets anything go out in the clear. */
+  private readEncryption(roomId: string): Promise<void> {
+    const reading = this.live()
+      .then(() => this.homeserver.request("GET", ["rooms", roomId, "state", ENCRYPTION, ""]))
+      .then(
+        () => void this.encrypted.add(roomId),
+        (error) => {
+          if (error instanceof Refused && error.status === 404) return;
+          this.attended.set(roomId, null);
+          throw error;
+        },
+      );
+    this.attended.set(roomId, reading);
+    return reading;
+  }
+
+  /** Without Web Locks, two tabs could use one set of keys at once, and spoil them. */
+  private async ask(question: Question): Promise<unknown> {
+    if (!navigator.locks) throw new Error(NEEDS_HTTPS);
+    return this.tabs.ask(question);
+  }
+
+  private hear(batch: Batch): void {
+    const { since, problem, rooms = [], signals = [], ignored } = batch;
+    if (batch.gap && this.since !== null) this.missed();
+    this.since = since ?? this.since;
+    if (problem !== this.problem) {
+      this.problem = problem;
+      this.tell({ kind: "problem", problem });
+    }
+    for (const wake of this.waiting) wake();
+    this.waiting.clear();
+    if (ignored) this.tell({ kind: "ignored", userIds: ignored });
+    for (const room of rooms) this.hearOfRoom(room);
+    if (this.directory.hear(rooms)) this.tell({ kind: "rooms" });
+    for (const { roomId, sealed, ...signal } of signals) {
+      if (this.attended.has(roomId) && (sealed || !this.encrypted.has(roomId))) {
+        this.tell({ kind: "signal", roomId, signal });
+      }
+    }
+  }
+
+  private hearOfRoom({ roomId, membership, state, messages, gap }: RoomBatch): void {
+    if (membership === "invite") {
+      this.tell({ kind: "invited", roomId });
+      return;
+    }
+    const isAttended = this.attended.has(roomId);
+    if (isAttended && state.some(({ type, state_key }) => type === ENCRYPTION && !state_key)) {
+      this.encrypted.add(roomId);
+    }
+    if (state.length > 0) this.tell({ kind: "state", roomId, events: state });
+    if (gap) this.tell({ kind: "gap", roomId });
+    if (isAttended) for (const message of messages) this.hearMessage(roomId, message);
+  }
+
+  /** Messages are decrypted side by side, and told in the order in which they came. */
+  private hearMessage(roomId: string, message: Message): void {
+    if (this.seen.has(message.event_id) || this.waitingMessages >= MAX_WAITING_MESSAGES) return;
+    this.seen.add(message.event_id);
+    if (this.seen.size > REMEMBERED_IDS) this.seen.delete(this.seen.values().next().value ?? "");
+    this.waitingMessages++;
+    const reading = this.textOf(roomId, message);
+    this.chatOrder = this.chatOrder.then(async () => {
+      const text = await reading;
+      this.waitingMessages--;
+      if (typeof text === "string")
+        this.tell({ kind: "chat", roomId, sender: message.sender, text });
+    });
+  }
+
+  private async textOf(roomId: string, message: Message): Promise<unknown> {
+    const isEncrypted = this.encrypted.has(roomId);
+    // The homeserver could have written a plain message, in anyone's name.
+    if (message.type === "m.room.message") return isEncrypted ? null : message.content.body;
+    if (!isEncrypted) return null;
+    try {
+      const { type, content } = (await this.ask({ kind: "decrypt", roomId, message })) as Json;
+      return type === "m.room.message" ? objectOrEmpty(content).body : null;
+    } catch {
+      return UNREADABLE;
+    }
+  }
+
+  private missed(): void {
+    for (const roomId of this.attended.keys()) this.attended.set(roomId, null);
+    this.tell({ kind: "gap" });
+    if (this.directory.distrust()) this.tell({ kind: "rooms" });
+  }
+
+  /** A listener that fails costs the others nothing. */
+  private tell(news: News): void {
+    for (const listener of [...this.listeners]) {
+      try {
+        listener(news);
+      } catch (error) {
+        reportError(error);
+      }
+    }
+  }
+}

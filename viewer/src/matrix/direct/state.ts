@@ -1,0 +1,60 @@
+/** A room's state events, as they were sent. `Room` says what they mean inside a world. */
+
+import type { Json } from "../../wire/json";
+import type { StateEvent } from "../connection";
+
+/** Both the room's type, and the event that names its scene. */
+export const WORLD = "org.matrix.msc3815.world";
+export const ENCRYPTION = "m.room.encryption";
+export const MEMBER = "m.room.member";
+
+export class State {
+  private readonly events = new Map<string, StateEvent>();
+
+  constructor(events: StateEvent[] = []) {
+    this.apply(events);
+  }
+
+  apply(events: StateEvent[]): void {
+    for (const event of events) this.events.set(placeOf(event.type, event.state_key), event);
+  }
+
+  get all(): StateEvent[] {
+    return [...this.events.values()];
+  }
+
+  event(type: string, key = ""): StateEvent | undefined {
+    return this.events.get(placeOf(type, key));
+  }
+
+  content(type: string, key = ""): Json {
+    return this.event(type, key)?.content ?? {};
+  }
+
+  /** One key of an event's content. Empty unless it is text. */
+  text(type: string, name: string, key = ""): string {
+    const value = this.content(type, key)[name];
+    return typeof value === "string" ? value : "";
+  }
+
+  membership(userId: string): string {
+    return this.text(MEMBER, "membership", userId);
+  }
+
+  get isWorld(): boolean {
+    return this.text("m.room.create", "type") === WORLD;
+  }
+
+  /** Redacting the event does not end encryption, so its content does not count. */
+  get isEncrypted(): boolean {
+    return this.event(ENCRYPTION) !== undefined;
+  }
+
+  get replacement(): string {
+    return this.text("m.room.tombstone", "replacement_room");
+  }
+}
+
+function placeOf(type: string, key: string): string {
+  return JSON.stringify([type, key]);
+}

@@ -1,0 +1,29 @@
+/** The homeserver's TURN servers. There is no other server to fall back on. */
+
+import type { Homeserver } from "./homeserver";
+
+const TIMEOUT_MS = 5000;
+const ASK_AGAIN_MS = 60_000;
+
+export class TurnServers {
+  private servers: RTCIceServer[] = [];
+  private renewAtMs = 0;
+
+  constructor(private readonly homeserver: Homeserver) {}
+
+  /** With half their life or more left. Never fails: a direct link may still work. */
+  async get(): Promise<RTCIceServer[]> {
+    // By the wall clock, which runs on while a laptop sleeps.
+    if (Date.now() < this.renewAtMs) return this.servers;
+    const turn = await this.homeserver
+      .request("GET", ["voip", "turnServer"], undefined, { timeoutMs: TIMEOUT_MS })
+      .catch(() => null);
+    if (turn) {
+      const urls = Array.isArray(turn.uris) ? turn.uris.map(String) : [];
+      const secrets = { username: String(turn.username), credential: String(turn.password) };
+      this.servers = urls.length > 0 ? [{ urls, ...secrets }] : [];
+    }
+    this.renewAtMs = Date.now() + (Number(turn?.ttl) * 500 || ASK_AGAIN_MS);
+    return this.servers;
+  }
+}
