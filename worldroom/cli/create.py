@@ -20,6 +20,9 @@ def command(
     ] = None,
     alias: Alias = None,
     public: Public = False,
+    encrypted: Annotated[
+        bool, Parameter(help="Encrypt chat, photos and signalling end to end. It cannot be undone.")
+    ] = False,
     host: Hosts = None,
     fly: Annotated[bool, Parameter(help="Let every member fly.")] = False,
     earshot: Annotated[
@@ -42,6 +45,7 @@ def command(
                 cards=cards,
                 alias=alias,
                 public=public,
+                encrypted=encrypted,
                 hosts=host or (),
                 fly=fly,
                 earshot=earshot,

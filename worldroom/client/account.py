@@ -9,8 +9,10 @@ from worldroom.client.assets import Assets, OnProgress
 from worldroom.client.background import in_background
 from worldroom.client.blocks import Blocks
 from worldroom.client.checkpoints import CheckpointQueue
+from worldroom.client.mail import Mail
 from worldroom.client.watch import RoomWatch
 from worldroom.matrix import avatars, rooms, upgrades
+from worldroom.matrix.device_files import DeviceFiles
 from worldroom.matrix.inbox import Inbox
 from worldroom.matrix.login import Login
 from worldroom.matrix.session import Session
@@ -32,7 +34,10 @@ class Account:
         self.turn = TurnServers(session)
         cache = MediaCache(data_dir / "cache")
         self.assets = Assets(session, cache, on_progress or (lambda *_: None))
-        self._inbox = Inbox(session, private_folder(data_dir / "devices"))
+        files = DeviceFiles(data_dir, session.user_id, session.device_id)
+        private_folder(files.folder)
+        self._inbox = Inbox(session, files)
+        self.mail = Mail(session, self._inbox)
         self._inbox_wanted = asyncio.Event()
 
     @contextlib.asynccontextmanager

@@ -50,6 +50,7 @@ class Client:
         cards: FilePath | None = None,
         alias: str | None = None,
         public: bool = False,
+        encrypted: bool = False,
         hosts: Iterable[str] = (),
         fly: bool = False,
         earshot: float | None = None,
@@ -60,14 +61,15 @@ class Client:
 
         `cards` is a JSON or TOML template of the cards, prefabs and scripts that it starts with.
         With `fly`, every member may fly. A voice is at full level within `reference` metres, fades
-        by `rolloff`, and is not heard beyond `earshot` metres.
+        by `rolloff`, and is not heard beyond `earshot` metres. With `encrypted`, chat, photos and
+        signalling are end-to-end encrypted, for good; cards and files are not.
         """
         settings = creation.first_settings(fly, earshot, reference, rolloff)
         template = None if cards is None else await templates.read_template(self._account, cards)
         plan = await creation.plan_world(self._session, name, alias, public, _listed(hosts))
         scene_url = await self._account.assets.upload_scene(None if scene is None else Path(scene))
         checkpoint = await template.first_checkpoint(self._account) if template else None
-        contents = creation.Contents(settings=settings, checkpoint=checkpoint)
+        contents = creation.Contents(settings=settings, checkpoint=checkpoint, encrypted=encrypted)
         return await creation.create_world(self._session, plan, scene_url, contents)
 
     async def list_worlds(self) -> list[WorldInfo]:
@@ -193,12 +195,12 @@ async def connect(
         else:
             previous = await logins.previous_login(folder)
             current = await logins.log_in(
-                user_id or "", homeserver, password, access_token, previous
+                user_id or "", homeserver, password, access_token, previous, folder
             )
             if previous is None or previous.user_id == current.user_id:
                 await logins.store_login(folder, current)
             elif access_token is None:
-                stack.push_async_callback(_drop_device, current)
+                stack.push_async_callback(_drop_device, current, folder)
         yield Client(
             await stack.enter_async_context(open_account(current, folder, ice, on_progress))
         )
@@ -208,7 +210,7 @@ def _listed(hosts: Iterable[str]) -> list[str]:
     return [hosts] if isinstance(hosts, str) else list(hosts)
 
 
-async def _drop_device(unstored: login.Login) -> None:
+async def _drop_device(unstored: login.Login, folder: Path) -> None:
     """Nothing remembers it, and signals would pile up for it for ever."""
     with contextlib.suppress(WorldroomError):
-        await logins.end_login(unstored)
+        await logins.end_login(unstored, folder)

@@ -4,10 +4,10 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
+from worldroom.client.account import Account
+from worldroom.client.watch import RoomWatch
 from worldroom.matrix import rooms
 from worldroom.matrix.errors import Unreachable
-from worldroom.matrix.session import Session
-from worldroom.matrix.signalling import send_signal
 from worldroom.matrix.state import CLAIM
 from worldroom.replication.messages import Address
 from worldroom.replication.signals import ALL_DEVICES, Probe, Signal, push_signal
@@ -22,10 +22,12 @@ log = logging.getLogger(__name__)
 
 class Courier:
     def __init__(
-        self, session: Session, room_id: str, me: Address, tasks: asyncio.TaskGroup
+        self, account: Account, watch: RoomWatch, me: Address, tasks: asyncio.TaskGroup
     ) -> None:
-        self._session = session
-        self._room_id = room_id
+        self._session = account.session
+        self._mail = account.mail
+        self._watch = watch
+        self._room_id = watch.state.room_id
         self._me = me
         self._tasks = tasks
         self._errands: set[asyncio.Task[None]] = set()
@@ -54,7 +56,9 @@ class Courier:
 
     def _send(self, devices: dict[str, str], for_visit: str | None, signal: Signal) -> None:
         content = push_signal(self._room_id, self._me, for_visit, signal)
-        self._start(lambda: send_signal(self._session, devices, signal.event_type, content))
+        self._start(
+            lambda: self._mail.signal(self._watch.state, devices, signal.event_type, content)
+        )
 
     def _start(self, errand: Callable[[], Awaitable[None]]) -> None:
         if len(self._errands) < MAX_ERRANDS:

@@ -5,8 +5,10 @@ import contextlib
 from pathlib import Path
 
 from worldroom.matrix import login as matrix_login
+from worldroom.matrix.device_files import DeviceFiles
 from worldroom.matrix.errors import LoggedOut
 from worldroom.matrix.login import Login
+from worldroom.storage.folders import data_folder
 from worldroom.storage.records import DamagedRecord, read_record, write_record
 from worldroom.worlds.errors import WorldroomError
 
@@ -38,8 +40,9 @@ async def log_in(
     password: str | None,
     access_token: str | None,
     previous: Login | None,
+    data_dir: Path | None = None,
 ) -> Login:
-    """Keeps the device of `previous` if it is the same account."""
+    """Keeps the device of `previous` if it is the same account, and its keys are not lost."""
     user = matrix_login.normal_user(user)
     url = await matrix_login.find_homeserver(user, homeserver)
     if access_token is not None:
@@ -47,23 +50,31 @@ async def log_in(
     if not user or not password:
         raise WorldroomError("A login needs a user name and a password. Give both.")
     same = previous and previous.homeserver == url and matrix_login.names(user, previous.user_id)
+    if previous and same:
+        spent = _files(data_folder(data_dir), previous).spent
+        same = not await asyncio.to_thread(spent.exists)
     device_id = previous.device_id if previous and same else ""
     return await matrix_login.password_login(url, user, password, device_id)
 
 
-async def end_login(login: Login) -> None:
-    """Makes its token worthless."""
+async def end_login(login: Login, data_dir: Path) -> None:
+    """Makes its token worthless, and removes its encryption keys."""
     with contextlib.suppress(LoggedOut):
         async with login.session() as session:
             await session.call(lambda nio: nio.logout())
+    await asyncio.to_thread(_files(data_dir, login).remove_keys)
 
 
 async def log_out(data_dir: Path) -> Login:
     """The login stays stored until the homeserver has ended it, or nothing could end it later."""
     login = await stored_login(data_dir)
-    await end_login(login)
+    await end_login(login, data_dir)
     await asyncio.to_thread((data_dir / _FILE).unlink, missing_ok=True)
     return login
+
+
+def _files(data_dir: Path, login: Login) -> DeviceFiles:
+    return DeviceFiles(data_dir, login.user_id, login.device_id)
 
 
 async def _read(data_dir: Path) -> Login | None:

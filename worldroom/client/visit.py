@@ -20,7 +20,6 @@ from worldroom.client.scribe import Scribe
 from worldroom.client.streams import Broadcast
 from worldroom.client.troupe import Troupe
 from worldroom.client.watch import RoomWatch, Update
-from worldroom.matrix import rooms
 from worldroom.matrix.errors import RateLimited, Unreachable
 from worldroom.matrix.state import CHECKPOINT
 from worldroom.replication import effects, events
@@ -83,7 +82,7 @@ class Visit(BaseVisit):
         self._keeper = Keeper(account, watch, self.peer, journal)
         self._keeping: list[asyncio.Task[None]] = []
         self._tasks = asyncio.TaskGroup()
-        self._courier = Courier(session, room.room_id, me, self._tasks)
+        self._courier = Courier(account, watch, me, self._tasks)
         self._switchboard = Switchboard(self, account.ice, account.turn.get, self._tasks)
         self._models = ModelLoads(account.assets, self._tasks, self.peer.model_loaded)
         self._troupe = Troupe(self.peer, installed, account.data_dir)
@@ -160,7 +159,7 @@ class Visit(BaseVisit):
         return self.watch.state.display_name(user_id)
 
     async def say(self, text: str) -> None:
-        await rooms.say(self.account.session, self.room_id, text)
+        await self.account.mail.say(self.watch.state, text)
 
     def connection(self) -> Connection:
         return connections.to_host(self.peer, self._switchboard)

@@ -11,6 +11,7 @@ from worldroom.client.background import in_background
 from worldroom.matrix import rooms
 from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreachable
 from worldroom.matrix.inbox import Inbox
+from worldroom.matrix.orders import Publish
 from worldroom.matrix.session import Session
 from worldroom.matrix.state import RoomState, StateEvent
 from worldroom.matrix.sync import Batch, ChatLine, RoomNews, ToDevice
@@ -20,6 +21,7 @@ from worldroom.replication.room import Room
 from worldroom.replication.signals import Envelope, Signal, pull_signal
 from worldroom.worlds.errors import Refused, WorldroomError
 
+NOT_ENCRYPTED = "[not encrypted] "
 SIGNALS_PER_S = 20
 SIGNAL_BURST = 400
 _MAX_SENDERS = 4096
@@ -58,6 +60,7 @@ class RoomWatch:
         self._ignored_replacement = ""
         self._batches: asyncio.Queue[Batch] = asyncio.Queue(_MAX_WAITING_BATCHES)
         self._missed = False
+        self._has_keys = False
         self._queued_problem: str | None = None
         self._listeners: list[Callable[[Update], None]] = []
         self._allowances: OrderedDict[str, Allowance] = OrderedDict()
@@ -67,8 +70,9 @@ class RoomWatch:
         # Listening starts before the state is read, so no change falls between the two.
         with inbox.listening(self._queue):
             self.state = await rooms.read_state(self._session, self.state.room_id)
+            await self._publish_keys(inbox)
             try:
-                async with in_background(self._run()):
+                async with in_background(self._run(inbox)):
                     yield
             finally:
                 self.closed = True
@@ -105,7 +109,7 @@ class RoomWatch:
     def _is_ours(self, message: ToDevice) -> bool:
         return message.content.get("conf_id") == self.state.room_id
 
-    async def _run(self) -> None:
+    async def _run(self, inbox: Inbox) -> None:
         me = self._session.user_id
         while self.ended is None:
             batch = await self._batches.get()
@@ -118,7 +122,33 @@ class RoomWatch:
                 self.ended = LoggedOut()
             elif batch.gap or self._missed or self._is_hit(news) or not self.state.is_joined(me):
                 changed = await self._reread()
-            self._tell(Update(changed, news.chat, list(self._read_signals(batch.signals))))
+            if self.ended is None:
+                await self._catch_up_with_encryption(inbox)
+            chat = [self._as_shown(line) for line in news.chat]
+            self._tell(Update(changed, chat, list(self._read_signals(batch.signals))))
+
+    async def _publish_keys(self, inbox: Inbox) -> None:
+        """Until then, nobody in an encrypted room can reach this device."""
+        if self.state.is_encrypted and not self._has_keys:
+            await inbox.order(Publish())
+            self._has_keys = True
+
+    async def _catch_up_with_encryption(self, inbox: Inbox) -> None:
+        """It can be turned on while we are inside."""
+        while True:
+            try:
+                return await self._publish_keys(inbox)
+            except (Unreachable, RateLimited):
+                await asyncio.sleep(_REREAD_RETRY_S)
+            except WorldroomError as error:
+                self.ended = error
+                return
+
+    def _as_shown(self, line: ChatLine) -> ChatLine:
+        """A homeserver could have written what is not encrypted."""
+        if self.state.is_encrypted and not line.encrypted:
+            return ChatLine(line.sender, NOT_ENCRYPTED + line.text)
+        return line
 
     def _is_hit(self, news: RoomNews) -> bool:
         held = self.state.events.values() if news.redacted else ()
@@ -159,7 +189,7 @@ class RoomWatch:
 
     def _read_signals(self, messages: list[ToDevice]) -> Iterator[Incoming]:
         for message in filter(self._is_ours, messages):
-            if self._allows(message.sender):
+            if (message.encrypted or not self.state.is_encrypted) and self._allows(message.sender):
                 with contextlib.suppress(ProtocolError):
                     yield Incoming(message, *pull_signal(message.type, message.content))
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from worldroom.matrix import rooms, state
+from worldroom.matrix.encryption.signatures import MEGOLM
 from worldroom.matrix.errors import MatrixError, Unreachable
 from worldroom.matrix.login import USER_ID
 from worldroom.matrix.session import Session, v3
@@ -40,6 +41,7 @@ class Contents:
     """Further keys of the config event."""
     checkpoint: dict[str, Any] | None = None
     """The content of the creator's pointer."""
+    encrypted: bool = False
 
 
 def first_settings(
@@ -117,6 +119,7 @@ def _request(
     config = contents.settings | {"version": state.CONFIG_VERSION, "hosts": list(plan.hosts)}
     preview = {"scene_preview_url": contents.preview_url} if contents.preview_url else {}
     initial = (
+        (state.ENCRYPTION, "", {"algorithm": MEGOLM} if contents.encrypted else None),
         (state.CHECKPOINT, creator, contents.checkpoint),
         (state.CONFIG, "", config),
         (state.WORLD, "", {"scene_url": scene_url} | preview),

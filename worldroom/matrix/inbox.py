@@ -3,28 +3,38 @@
 A sync consumes the device's to-device messages, so two would steal from each other. The holder of
 a file lock syncs, and passes each batch to the others over loopback. When it exits, one of them
 takes the lock and goes on from the last token that it saw.
+
+The holder alone uses the device's encryption keys, so the others bring it orders for what must be
+encrypted: one connection for each, with one line each way.
 """
 
 import asyncio
 import contextlib
-import hashlib
 import logging
 import secrets
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import AsyncIterator, Callable, Iterator
 
 import filelock
 import msgspec
 
+from worldroom.matrix.chores import Chores
+from worldroom.matrix.device_files import DeviceFiles
+from worldroom.matrix.encryption.cipher import Cipher
 from worldroom.matrix.errors import LoggedOut, Unreachable
+from worldroom.matrix.orders import Order, Outcome
 from worldroom.matrix.session import Session
-from worldroom.matrix.sync import LONG_POLL_S, Batch, sync_until_logged_out
+from worldroom.matrix.sync import LONG_POLL_S, Batch, Unsealed, sync_until_logged_out
+from worldroom.worlds.errors import WorldroomError
 
 _POLL_S = 0.05
 _REGROUP_S = 0.3
 """A new holder waits this long, so that the others are connected before its first batch."""
 _MAX_BACKLOG_BYTES = 64 * 1024 * 1024
 _HANDSHAKE_S = 5.0
+_ORDER_S = 90.0
+_MAX_ORDER_BYTES = 4 * 1024 * 1024
+_ORDERS: msgspec.json.Decoder[Order] = msgspec.json.Decoder(Order)
+_HOLDER_OLD = "An older worldroom runs on this login, and it cannot encrypt. Restart it."
 _HOLDER_SILENT = (
     "Another worldroom process on this login has stopped answering. If you suspended it, "
     "resume or end it."
@@ -39,17 +49,18 @@ class _Doorway(msgspec.Struct):
     port: int
     password: str
     reply: str
+    order_password: str = ""
 
 
 class Inbox:
-    def __init__(self, session: Session, private_folder: Path) -> None:
+    def __init__(self, session: Session, files: DeviceFiles) -> None:
         self.problem: str | None = None
         """Why the latest sync failed."""
         self._session = session
-        device = f"{session.user_id} {session.device_id}"
-        name = hashlib.sha256(device.encode()).hexdigest()[:16]
-        self._lock = filelock.FileLock(private_folder / f"{name}.lock", thread_local=False)
-        self._doorway_file = private_folder / f"{name}.json"
+        self._files = files
+        self._lock = filelock.FileLock(files.lock, thread_local=False)
+        self._cipher: Cipher | None = None
+        """While we hold the lock."""
         self._since: str | None = None
         self._logged_out = False
         self._heard = asyncio.Event()
@@ -76,6 +87,21 @@ class Inbox:
         if self._since is None:
             raise Unreachable(self.problem)
 
+    async def order(self, order: Order) -> None:
+        """Has the holder carry it out: the next one, if this one exits before it has answered."""
+        try:
+            async with asyncio.timeout(_ORDER_S):
+                while not self._logged_out:
+                    if self._cipher:
+                        return await self._cipher.carry_out(order)
+                    if not self._lock.is_locked and (outcome := await self._ask_holder(order)):
+                        return outcome.check()
+                    await asyncio.sleep(_POLL_S)
+        except TimeoutError:
+            slow = "The homeserver did not take an encrypted message in time. Try again later."
+            raise Unreachable(slow if self._lock.is_locked else _HOLDER_SILENT) from None
+        raise LoggedOut
+
     async def run(self) -> None:
         while not self._logged_out:
             try:
@@ -90,7 +116,8 @@ class Inbox:
                 self._lock.release()
 
     async def _hold(self) -> None:
-        password, reply = secrets.token_hex(16), secrets.token_hex(16)
+        password, reply, order_password = (secrets.token_hex(16) for _ in range(3))
+        cipher, orders = Cipher(self._session, self._files, self._deliver_late), Chores()
 
         async def greet(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             with contextlib.suppress(OSError, asyncio.IncompleteReadError):
@@ -101,35 +128,64 @@ class Inbox:
                     if self._heard.is_set():
                         self._pass_on(Batch(self._since, problem=self.problem, gap=True), writer)
                     return
+                if secrets.compare_digest(offered, order_password.encode()) and self._cipher:
+                    writer.write(reply.encode())
+                    serving = orders.start(_serve_order(self._cipher, reader, writer))
+                    serving.add_done_callback(lambda _: writer.close())
+                    return
             writer.close()
 
-        server = await asyncio.start_server(greet, "127.0.0.1", 0)
-        try:
-            port = server.sockets[0].getsockname()[1]
-            doorway = msgspec.json.encode(_Doorway(port, password, reply))
-            self._doorway_file.touch(mode=0o600)
-            await asyncio.to_thread(self._doorway_file.write_bytes, doorway)
-            if self._since is not None:
-                await asyncio.sleep(_REGROUP_S)
-            await sync_until_logged_out(self._session, self._since, self._deliver)
-        finally:
-            server.close()
-            while self._others:
-                self._others.pop().close()
+        server = await asyncio.start_server(greet, "127.0.0.1", 0, limit=_MAX_ORDER_BYTES)
+        async with contextlib.aclosing(cipher), contextlib.aclosing(orders):
+            try:
+                port = server.sockets[0].getsockname()[1]
+                doorway = msgspec.json.encode(_Doorway(port, password, reply, order_password))
+                self._files.doorway.touch(mode=0o600)
+                await asyncio.to_thread(self._files.doorway.write_bytes, doorway)
+                if self._since is not None:
+                    await asyncio.sleep(_REGROUP_S)
+                self._cipher = cipher
+                await sync_until_logged_out(
+                    self._session, self._since, self._deliver, cipher.unseal
+                )
+            finally:
+                self._cipher = None
+                server.close()
+                while self._others:
+                    self._others.pop().close()
+
+    @contextlib.asynccontextmanager
+    async def _call_holder(
+        self, *, with_order: bool
+    ) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
+        saved = await asyncio.to_thread(self._files.doorway.read_bytes)
+        doorway = msgspec.json.decode(saved, type=_Doorway)
+        reader, writer = await asyncio.open_connection(
+            "127.0.0.1", doorway.port, limit=_MAX_BACKLOG_BYTES
+        )
+        with contextlib.closing(writer):
+            password = doorway.order_password if with_order else doorway.password
+            if not password:
+                raise WorldroomError(_HOLDER_OLD)
+            writer.write(password.encode())
+            reply = doorway.reply.encode()
+            if await asyncio.wait_for(reader.readexactly(len(reply)), _HANDSHAKE_S) != reply:
+                raise ConnectionRefusedError
+            yield reader, writer
+
+    async def _ask_holder(self, order: Order) -> Outcome | None:
+        """None if the holder has gone, or is not ready yet."""
+        line = msgspec.json.encode(order) + b"\n"
+        with contextlib.suppress(OSError, ValueError, EOFError, msgspec.DecodeError):
+            async with self._call_holder(with_order=True) as (reader, writer):
+                writer.write(line)
+                return msgspec.json.decode(await reader.readline(), type=Outcome)
+        return None
 
     async def _read_from_holder(self) -> None:
         """Returns when the holder has gone, or is not ready yet."""
         with contextlib.suppress(OSError, ValueError, EOFError, msgspec.DecodeError):
-            saved = await asyncio.to_thread(self._doorway_file.read_bytes)
-            doorway = msgspec.json.decode(saved, type=_Doorway)
-            reader, writer = await asyncio.open_connection(
-                "127.0.0.1", doorway.port, limit=_MAX_BACKLOG_BYTES
-            )
-            with contextlib.closing(writer):
-                writer.write(doorway.password.encode())
-                reply = doorway.reply.encode()
-                if await asyncio.wait_for(reader.readexactly(len(reply)), _HANDSHAKE_S) != reply:
-                    return
+            async with self._call_holder(with_order=False) as (reader, _):
                 while True:
                     try:
                         line = await asyncio.wait_for(reader.readline(), 3 * LONG_POLL_S)
@@ -138,6 +194,10 @@ class Inbox:
                         self._deliver(Batch(self._since, problem=_HOLDER_SILENT))
                     else:
                         self._deliver(msgspec.json.decode(line, type=Batch))
+
+    def _deliver_late(self, unsealed: Unsealed) -> None:
+        if self._since is not None and not self._logged_out:
+            self._deliver(Batch(self._since, problem=self.problem).including([unsealed]))
 
     def _deliver(self, batch: Batch) -> None:
         self._since, self.problem, self._logged_out = batch.since, batch.problem, batch.logged_out
@@ -156,3 +216,16 @@ class Inbox:
             writer.transport.abort()
         else:
             writer.write(msgspec.json.encode(batch) + b"\n")
+
+
+async def _serve_order(
+    cipher: Cipher, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    outcome = Outcome()
+    try:
+        await cipher.carry_out(_ORDERS.decode(await reader.readline()))
+    except WorldroomError as error:
+        outcome = Outcome.of(error)
+    except Exception as error:  # with no answer, the order would be brought again and again
+        outcome = Outcome.of(WorldroomError(f"A message could not be encrypted: {error!r}"))
+    writer.write(msgspec.json.encode(outcome) + b"\n")

@@ -1,11 +1,16 @@
 """Posting a photo to a room."""
 
+import asyncio
 import struct
 from datetime import UTC, datetime
+from typing import Any
+
+from nio.crypto.attachments import encrypt_attachment
 
 from worldroom.matrix import media
 from worldroom.matrix.session import Session
 from worldroom.matrix.state import RoomState
+from worldroom.matrix.sync import ENCRYPTED
 from worldroom.worlds.errors import Refused
 
 MAX_PHOTO_BYTES = 4 * 2**20
@@ -17,24 +22,33 @@ _FRAME_MARKERS = (0xC0, 0xC1, 0xC2)
 
 
 async def post_photo(session: Session, state: RoomState, jpeg: bytes) -> None:
-    """What can be refused is refused before the upload, which nobody can take back."""
+    if state.is_encrypted:
+        raise Refused("This room is encrypted, and worldroom cannot post photos to such rooms yet.")
+    content = await photo_content(session, state, jpeg)
+    await session.call(lambda nio: nio.room_send(state.room_id, "m.room.message", content))
+
+
+async def photo_content(session: Session, state: RoomState, jpeg: bytes) -> dict[str, Any]:
+    """Uploads it. What can be refused is refused first, since nobody can take an upload back."""
     width, height = jpeg_size(jpeg)
     if max(width, height) > MAX_PHOTO_PIXELS:
         raise Refused(f"A photo may be {MAX_PHOTO_PIXELS:,} pixels each way. Take a smaller one.")
-    if state.is_encrypted:
-        raise Refused("This room is encrypted, and worldroom cannot post photos to such rooms yet.")
     if state.power(session.user_id) < (needed := _power_to_post(state)):
         raise Refused(f"Posting in this room takes power {needed}. Ask a room admin.")
     name = f"photo-{datetime.now(UTC):%Y%m%d-%H%M%S}.jpg"
-    content = {
+    content: dict[str, Any] = {
         "msgtype": "m.image",
         # Beside a filename, the body is a caption. It is also the line that those inside see.
         "body": _CAPTION,
         "filename": name,
-        "url": await media.upload(session, jpeg, name, lambda *_: None, "image/jpeg"),
         "info": {"mimetype": "image/jpeg", "size": len(jpeg), "w": width, "h": height},
     }
-    await session.call(lambda nio: nio.room_send(state.room_id, "m.room.message", content))
+    if not state.is_encrypted:
+        url = await media.upload(session, jpeg, name, lambda *_: None, "image/jpeg")
+        return content | {"url": url}
+    sealed, file = await asyncio.to_thread(encrypt_attachment, jpeg)
+    url = await media.upload(session, sealed, "file", lambda *_: None, "application/octet-stream")
+    return content | {"file": file | {"url": url}}
 
 
 def jpeg_size(data: bytes) -> tuple[int, int]:
@@ -51,5 +65,6 @@ def jpeg_size(data: bytes) -> tuple[int, int]:
 def _power_to_post(state: RoomState) -> int:
     levels = state.content("m.room.power_levels")
     events = levels.get("events")
-    own = events.get("m.room.message") if isinstance(events, dict) else None
+    kind = ENCRYPTED if state.is_encrypted else "m.room.message"
+    own = events.get(kind) if isinstance(events, dict) else None
     return next((level for level in (own, levels.get("events_default")) if type(level) is int), 0)

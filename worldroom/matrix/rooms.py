@@ -17,7 +17,6 @@ MAX_CHAT_BYTES = 32_000
 """A whole event may be 65,536 bytes."""
 _PARALLEL_READS = 8
 _JOIN_TIMEOUT_S = 120.0
-_ENCRYPTED = "is encrypted, which worldroom cannot enter yet. Make a world with: worldroom create"
 _NO_WORLD = "is an ordinary room, not a world. Make one with: worldroom create NAME"
 
 
@@ -79,8 +78,13 @@ def checked_chat(text: str) -> str:
     return text
 
 
+def chat_content(text: str) -> dict[str, Any]:
+    return {"msgtype": "m.text", "body": checked_chat(text)}
+
+
 async def say(session: Session, room_id: str, text: str) -> None:
-    content = {"msgtype": "m.text", "body": checked_chat(text)}
+    """In plain text, whatever the room."""
+    content = chat_content(text)
     await session.call(lambda nio: nio.room_send(room_id, "m.room.message", content))
 
 
@@ -110,11 +114,11 @@ async def join_world(session: Session, room: str) -> RoomState:
         await _check_summary(session, reference, name)
         await _join(session, reference, name)
     state = await read_state(session, room_id)
-    if not state.is_world or state.is_encrypted:
+    if not state.is_world:
         if newcomer:
             with contextlib.suppress(WorldroomError):
                 await session.call(lambda nio: nio.room_leave(room_id))
-        raise WorldroomError(f"{name} {_ENCRYPTED if state.is_world else _NO_WORLD}")
+        raise WorldroomError(f"{name} {_NO_WORLD}")
     return state
 
 
@@ -162,8 +166,6 @@ async def _check_summary(session: Session, reference: RoomReference, name: str) 
         return {}
     if summary.get("room_type") != WORLD:
         raise WorldroomError(f"{name} {_NO_WORLD}")
-    if summary.get("encryption"):
-        raise WorldroomError(f"{name} {_ENCRYPTED}")
     return summary
 
 

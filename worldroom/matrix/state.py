@@ -16,9 +16,12 @@ WORLD_MEMBER = "org.matrix.msc3815.world.member"
 CONFIG = "dev.worldroom.config"
 CLAIM = "dev.worldroom.host"
 CHECKPOINT = "dev.worldroom.checkpoint"
+ENCRYPTION = "m.room.encryption"
 CONFIG_VERSION = 1
 MAX_LISTED_HOSTS = 32
 _MAX_URL_LENGTH = 1000
+_ROTATION_MS = 7 * 24 * 3600 * 1000
+_MAX_ROTATION_MESSAGES = 10_000
 
 
 _OF_THE_ROOM = (
@@ -88,7 +91,16 @@ class RoomState:
 
     @property
     def is_encrypted(self) -> bool:
-        return ("m.room.encryption", "") in self.events
+        return (ENCRYPTION, "") in self.events
+
+    @property
+    def rotation(self) -> tuple[int, int]:
+        """How many milliseconds, and how many messages, one room key may serve."""
+        asked = self.content(ENCRYPTION)
+        return (
+            min(_level(asked, "rotation_period_ms", _ROTATION_MS), _ROTATION_MS),
+            min(_level(asked, "rotation_period_msgs", 100), _MAX_ROTATION_MESSAGES),
+        )
 
     @property
     def scene_url(self) -> str:

@@ -1,16 +1,18 @@
 """The sync loop. It delivers what happens from now on, and nothing from before."""
 
 import asyncio
+import contextlib
 import json
 import logging
 import random
 import secrets
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeAlias
 from urllib.parse import urlencode
 
 import msgspec
 
+from worldroom.matrix.encryption.signatures import ONE_TIME_KEY
 from worldroom.matrix.errors import LoggedOut, RateLimited
 from worldroom.matrix.ignoring import IGNORE_LIST
 from worldroom.matrix.session import Session, v3
@@ -18,6 +20,7 @@ from worldroom.matrix.state import StateEvent, read_state_events
 from worldroom.replication.signals import SIGNAL_TYPES
 from worldroom.worlds.errors import WorldroomError
 
+ENCRYPTED = "m.room.encrypted"
 LONG_POLL_S = 30
 FIRST_RETRY_S = 0.5
 MAX_RETRY_S = 15.0
@@ -30,6 +33,7 @@ log = logging.getLogger(__name__)
 class ChatLine(msgspec.Struct, frozen=True):
     sender: str
     text: str
+    encrypted: bool = False
 
 
 class RoomNews(msgspec.Struct, frozen=True):
@@ -43,6 +47,33 @@ class ToDevice(msgspec.Struct, frozen=True):
     sender: str
     type: str
     content: dict[str, Any]
+    encrypted: bool = False
+    """It came by Olm from the very device that its content names, or from this one."""
+
+
+class SealedEvent(msgspec.Struct, frozen=True):
+    room_id: str
+    sender: str
+    event_id: str
+    content: dict[str, Any]
+
+
+class Sealed(msgspec.Struct, frozen=True):
+    """The part of a sync that is for whoever holds the device's keys."""
+
+    to_device: list[dict[str, Any]]
+    events: list[SealedEvent]
+    changed_users: list[str]
+    """Their devices are not what they were."""
+    one_time_keys: int
+    fallback_used: bool
+    is_backlog: bool
+    """It waited while we were away: its room keys count, and its signals do not."""
+
+
+Unsealed: TypeAlias = ToDevice | tuple[str, ChatLine]
+"""A signal, or a room ID and a line said there."""
+Unseal: TypeAlias = Callable[[Sealed], Awaitable[list[Unsealed]]]
 
 
 class Batch(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -57,19 +88,36 @@ class Batch(msgspec.Struct, frozen=True, omit_defaults=True):
     """Batches may have been missed, so room state must be read again."""
     ignore_list_changed: bool = False
 
+    def including(self, unsealed: list[Unsealed]) -> "Batch":
+        rooms, signals = dict(self.rooms), list(self.signals)
+        for each in unsealed:
+            if isinstance(each, ToDevice):
+                signals.append(each)
+            else:
+                room_id, line = each
+                news = rooms.get(room_id, RoomNews([], []))
+                rooms[room_id] = msgspec.structs.replace(news, chat=[*news.chat, line])
+        return msgspec.structs.replace(self, rooms=rooms, signals=signals)
+
+
+async def _no_keys(sealed: Sealed) -> list[Unsealed]:
+    return []
+
 
 async def sync_until_logged_out(
-    session: Session, since: str | None, deliver: Callable[[Batch], None]
+    session: Session, since: str | None, deliver: Callable[[Batch], None], unseal: Unseal = _no_keys
 ) -> None:
     retry_s = FIRST_RETRY_S
     while True:
         try:
             if since is None:
-                batch = Batch(await _present_moment(session))
+                batch = Batch(await _present_moment(session, unseal))
             else:
                 # After a failure, ask for an answer at once, so that recovery is seen at once.
                 wait_s = LONG_POLL_S if retry_s == FIRST_RETRY_S else 0
-                batch = read_batch(await _sync(session, since, wait_s, _filter()), session.user_id)
+                body = await _sync(session, since, wait_s, _filter())
+                batch = read_batch(body, session.user_id)
+                batch = batch.including(await unseal(_read_sealed(body, session.user_id)))
         except LoggedOut as error:
             deliver(Batch(since, problem=str(error), logged_out=True))
             return
@@ -90,25 +138,44 @@ async def sync_until_logged_out(
 def read_batch(body: dict[str, Any], user_id: str) -> Batch:
     """Events are read one by one, so that a malformed one costs only itself."""
     rooms = {}
-    for section in ("leave", "join"):
-        for room_id, room in body.get("rooms", {}).get(section, {}).items():
-            timeline = _events(room, "timeline")
-            state = read_state_events(_events(room, "state") + timeline)
-            rooms[room_id] = RoomNews(
-                state, _chat_since_joining(timeline, user_id), _redacted(timeline)
-            )
+    for room_id, room in _rooms(body):
+        timeline = _events(room, "timeline")
+        state = read_state_events(_events(room, "state") + timeline)
+        chat = _chat(_since_joining(timeline, user_id))
+        rooms[room_id] = RoomNews(state, chat, _redacted(timeline))
     signals = []
     for event in _events(body, "to_device"):
         if str(event.get("type")) in SIGNAL_TYPES:
             try:
-                signals.append(msgspec.json.decode(msgspec.json.encode(event), type=ToDevice))
+                plain = msgspec.json.encode(event | {"encrypted": False})
+                signals.append(msgspec.json.decode(plain, type=ToDevice))
             except (msgspec.MsgspecError, UnicodeError, RecursionError):
                 continue
     changed = any(event.get("type") == IGNORE_LIST for event in _events(body, "account_data"))
     return Batch(str(body["next_batch"]), rooms, signals, ignore_list_changed=changed)
 
 
-async def _present_moment(session: Session) -> str:
+def _read_sealed(body: dict[str, Any], user_id: str, is_backlog: bool = False) -> Sealed:
+    events = []
+    for room_id, room in _rooms(body):
+        for event in _since_joining(_events(room, "timeline"), user_id):
+            if event.get("type") == ENCRYPTED and event.get("content") and "state_key" not in event:
+                with contextlib.suppress(msgspec.MsgspecError, UnicodeError, RecursionError):
+                    placed = msgspec.json.encode(event | {"room_id": room_id})
+                    events.append(msgspec.json.decode(placed, type=SealedEvent))
+    lists = body.get("device_lists") or {}
+    unused = body.get("device_unused_fallback_key_types")
+    return Sealed(
+        [event for event in _events(body, "to_device") if event.get("type") == ENCRYPTED],
+        events,
+        [user for key in ("changed", "left") for user in lists.get(key) or ()],
+        (body.get("device_one_time_keys_count") or {}).get(ONE_TIME_KEY, 0),
+        unused is not None and ONE_TIME_KEY not in unused,
+        is_backlog,
+    )
+
+
+async def _present_moment(session: Session, unseal: Unseal) -> str:
     """A sync token for now, with the signals that waited for this device thrown away."""
     since = None
     # Synapse answers a repeated request from a cache, with a token minutes old. The made-up
@@ -116,6 +183,7 @@ async def _present_moment(session: Session) -> str:
     no_rooms = _filter(rooms=[]) | {"presence": {"not_types": ["*", secrets.token_hex(8)]}}
     for _ in range(_MAX_DRAIN_ROUNDS):
         body = await _sync(session, since, 0, no_rooms)
+        await unseal(_read_sealed(body, session.user_id, is_backlog=True))
         since = str(body["next_batch"])
         if not _events(body, "to_device"):
             break
@@ -135,6 +203,11 @@ async def _sync(session: Session, since: str | None, wait_s: int, wanted: object
     return await session.request("GET", path, timeout_s=wait_s + 20)
 
 
+def _rooms(body: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    sections = (body.get("rooms", {}).get(section, {}) for section in ("leave", "join"))
+    return [room for section in sections for room in section.items()]
+
+
 def _events(parent: dict[str, Any], section: str) -> list[dict[str, Any]]:
     return [event for event in parent.get(section, {}).get("events", []) if isinstance(event, dict)]
 
@@ -147,9 +220,9 @@ def _redacted(timeline: list[dict[str, Any]]) -> list[str]:
     return [event_id for event_id in found if isinstance(event_id, str) and event_id.isascii()]
 
 
-def _chat_since_joining(timeline: list[dict[str, Any]], user_id: str) -> list[ChatLine]:
+def _since_joining(timeline: list[dict[str, Any]], user_id: str) -> list[dict[str, Any]]:
     """The first sync after joining a room brings some of its history."""
-    lines: list[ChatLine] = []
+    events: list[dict[str, Any]] = []
     for event in timeline:
         content = event.get("content")
         if not isinstance(content, dict):
@@ -157,8 +230,15 @@ def _chat_since_joining(timeline: list[dict[str, Any]], user_id: str) -> list[Ch
         if event.get("type") == "m.room.member" and event.get("state_key") == user_id:
             before = event.get("unsigned", {}).get("prev_content", {})
             if content.get("membership") == "join" != before.get("membership"):
-                lines.clear()
-        elif event.get("type") == "m.room.message" and isinstance(content.get("body"), str):
-            text = content["body"].encode(errors="replace").decode()
-            lines.append(ChatLine(str(event.get("sender")), text))
-    return lines
+                events.clear()
+        events.append(event)
+    return events
+
+
+def _chat(events: list[dict[str, Any]]) -> list[ChatLine]:
+    return [
+        ChatLine(str(event.get("sender")), body.encode(errors="replace").decode())
+        for event in events
+        if event.get("type") == "m.room.message"
+        and isinstance(body := event["content"].get("body"), str)
+    ]

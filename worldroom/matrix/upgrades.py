@@ -3,9 +3,10 @@
 import contextlib
 
 from worldroom.matrix import rooms
-from worldroom.matrix.errors import LoggedOut, RateLimited, Unreachable
+from worldroom.matrix.encryption.signatures import MEGOLM
+from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreachable
 from worldroom.matrix.session import Session
-from worldroom.matrix.state import CONFIG, WORLD, RoomState
+from worldroom.matrix.state import CONFIG, ENCRYPTION, WORLD, RoomState, StateEvent
 from worldroom.worlds.errors import Refused, WorldroomError
 
 MAX_GENERATIONS = 8
@@ -29,6 +30,7 @@ async def successor(session: Session, old: RoomState) -> RoomState:
         if not was_member:
             await session.call(lambda nio: nio.room_leave(new.room_id))
         raise NoSuccessor(f"{room_id} does not name this room as its predecessor.")
+    await _keep_encrypted(session, old, new)
     if not await furnish(session, new):
         raise WorldroomError("It has no scene until someone with power 50 enters it.")
     return new
@@ -40,11 +42,28 @@ async def furnish(session: Session, new: RoomState) -> bool:
         return bool(new.scene_url)
     for old in await predecessors(session, new):
         if old.scene_url:
+            await _keep_encrypted(session, old, new)
             for kind in (CONFIG, WORLD):  # the scene last, as it marks the work done
                 if old.content(kind) and not new.content(kind):
                     await rooms.write_event(session, new.room_id, kind, "", old.content(kind))
             return True
     return False
+
+
+async def _keep_encrypted(session: Session, old: RoomState, new: RoomState) -> None:
+    """A homeserver's upgrade carries encryption over. One made by hand may not."""
+    if not old.is_encrypted or new.is_encrypted:
+        return
+    content = old.content(ENCRYPTION) | {"algorithm": MEGOLM}
+    try:
+        await rooms.write_event(session, new.room_id, ENCRYPTION, "", content)
+    except (LoggedOut, RateLimited):
+        raise
+    except MatrixError:
+        raise WorldroomError(
+            "This world was encrypted, and its new room is not. Ask a room admin to turn that on."
+        ) from None
+    new.apply([StateEvent(ENCRYPTION, "", session.user_id, content)])
 
 
 async def predecessors(session: Session, state: RoomState) -> list[RoomState]:

@@ -1,0 +1,59 @@
+"""What a process asks of the one that holds the device's keys, and how that answers."""
+
+from typing import Any, TypeAlias
+
+import msgspec
+
+from worldroom.matrix.errors import LoggedOut, RateLimited, Unreachable
+from worldroom.worlds.errors import Refused, WorldroomError
+
+
+class Publish(msgspec.Struct, frozen=True, tag="publish"):
+    """Makes the device's keys known, so that others can write to it. Every order does that."""
+
+
+class SendSignal(msgspec.Struct, frozen=True, tag="signal"):
+    devices: dict[str, str]
+    """One for each user ID, or * for all."""
+    event_type: str
+    content: dict[str, Any]
+
+
+class SendEvent(msgspec.Struct, frozen=True, tag="event"):
+    room_id: str
+    transaction_id: str
+    """The homeserver posts it once, even if a second holder is given the same order."""
+    event_type: str
+    content: dict[str, Any]
+    rotation_ms: int
+    rotation_messages: int
+
+
+Order: TypeAlias = Publish | SendSignal | SendEvent
+
+
+class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
+    error: str = ""
+    message: str = ""
+    retry_after_s: float = 0
+
+    @classmethod
+    def of(cls, error: WorldroomError) -> "Outcome":
+        kinds = (LoggedOut, RateLimited, Unreachable, Refused, WorldroomError)
+        kind = next(kind for kind in kinds if isinstance(error, kind))
+        return cls(kind.__name__, str(error), getattr(error, "retry_after_s", 0))
+
+    def check(self) -> None:
+        """Raises what the holder met."""
+        match self.error:
+            case "":
+                return
+            case "LoggedOut":
+                raise LoggedOut
+            case "RateLimited":
+                raise RateLimited(self.retry_after_s)
+            case "Unreachable":
+                raise Unreachable(self.message)
+            case "Refused":
+                raise Refused(self.message)
+        raise WorldroomError(self.message)
