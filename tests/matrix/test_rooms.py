@@ -130,13 +130,6 @@ async def test_a_room_that_cannot_be_entered_says_why_and_is_not_joined(user):
     ada, bob = await asyncio.gather(user("ada"), user("bob"))
     banned = await ada.create_world("Banned", public=True)
     await ada._session.call(lambda nio: nio.room_ban(banned, bob.user_id))
-    encryption = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
-    encrypted = await plain_room(
-        ada,
-        preset="public_chat",
-        creation_content={"type": state.WORLD},
-        initial_state=[encryption],
-    )
     invited = await plain_room(ada, invite=[bob.user_id])
     for room, cause in [
         (await ada.create_world("Private"), f"Ask a member to invite {bob.user_id}"),
@@ -146,7 +139,6 @@ async def test_a_room_that_cannot_be_entered_says_why_and_is_not_joined(user):
         ("#gone:localhost", "There is no room"),
         (await plain_room(ada, preset="public_chat"), "not a world"),
         (invited, "not a world"),
-        (encrypted, "is encrypted"),
     ]:
         assert cause in await failure_of_joining(bob, room)
     assert await rooms.joined_rooms(bob._session) == []

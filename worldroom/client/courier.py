@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Awaitable, Callable
 
 from worldroom.client.account import Account
@@ -16,6 +18,8 @@ from worldroom.worlds.errors import WorldroomError
 MAX_ERRANDS = 512
 """Past this, signals are dropped, as the network might drop them."""
 _RETRY_S = 1.0
+_CLAIM_AGAIN_S = 30.0
+"""Two devices of one account may both be hosting for a while."""
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +34,7 @@ class Courier:
         self._room_id = watch.state.room_id
         self._me = me
         self._tasks = tasks
+        self._claimed_at = -math.inf
         self._errands: set[asyncio.Task[None]] = set()
 
     def probe(self, user_ids: tuple[str, ...], probe: Probe) -> None:
@@ -39,8 +44,10 @@ class Courier:
         self._send({to.user_id: to.device_id}, to.visit, signal)
 
     def claim(self) -> None:
+        self._claimed_at = time.monotonic()
+
         async def write() -> None:
-            content = {"visit": self._me.visit}
+            content = {"visit": self._me.visit, "device_id": self._me.device_id}
             try:
                 await rooms.write_event(
                     self._session, self._room_id, CLAIM, self._me.user_id, content
@@ -49,6 +56,18 @@ class Courier:
                 log.warning("Others may not find this host in %s. %s", self._room_id, error)
 
         self._start(write)
+
+    def name_device(self) -> None:
+        """For a host to call. In an encrypted room a widget can probe only a device that a claim
+        names, so even a listed bot needs one there."""
+        state, me = self._watch.state, self._me
+        if (
+            state.is_encrypted
+            and state.content(CLAIM, me.user_id).get("device_id") != me.device_id
+            and time.monotonic() - self._claimed_at > _CLAIM_AGAIN_S
+            and state.power(me.user_id) >= state.power_to_write(CLAIM)
+        ):
+            self.claim()
 
     def give_up(self) -> None:
         for errand in self._errands:

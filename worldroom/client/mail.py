@@ -30,8 +30,9 @@ class Mail:
         else:
             await send_signal(self._session, devices, event_type, content)
 
-    async def say(self, state: RoomState, text: str) -> None:
-        await self._post(state, rooms.chat_content(text))
+    async def say(self, state: RoomState, text: str, more: Mapping[str, str] | None = None) -> None:
+        """`more` holds further keys of the message."""
+        await self._post(state, {**(more or {}), **rooms.chat_content(text)})
 
     async def photo(self, state: RoomState, jpeg: bytes) -> None:
         await self._post(state, await photos.photo_content(self._session, state, jpeg))

@@ -104,6 +104,8 @@ class Visit(BaseVisit):
                         self._troupe.step()
                         self.peer.advance(_now(), self._switchboard.is_backed_up)
                         self._flush()
+                        if self.peer.host:
+                            self._courier.name_device()
                         if not await self.walks.doze.nap():
                             await asyncio.sleep(max(self.peer.deadline - _now(), _BREATH_S))
             finally:
@@ -192,7 +194,7 @@ class Visit(BaseVisit):
 
     def signal(self, to: Address, signal: CallSignal) -> None:
         if not self._is_over:
-            self._courier.signal(to, signal)
+            self._courier.signal(self.peer.room.route(to), signal)
 
     # Feeding the core, and acting for it
 
@@ -212,7 +214,9 @@ class Visit(BaseVisit):
                 self._events.publish(events.Chat(line.sender, line.text))
         for incoming in update.signals_for(self.peer.me.visit):
             envelope, signal = incoming.envelope, incoming.signal
-            sender = Address(incoming.raw.sender, envelope.device_id, envelope.visit)
+            account = Address(incoming.raw.sender, envelope.device_id, envelope.visit)
+            if (sender := self.peer.room.caller(account, envelope.guest)) is None:
+                continue
             if isinstance(signal, Probe | Status):
                 self.peer.receive_signal(sender, envelope.protocol, signal, _now())
             else:
@@ -256,7 +260,7 @@ class Visit(BaseVisit):
             case effects.SendProbe():
                 self._courier.probe(effect.user_ids, effect.probe)
             case effects.SendStatus():
-                self._courier.signal(effect.to, effect.status)
+                self._courier.signal(self.peer.room.route(effect.to), effect.status)
             case effects.WriteClaim():
                 self._courier.claim()
             case effects.LoadScene():

@@ -145,9 +145,14 @@ class RoomWatch:
                 return
 
     def _as_shown(self, line: ChatLine) -> ChatLine:
-        """A homeserver could have written what is not encrypted."""
+        """A homeserver could have written what is not encrypted. What a bot relays for one of its
+        guests is that guest's."""
         if self.state.is_encrypted and not line.encrypted:
             return ChatLine(line.sender, NOT_ENCRYPTED + line.text)
+        if line.guest and self.room().vouches(line.sender, line.guest):
+            mark = f"{self.state.display_name(line.guest)}: "
+            if line.text.startswith(mark):
+                return ChatLine(line.guest, line.text.removeprefix(mark))
         return line
 
     def _is_hit(self, news: RoomNews) -> bool:

@@ -3,12 +3,15 @@
 import math
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 
-from worldroom.replication.room import TRUSTED_POWER, Room, Rules
+from worldroom.matrix.guest_state import GUEST_BAN, GUEST_EVENTS, GUEST_LINK, well_formed
+from worldroom.replication.room import TRUSTED_POWER, GuestLink, Room, Rules
 from worldroom.worlds.acoustics import EARSHOT_M, REFERENCE_M, ROLLOFF, Acoustics
+from worldroom.worlds.guest_ids import MARK, read_guest
 
 WORLD = "org.matrix.msc3815.world"
 """Both the room type and the event that names the scene."""
@@ -29,7 +32,7 @@ _OF_THE_ROOM = (
     CONFIG,
     *(f"m.room.{name}" for name in ("create", "name", "power_levels", "tombstone", "encryption")),
 )
-_OF_A_MEMBER = {CLAIM: "visit", WORLD_MEMBER: "avatar_url"}
+_OF_A_MEMBER = {CLAIM: ("visit", "device_id"), WORLD_MEMBER: ("avatar_url",)}
 
 
 class Unsigned(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -55,8 +58,12 @@ def read_state_events(events: Iterable[object]) -> list[StateEvent]:
         except (msgspec.MsgspecError, UnicodeError, RecursionError):
             continue
         own = state.state_key == state.sender
-        if own and (key := _OF_A_MEMBER.get(state.type)):
-            content = {key: _text(state.content, key)[:_MAX_URL_LENGTH]} if state.content else {}
+        if own and (keys := _OF_A_MEMBER.get(state.type)):
+            kept = keys if state.content else ()
+            content = {key: _text(state.content, key)[:_MAX_URL_LENGTH] for key in kept}
+            found.append(msgspec.structs.replace(state, content=content))
+        elif state.type in GUEST_EVENTS:
+            content = well_formed(state.type, state.state_key, state.content)
             found.append(msgspec.structs.replace(state, content=content))
         elif (
             state.type == "m.room.member"
@@ -129,7 +136,10 @@ class RoomState:
         return self.content("m.room.member", user_id).get("membership") == "join"
 
     def display_name(self, user_id: str) -> str:
-        return _text(self.content("m.room.member", user_id), "displayname") or user_id
+        if guest := read_guest(user_id):
+            return guest.display_name
+        name = _text(self.content("m.room.member", user_id), "displayname") or user_id
+        return f"{name} ({user_id})" if MARK in name.casefold() else name
 
     def avatar_url(self, user_id: str) -> str:
         return _text(self.content(WORLD_MEMBER, user_id), "avatar_url")
@@ -150,16 +160,23 @@ class RoomState:
         return _level(levels.get("events"), event_type, _level(levels, "state_default", 50))
 
     def to_room(self) -> Room:
-        members, claims = {}, {}
+        members, claims, links, banned = {}, {}, {}, set()
         for (event_type, key), event in self.events.items():
             if event_type == "m.room.member" and self.is_joined(key):
                 members[key] = self.power(key)
             elif event_type == CLAIM and event.content and event.sender == key:
                 claims[key] = event.origin_server_ts
+            elif event_type == GUEST_LINK and (link := event.content) and not link["revoked"]:
+                links[key] = GuestLink(
+                    event.sender, link["bot"], link["expires"] / 1000, link["build"]
+                )
+            elif event_type == GUEST_BAN and event.content.get("banned"):
+                banned.add(key)
         powers = self.power_to_write(CHECKPOINT), self.power_to_write(CLAIM)
         names = {user_id: self.display_name(user_id) for user_id in members}
         rules = self._rules()
-        return Room(self.room_id, self.scene_url, members, claims, rules, *powers, names=names)
+        room = Room(self.room_id, self.scene_url, members, claims, rules, *powers, names=names)
+        return replace(room, guest_links=links, banned_guests=frozenset(banned))
 
     def _rules(self) -> Rules:
         config, default = self.content(CONFIG), Rules()

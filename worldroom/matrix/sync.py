@@ -17,7 +17,7 @@ from worldroom.matrix.errors import LoggedOut, RateLimited
 from worldroom.matrix.ignoring import IGNORE_LIST
 from worldroom.matrix.session import Session, v3
 from worldroom.matrix.state import StateEvent, read_state_events
-from worldroom.replication.signals import SIGNAL_TYPES
+from worldroom.replication.signals import GUEST_KEY, SIGNAL_TYPES
 from worldroom.worlds.errors import WorldroomError
 
 ENCRYPTED = "m.room.encrypted"
@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 class ChatLine(msgspec.Struct, frozen=True):
     sender: str
     text: str
+    guest: str = ""
+    """For whom the sender says that it speaks. `RoomWatch` checks that."""
     encrypted: bool = False
 
 
@@ -155,6 +157,16 @@ def read_batch(body: dict[str, Any], user_id: str) -> Batch:
     return Batch(str(body["next_batch"]), rooms, signals, ignore_list_changed=changed)
 
 
+def read_chat(
+    sender: str, event_type: object, content: dict[str, Any], *, encrypted: bool = False
+) -> ChatLine | None:
+    if event_type != "m.room.message" or not isinstance(content.get("body"), str):
+        return None
+    text = content["body"].encode(errors="replace").decode()
+    guest = str(content.get(GUEST_KEY, ""))[:255].encode(errors="replace").decode()
+    return ChatLine(sender, text, guest, encrypted)
+
+
 def _read_sealed(body: dict[str, Any], user_id: str, is_backlog: bool = False) -> Sealed:
     events = []
     for room_id, room in _rooms(body):
@@ -236,9 +248,7 @@ def _since_joining(timeline: list[dict[str, Any]], user_id: str) -> list[dict[st
 
 
 def _chat(events: list[dict[str, Any]]) -> list[ChatLine]:
-    return [
-        ChatLine(str(event.get("sender")), body.encode(errors="replace").decode())
-        for event in events
-        if event.get("type") == "m.room.message"
-        and isinstance(body := event["content"].get("body"), str)
-    ]
+    lines = (
+        read_chat(str(each.get("sender")), each.get("type"), each["content"]) for each in events
+    )
+    return [line for line in lines if line]

@@ -90,14 +90,13 @@ class Cipher:
                 raise outcome
 
     async def _keep_up(self, keyring: Keyring, sealed: Sealed) -> None:
-        if not keyring.is_published:
+        if not (keyring.is_published or keyring.is_displaced):
             await keyring.publish()
         await keyring.replenish(sealed.one_time_keys, sealed.fallback_used)
 
     async def _open_if_used_before(self) -> None:
         """Room keys come whichever world we are in, and only once."""
-        files = self._files
-        if await asyncio.to_thread(lambda: files.keys.exists() and not files.spent.exists()):
+        if await asyncio.to_thread(self._files.keys.exists):
             try:
                 await self._open()
             except WorldroomError as error:

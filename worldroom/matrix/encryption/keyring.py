@@ -26,6 +26,8 @@ class Keyring:
             self.olm = Olm(store, session.user_id, session.device_id)
         self.megolm = Megolm(store)
         self.is_published = False
+        self.is_displaced = False
+        """The homeserver lists other keys for this device."""
         self._session = session
         self._store = store
         self._thread = thread
@@ -52,6 +54,7 @@ class Keyring:
             found = await self._session.request("POST", v3("keys", "query"), asked)
             listed = found.get("device_keys", {}).get(me.user_id, {}).get(me.device_id) or {}
             if listed.get("keys") and read_device(me.user_id, me.device_id, listed) != me:
+                self.is_displaced = True
                 raise KeysLost(
                     f"This world is encrypted, and the keys of this login's device {me.device_id} "
                     f"are with another program or data folder. {NEW_DEVICE}"

@@ -15,7 +15,7 @@ from worldroom.matrix.encryption.megolm import ROOM_KEY, NoKey
 from worldroom.matrix.encryption.olm import Opened
 from worldroom.matrix.encryption.sender import DUMMY, Sender
 from worldroom.matrix.encryption.signatures import Device
-from worldroom.matrix.sync import ChatLine, Sealed, SealedEvent, ToDevice, Unsealed
+from worldroom.matrix.sync import ChatLine, Sealed, SealedEvent, ToDevice, Unsealed, read_chat
 from worldroom.replication.signals import SIGNAL_TYPES
 from worldroom.worlds.errors import WorldroomError
 
@@ -165,14 +165,15 @@ class Reader:
                     await key_came.wait()
         if plain is None:
             return unreadable
-        if plain.type != "m.room.message" or not isinstance(plain.content.get("body"), str):
+        line = read_chat(event.sender, plain.type, plain.content, encrypted=True)
+        if line is None:
             return None
         keys = plain.curve25519, plain.ed25519
         with contextlib.suppress(WorldroomError):
             if await self._directory.find(
                 event.sender, lambda device: (device.curve25519, device.ed25519) == keys
             ):
-                return event.room_id, ChatLine(event.sender, plain.content["body"], encrypted=True)
+                return event.room_id, line
         return unreadable
 
 
