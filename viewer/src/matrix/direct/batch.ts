@@ -32,7 +32,7 @@ export interface RoomBatch {
   heroes: string[] | null;
 }
 
-export interface Arrival extends Signal {
+export interface RoomSignal extends Signal {
   roomId: string;
   /** It came by Olm, from the device that it names. */
   sealed: boolean;
@@ -46,7 +46,7 @@ export interface Batch {
   /** It does not continue an earlier batch. */
   gap?: boolean;
   rooms?: RoomBatch[];
-  signals?: Arrival[];
+  signals?: RoomSignal[];
   ignored?: string[];
 }
 
@@ -78,7 +78,7 @@ export function readIgnored(sync: Json): string[] | undefined {
 }
 
 /** Null if that to-device event is no signal. */
-export function readSignal({ sender, type, content }: Json, sealed: boolean): Arrival | null {
+export function readSignal({ sender, type, content }: Json, sealed: boolean): RoomSignal | null {
   if (typeof type !== "string" || !SIGNAL_TYPES.includes(type)) return null;
   if (typeof sender !== "string" || !isObject(content)) return null;
   const roomId = content.conf_id;

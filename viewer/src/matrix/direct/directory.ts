@@ -52,12 +52,14 @@ export class Directory {
 
   private async read(): Promise<Map<string, Entry>> {
     const entries = this.entries && !this.stale ? this.entries : await this.readAll();
-    const wanted = [...entries].filter(([, it]) => it.state.isWorld && !it.invited && !it.whole);
-    const readWorlds = async () => {
-      for (let next = wanted.pop(); next; next = wanted.pop()) await this.readWorld(...next);
-    };
-    await Promise.all(Array.from({ length: PARALLEL_READS }, readWorlds));
-    for (const room of this.meanwhile) this.enter(entries, room);
+    do {
+      const wanted = [...entries].filter(([, entry]) => isWanting(entry));
+      const readWorlds = async () => {
+        for (let next = wanted.pop(); next; next = wanted.pop()) await this.readWorld(...next);
+      };
+      await Promise.all(Array.from({ length: PARALLEL_READS }, readWorlds));
+      for (const room of this.meanwhile.splice(0)) this.enter(entries, room);
+    } while ([...entries.values()].some(isWanting));
     this.entries = entries;
     return entries;
   }
@@ -83,10 +85,10 @@ export class Directory {
   private async readWorld(roomId: string, entry: Entry): Promise<void> {
     try {
       entry.state = new State(await this.homeserver.readState(roomId));
-      entry.whole = true;
     } catch (error) {
       if (!(error instanceof Refused)) throw error; // else we have just been put out of it
     }
+    entry.whole = true;
   }
 
   private enter(entries: Map<string, Entry>, room: RoomBatch): boolean {
@@ -117,6 +119,10 @@ export class Directory {
       state: state.isWorld ? state.all : [],
     };
   }
+}
+
+function isWanting({ state, invited, whole }: Entry): boolean {
+  return state.isWorld && !invited && !whole;
 }
 
 function nameOf(state: State, heroes: string[]): string {

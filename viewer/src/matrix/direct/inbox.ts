@@ -35,6 +35,8 @@ export interface Inbox {
   /** Resolves once listeners miss nothing. Rejects while sync is failing. */
   live(): Promise<void>;
   rooms(): Promise<RoomSummary[]>;
+  /** Whether this device has been in an encrypted room, so that the crypto is loaded anyway. */
+  hasKeys(): Promise<boolean>;
   /**
    * Lets this tab hear that room's chat and signals, which `signal` and `post` do too. If the
    * room is encrypted, this gives the device keys, or rejects with why it can have none.

@@ -7,6 +7,7 @@ import { Directory } from "./directory";
 import { Holder, type Question } from "./holder";
 import { type Homeserver, LoggedOut, Refused, Unreachable } from "./homeserver";
 import type { Inbox, News, RoomSummary } from "./inbox";
+import { hasKeys } from "./key-store";
 import { ENCRYPTION } from "./state";
 import { Tabs } from "./tabs";
 
@@ -25,8 +26,9 @@ export class SharedInbox implements Inbox {
   private readonly waiting = new Set<() => void>();
   private readonly tabs: Tabs<Batch, Question>;
   private readonly directory: Directory;
-  /** The rooms that this tab attends, with the reading of whether each is encrypted, if current. */
-  private readonly attended = new Map<string, Promise<void> | null>();
+  private readonly attended = new Set<string>();
+  /** Of whether a room is encrypted. Sync keeps the answer true, until there is a gap. */
+  private readonly readings = new Map<string, Promise<void>>();
   /** No room ever leaves it. */
   private readonly encrypted = new Set<string>();
   private readonly seen = new Set<string>();
@@ -69,6 +71,10 @@ export class SharedInbox implements Inbox {
     return this.directory.list();
   }
 
+  hasKeys(): Promise<boolean> {
+    return hasKeys(this.homeserver);
+  }
+
   async attend(roomId: string): Promise<void> {
     if (await this.isEncrypted(roomId)) await this.ask({ kind: "prepare" });
   }
@@ -87,24 +93,24 @@ export class SharedInbox implements Inbox {
   }
 
   private async isEncrypted(roomId: string): Promise<boolean> {
-    await (this.attended.get(roomId) ?? this.readEncryption(roomId));
+    if (!this.readings.has(roomId)) this.readings.set(roomId, this.readEncryption(roomId));
+    await this.readings.get(roomId);
     return this.encrypted.has(roomId);
   }
 
-  /** Only the homeserver's word that there is no such event lets anything go out in the clear. */
-  private readEncryption(roomId: string): Promise<void> {
-    const reading = this.live()
-      .then(() => this.homeserver.request("GET", ["rooms", roomId, "state", ENCRYPTION, ""]))
-      .then(
-        () => void this.encrypted.add(roomId),
-        (error) => {
-          if (error instanceof Refused && error.status === 404) return;
-          this.attended.set(roomId, null);
-          throw error;
-        },
-      );
-    this.attended.set(roomId, reading);
-    return reading;
+  /** Only the homeserver's word that there is no such event lets anything pass in the clear. */
+  private async readEncryption(roomId: string): Promise<void> {
+    try {
+      await this.live();
+      await this.homeserver.request("GET", ["rooms", roomId, "state", ENCRYPTION, ""]);
+      this.encrypted.add(roomId);
+    } catch (error) {
+      if (!(error instanceof Refused && error.status === 404)) {
+        this.readings.delete(roomId);
+        throw error;
+      }
+    }
+    this.attended.add(roomId);
   }
 
   /** Without Web Locks, two tabs could use one set of keys at once, and spoil them. */
@@ -138,13 +144,13 @@ export class SharedInbox implements Inbox {
       this.tell({ kind: "invited", roomId });
       return;
     }
-    const isAttended = this.attended.has(roomId);
-    if (isAttended && state.some(({ type, state_key }) => type === ENCRYPTION && !state_key)) {
+    if (state.some(({ type, state_key }) => type === ENCRYPTION && !state_key)) {
       this.encrypted.add(roomId);
     }
     if (state.length > 0) this.tell({ kind: "state", roomId, events: state });
     if (gap) this.tell({ kind: "gap", roomId });
-    if (isAttended) for (const message of messages) this.hearMessage(roomId, message);
+    if (this.attended.has(roomId))
+      for (const message of messages) this.hearMessage(roomId, message);
   }
 
   /** Messages are decrypted side by side, and told in the order in which they came. */
@@ -176,7 +182,7 @@ export class SharedInbox implements Inbox {
   }
 
   private missed(): void {
-    for (const roomId of this.attended.keys()) this.attended.set(roomId, null);
+    this.readings.clear();
     this.tell({ kind: "gap" });
     if (this.directory.distrust()) this.tell({ kind: "rooms" });
   }
