@@ -88,6 +88,8 @@ class Follower:
     def greet(self, *, keeps: bool, can_host: bool, yielded: bool, now: float) -> None:
         assert self.link is not None
         pose = self.avatar.pose if self.avatar and self.scene_url else None
+        if self.avatar:
+            self.avatar.ride.note_hello()
         hello = Hello(
             PROTOCOL_VERSION,
             self.avatar is not None,

@@ -21,6 +21,7 @@ class Ride:
         self._walker = walker
         self._doubt_ticks: int | None = None
         """What is left of them, while the seat is one that an earlier host gave."""
+        self._greeted_at = walker.position
         self._steer = Steer()
         self._sent: Steer | Unseat | None = None
 
@@ -53,9 +54,13 @@ class Ride:
         if self.seat is not None:
             self._doubt_ticks = DOUBT_TICKS
 
+    def note_hello(self) -> None:
+        """The card may yet move on, by the last host's late frames."""
+        self._greeted_at = self._walker.position
+
     def note_place(self, feet: Vec3) -> None:
-        """A new host places people where they already are, which unseats nobody."""
-        if self.in_doubt and math.dist(feet, self._walker.position) > 0.01:
+        """A new host places people where they said they were, which unseats nobody."""
+        if self.in_doubt and math.dist(feet, self._greeted_at) > 0.01:
             self.hear(None)
 
     def step(self, replica: Replica, *, has_host: bool) -> None:
