@@ -50,6 +50,19 @@ export class Room {
     return mxcOrNull(this.content("org.matrix.msc3815.world").scene_url);
   }
 
+  get previewUrl(): string | null {
+    return mxcOrNull(this.content("org.matrix.msc3815.world").scene_preview_url);
+  }
+
+  /** Every account's pointer. If ordinary members may write them, only those of power count. */
+  get checkpoints(): StateEvent[] {
+    const type = "dev.worldroom.checkpoint";
+    const { events, state_default: usual } = this.content("m.room.power_levels");
+    const needed = level(objectOrEmpty(events)[type]) ?? level(usual) ?? TRUSTED_POWER;
+    const all = [...(this.events.get(type)?.values() ?? [])];
+    return all.filter(({ sender }) => Math.max(needed, this.power(sender)) >= TRUSTED_POWER);
+  }
+
   /** Whether an upgrade has named another room in place of this one. */
   get isReplaced(): boolean {
     return typeof this.content("m.room.tombstone").replacement_room === "string";
