@@ -71,6 +71,8 @@ class Manifest(msgspec.Struct, Generic[_Content], frozen=True, kw_only=True):
     limits: Settings = {}
     rights: Settings = {}
     voice: Settings | msgspec.UnsetType = msgspec.UNSET
+    encrypted: bool | msgspec.UnsetType = msgspec.UNSET
+    """Of the room. The archive itself never is."""
     assets: dict[Annotated[str, Meta(pattern="^mxc://")], Sha256] = {}
     """By the URL that cards know them by."""
     deleted: Annotated[list[CardId], Meta(max_length=MAX_CARDS)] | msgspec.UnsetType = msgspec.UNSET
