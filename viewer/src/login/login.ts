@@ -7,7 +7,10 @@ export interface Login {
   readonly homeserver: string;
   readonly userId: string;
   readonly deviceId: string;
-  /** A client that has not started to sync. It refreshes the token in step with other tabs. */
+  /**
+   * A client that has not started to sync. It refreshes the token in step with other tabs, but not
+   * in `uploadContent`, so uploads go through `fetch`.
+   */
   client(options?: Partial<ICreateClientOpts>): MatrixClient;
   /** For requests that bypass the client, such as downloads. `path` starts with `/_matrix/`. */
   fetch(path: string, init?: RequestInit): Promise<Response>;
