@@ -104,9 +104,14 @@ export class Tabs<Report, Question> {
   }
 
   private ping(): void {
-    if (this.duty) return;
-    if (this.unanswered++ >= MAX_UNANSWERED_PINGS) this.seize();
+    // Without locks, this is how two holders learn of each other.
+    if (this.duty) this.announce();
+    else if (this.unanswered++ >= MAX_UNANSWERED_PINGS) this.seize();
     else this.send({ type: "ping" });
+  }
+
+  private announce(): void {
+    if (this.duty) this.send({ type: "report", term: this.term, report: this.duty.standing });
   }
 
   private queueUp(): void {
@@ -155,10 +160,10 @@ export class Tabs<Report, Question> {
   }
 
   private receive(note: Note<Report, Question>): void {
-    const { duty, term } = this;
+    const { duty } = this;
     switch (note.type) {
       case "ping":
-        if (duty) this.send({ type: "report", term, report: duty.standing });
+        this.announce();
         break;
       case "gone":
         if (!duty && !this.locks) this.seize();
