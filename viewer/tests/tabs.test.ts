@@ -34,6 +34,7 @@ function browser(t: TestContext, locks: LockManager | undefined) {
       channels.add(this);
     }
     postMessage(data: unknown) {
+      if (!channels.has(this)) return;
       for (const other of channels)
         if (other !== this) setImmediate(() => other.onmessage({ data }));
     }
