@@ -12,7 +12,7 @@ from worldroom.hosting import lending
 from worldroom.hosting.served import serve_page
 from worldroom.hosting.web import listening_socket
 from worldroom.matrix import rooms
-from worldroom.matrix.photos import MAX_PHOTO_BYTES, jpeg_size, post_photo
+from worldroom.matrix.photos import MAX_PHOTO_BYTES, jpeg_size, photo_content
 from worldroom.matrix.session import v3
 from worldroom.matrix.state import RoomState, StateEvent
 from worldroom.worlds.errors import Refused
@@ -125,7 +125,6 @@ async def test_a_photo_needs_the_token_and_an_open_page_and_is_limited(user, len
 @pytest.mark.parametrize(
     ("event_type", "content", "why"),
     [
-        ("m.room.encryption", {}, "encrypted"),
         ("m.room.power_levels", {"events_default": 10}, "power 10"),
         ("m.room.power_levels", {"events": {"m.room.message": 20}}, "power 20"),
     ],
@@ -136,7 +135,7 @@ async def test_a_photo_that_the_room_would_not_take_is_not_uploaded(event_type, 
 
     state = RoomState("!room", [StateEvent(event_type, "", "@bob:x", content)])
     with pytest.raises(Refused, match=why):
-        await post_photo(Offline(), state, picture())
+        await photo_content(Offline(), state, picture())
 
 
 def test_a_photos_size_is_read_from_its_file():

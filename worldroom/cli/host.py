@@ -2,12 +2,13 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from worldroom.cli import output
 from worldroom.cli.running import Json, run, stored_account
 from worldroom.client.installed import installing
 from worldroom.hosting.bot import Bot
+from worldroom.hosting.guest_limits import CHAT_PER_MINUTE
 from worldroom.hosting.public_url import read_public_url
 from worldroom.hosting.web import listening_socket
 
@@ -44,6 +45,13 @@ def command(
             validator=_check_public_url,
         ),
     ] = None,
+    guest_chat: Annotated[
+        int,
+        Parameter(
+            help="How many messages a minute it relays for all its guests together.",
+            validator=validators.Number(gte=2, lte=6000),
+        ),
+    ] = CHAT_PER_MINUTE,
     behaviors: Annotated[
         tuple[Path, ...],
         Parameter(
@@ -56,7 +64,8 @@ def command(
     async def work() -> None:
         with listening_socket(*_split(listen)) as listener:
             async with installing(behaviors) as installed, stored_account() as account:
-                bot = Bot(account, installed, read_public_url(public_url) if public_url else "")
+                url = read_public_url(public_url) if public_url else ""
+                bot = Bot(account, installed, url, guest_chat)
                 async with bot.running(list(room), listener):
                     worlds = bot.worlds
                     output.report(

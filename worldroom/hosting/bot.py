@@ -11,6 +11,8 @@ from aiohttp import web
 from worldroom.client.account import Account
 from worldroom.client.installed import Installed
 from worldroom.client.stay import Stay, stay_in
+from worldroom.hosting.guest_door import GuestDoor
+from worldroom.hosting.guest_limits import CHAT_PER_MINUTE
 from worldroom.hosting.web import serving
 from worldroom.matrix import rooms, upgrades
 from worldroom.matrix.errors import LoggedOut
@@ -25,13 +27,20 @@ log = logging.getLogger(__name__)
 
 
 class Bot:
-    def __init__(self, account: Account, installed: Installed, public_url: str = "") -> None:
+    def __init__(
+        self,
+        account: Account,
+        installed: Installed,
+        public_url: str = "",
+        guest_chat: int = CHAT_PER_MINUTE,
+    ) -> None:
         self.url = ""
         self.public_url = public_url
         """How it is reached from outside, with no trailing slash. By default `url`."""
         self._account = account
         self._installed = installed
         self._stays: dict[str, Stay] = {}
+        self._guests = GuestDoor(account, self._stays.values, guest_chat)
         self._problems: dict[str, str] = {}
         """By room, for each world that should be served and is not."""
         self._untried: set[str] = set()
@@ -53,8 +62,13 @@ class Bot:
         app = web.Application()
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/readyz", self._readiness)
-        async with serving(app, listener) as self.url:
-            self.public_url = self.public_url or self.url
+        self._guests.add_routes(app)
+        session = self._account.session
+        server_name = session.user_id.partition(":")[2]
+        async with serving(
+            app, listener, homeserver=session.homeserver, server_name=server_name
+        ) as self.url:
+            self._guests.public_url = self.public_url = self.public_url or self.url
             room_ids = await self._find_worlds(named)
             self._untried = set(room_ids)
             if not room_ids:
@@ -119,6 +133,7 @@ class Bot:
                 stay = self._stays[room_id] = await stack.enter_async_context(entering)
             if not stay.visit.peer.room.trusts(self._account.session.user_id):
                 log.warning("In %s this account is only a caretaker. Give it power 50.", room_id)
+            await stack.enter_async_context(self._guests.announcing(stay))
             self._problems.pop(room_id, None)
             self._count_as_tried(room_id)
             raise await stay.wait_until_over()

@@ -1,119 +1,85 @@
-"""One page's WebSocket. Its messages are in docs/protocol.md."""
+"""The WebSocket of a page that acts as the account. Its messages are in docs/protocol.md."""
 
-import asyncio
-import contextlib
-import secrets
 from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
-from aiohttp import WSCloseCode, WSMsgType, web
+from aiohttp import web
 
 from worldroom.client.account import Account
-from worldroom.client.background import in_background
 from worldroom.client.watch import RoomWatch, Update
 from worldroom.hosting.lending import Lending
+from worldroom.hosting.page_socket import IceServers, PageSocket, Request, Say, SendSignal
 from worldroom.matrix import rooms
+from worldroom.matrix.errors import MatrixError
+from worldroom.matrix.guest_state import GUEST_BAN, GUEST_LINK, well_formed
 from worldroom.matrix.session import v3
-from worldroom.matrix.signalling import send_signal
 from worldroom.matrix.state import StateEvent
-from worldroom.replication.messages import Count, Name, Sentence, new_visit
-from worldroom.replication.signals import pull_signal
-from worldroom.worlds.errors import Refused, WorldroomError
+from worldroom.replication.messages import MAX_SENTENCE, Name, Sentence
+from worldroom.worlds.errors import Refused
 
-MAX_UNSENT = 2000
-"""A page that falls further behind is closed, and reconnects to a fresh state."""
-MAX_REQUESTS = 64
+WRITABLE_TYPES = (GUEST_LINK, GUEST_BAN)
 
 
-class _Signal(msgspec.Struct, tag="signal"):
-    id: Count
-    user_id: Name
-    device_id: Name
-    event_type: Name
-    content: dict[str, Any]
-
-
-class _Say(msgspec.Struct, tag="say"):
-    id: Count
-    text: str
-
-
-class _IceServers(msgspec.Struct, tag="ice_servers"):
-    id: Count
-
-
-class _SetIgnored(msgspec.Struct, tag="set_ignored"):
-    id: Count
+class _SetIgnored(Request, tag="set_ignored"):
     user_id: Name
     ignored: bool
 
 
-class _LookUp(msgspec.Struct, tag="look_up"):
-    id: Count
+class _LookUp(Request, tag="look_up"):
     room: Sentence
 
 
-class _Travel(msgspec.Struct, tag="travel"):
-    id: Count
+class _Travel(Request, tag="travel"):
     room: Sentence
 
 
-class _Expel(msgspec.Struct, tag="expel"):
-    id: Count
+class _Expel(Request, tag="expel"):
     user_id: Name
     how: Literal["kick", "ban"]
-    reason: Sentence
+    reason: str = ""
 
 
-_Request = _Signal | _Say | _IceServers | _SetIgnored | _LookUp | _Travel | _Expel
-_REQUESTS: msgspec.json.Decoder[_Request] = msgspec.json.Decoder(_Request)
+class _WriteState(Request, tag="write_state"):
+    event_type: Name
+    state_key: Sentence
+    content: dict[str, Any]
 
 
-class Page:
+_Request = SendSignal | Say | IceServers | _SetIgnored | _LookUp | _Travel | _Expel | _WriteState
+
+
+class Page(PageSocket):
+    requests = msgspec.json.Decoder(_Request)
+
     def __init__(
         self, account: Account, lending: Lending, watch: RoomWatch, websocket: web.WebSocketResponse
     ) -> None:
-        self.websocket = websocket
-        self._account = account
+        super().__init__(account, watch, websocket, account.session.user_id)
         self._lending = lending
-        self.watch = watch
-        self.visit = new_visit(account.session.user_id, secrets.token_hex(4))
-        self._unsent: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue(MAX_UNSENT)
-        self._overflowed = False
         self._greeted = False
-        self._problem: str | None = None
         self._ignored: list[str] = []
-        self._chat_order = asyncio.Lock()
 
     async def run(self, world: str | None) -> None:
         """`world` is how `Lending` knows this page's."""
-        session, state = self._account.session, self.watch.state
         self._ignored = self._ignored_here()
-        self._post(
-            "ready",
-            user_id=session.user_id,
-            device_id=session.device_id,
-            room_id=state.room_id,
+        self._greet(
             world=world,
-            visit=self.visit,
-            state=self._as_heeded(state.events.values()),
+            state=self._as_heeded(self.watch.state.events.values()),
             ignored=self._ignored,
             relay_only=self._account.ice.relay_only,
         )
         self._greeted = True
-        self._hear(Update([], [], []))
-        with self.watch.listening(self._hear), self._account.blocks.listening(self._tell_ignored):
-            async with in_background(self._write()):
-                await self._read()
+        with self._account.blocks.listening(self._tell_ignored):
+            await self._converse()
 
     def report_progress(self, url: str, done: int, total: int | None) -> None:
         if self._greeted and self._unsent.empty():
             self._post("progress", url=url, done=done, total=total)
 
     def _hear(self, update: Update) -> None:
-        if self.watch.closed and self.watch.ended is None and not self._unsent.full():
-            self._unsent.put_nowait(None)  # the world has moved: the next socket gets its new room
+        if self.watch.closed and self.watch.ended is None:
+            self._hang_up()  # the world has moved: the next socket gets its new room
         if update.state:
             self._tell_ignored()
             self._post("state", events=self._as_heeded(update.state))
@@ -122,10 +88,9 @@ class Page:
                 self._post("chat", sender=line.sender, text=line.text)
         for incoming in update.signals_for(self.visit):
             raw = incoming.raw
-            self._post("signal", sender=raw.sender, event_type=raw.type, content=raw.content)
-        if self.watch.problem != self._problem:
-            self._problem = self.watch.problem
-            self._post("homeserver", problem=self._problem)
+            if incoming.envelope.guest is None:  # a page hosts nobody
+                self._post("signal", sender=raw.sender, event_type=raw.type, content=raw.content)
+        self._tell_problem(self.watch.problem)
 
     def _tell_ignored(self) -> None:
         if (ignored := self._ignored_here()) != self._ignored:
@@ -148,71 +113,55 @@ class Page:
             for event in events
         ]
 
-    def _post(self, kind: str, **fields: object) -> None:
-        if self._unsent.full():
-            self._overflowed = True
-        else:
-            self._unsent.put_nowait({"type": kind, **fields})
-
-    async def _write(self) -> None:
-        with contextlib.suppress(ConnectionError):
-            while not self._overflowed and (message := await self._unsent.get()):
-                await self.websocket.send_str(msgspec.json.encode(message).decode())
-            await self.websocket.close(code=WSCloseCode.TRY_AGAIN_LATER)
-
-    async def _read(self) -> None:
-        under_way: set[asyncio.Task[None]] = set()
-        async with asyncio.TaskGroup() as tasks:
-            async for message in self.websocket:
-                try:
-                    request = _REQUESTS.decode(
-                        message.data if message.type is WSMsgType.TEXT else ""
-                    )
-                except (msgspec.DecodeError, RecursionError):
-                    await self.websocket.close(code=WSCloseCode.UNSUPPORTED_DATA)
-                    break
-                if len(under_way) >= MAX_REQUESTS:
-                    self._post("result", id=request.id, error="Too many requests. Slow down.")
-                    continue
-                task = tasks.create_task(self._answer(request))
-                under_way.add(task)
-                task.add_done_callback(under_way.discard)
-            for task in under_way:
-                task.cancel()
-
-    async def _answer(self, request: _Request) -> None:
-        try:
-            self._post("result", id=request.id, value=await self._carry_out(request))
-        except WorldroomError as error:
-            self._post("result", id=request.id, error=str(error))
-
     async def _carry_out(self, request: _Request) -> object:
-        session, state = self._account.session, self.watch.state
+        mail, state = self._account.mail, self.watch.state
         match request:
-            case _IceServers():
-                return self._account.ice.reachable_servers(await self._account.turn.get())
+            case IceServers():
+                return await self._ice_servers()
             case _LookUp():
                 return await self._lending.look_up(request.room)
             case _Travel():
                 return await self._lending.travel(request.room, state.room_id)
-            case _Say():
+            case Say():
                 async with self._chat_order:
-                    await rooms.say(session, state.room_id, request.text)
+                    await mail.say(state, request.text)
             case _Expel():
-                reason = {"reason": request.reason} if request.reason else {}
-                path = v3("rooms", state.room_id, request.how)
-                await session.request("POST", path, {"user_id": request.user_id} | reason)
+                await self._expel(request)
+            case _WriteState():
+                await self._write_state(request)
             case _SetIgnored():
                 if not self._has_been_here(request.user_id):
                     raise Refused("A page may block only people who have been in its room.")
                 await self._account.blocks.change(request.user_id, blocked=request.ignored)
-            case _Signal():
-                envelope, _ = pull_signal(request.event_type, request.content)
-                ours = (state.room_id, session.device_id, self.visit)
-                if (envelope.room_id, envelope.device_id, envelope.visit) != ours:
-                    raise Refused("A page may signal only as its own visit, in its own room.")
+            case SendSignal():
+                self._read_signal(request)
                 if not state.is_joined(request.user_id):
                     raise Refused("A page may signal only members of its room.")
                 devices = {request.user_id: request.device_id}
-                await send_signal(session, devices, request.event_type, request.content)
+                await mail.signal(state, devices, request.event_type, request.content)
         return None
+
+    async def _expel(self, request: _Expel) -> None:
+        if request.user_id == self.user_id or not self._has_been_here(request.user_id):
+            raise Refused(f"A page may {request.how} only others who have been in its room.")
+        if len(request.reason) > MAX_SENTENCE:
+            raise Refused(f"A reason may have {MAX_SENTENCE:,} characters. Shorten it.")
+        body = {"user_id": request.user_id} | ({"reason": request.reason} if request.reason else {})
+        path = v3("rooms", self.watch.state.room_id, request.how)
+        try:
+            await self._account.session.request("POST", path, body)
+        except MatrixError as error:
+            if error.status != 403:
+                raise
+            why = error.detail.rstrip(".")
+            raise Refused(f"You may not {request.how} them ({why}). Ask a room admin.") from None
+
+    async def _write_state(self, request: _WriteState) -> None:
+        kind, key, state = request.event_type, request.state_key, self.watch.state
+        if kind not in WRITABLE_TYPES:
+            raise Refused(f"A page may write only {' and '.join(WRITABLE_TYPES)}.")
+        if not (content := well_formed(kind, key, request.content)):
+            raise Refused(f"That is no well-formed {kind} event. See docs/protocol.md.")
+        if state.power(self.user_id) < (needed := state.power_to_write(kind)):
+            raise Refused(f"That takes power {needed} in this room. Ask a room admin.")
+        await rooms.write_event(self._account.session, state.room_id, kind, key, content)

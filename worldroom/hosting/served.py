@@ -4,24 +4,25 @@ import asyncio
 import contextlib
 import secrets
 import socket
-import time
 from collections.abc import AsyncIterator
 
-from aiohttp import WSCloseCode, web
+from aiohttp import web
 
 from worldroom.client.account import Account
+from worldroom.hosting.budget import Budget
 from worldroom.hosting.lending import Lending, Watching
 from worldroom.hosting.page import Page
+from worldroom.hosting.page_socket import SUBPROTOCOL, offered_token
+from worldroom.hosting.uploads import check_upload, pass_upload_on
 from worldroom.hosting.web import serving
-from worldroom.matrix.photos import MAX_PHOTO_BYTES, post_photo
-from worldroom.replication.allowance import Allowance
+from worldroom.matrix.photos import MAX_PHOTO_BYTES
 from worldroom.worlds.errors import WorldroomError
 from worldroom.worlds.gltf import MAX_MODEL_BYTES
 
 MAX_PAGES = 16
 MAX_MESSAGE_BYTES = 256 * 1024
 PHOTOS_PER_MINUTE = 10
-_SUBPROTOCOL = "worldroom"
+UPLOADS_PER_MINUTE = 120
 _MOVE_WAIT_S = 15
 
 
@@ -43,7 +44,7 @@ async def serve_page(
     app.router.add_get("/media/{server}/{media_id}", served.media)
     app.on_shutdown.append(served.close_pages)
     try:
-        async with serving(app, listener) as url:
+        async with serving(app, listener, logins=False) as url:
             yield f"{url}/#{served.token}"
     finally:
         await lending.close()
@@ -54,12 +55,12 @@ class _Served:
         self.token = secrets.token_hex(24)
         self._account = account
         self._lending = lending
-        self._photos = Allowance(PHOTOS_PER_MINUTE / 60, PHOTOS_PER_MINUTE, time.monotonic())
+        self._photos = Budget(PHOTOS_PER_MINUTE / 60, PHOTOS_PER_MINUTE)
+        self._uploads = Budget(UPLOADS_PER_MINUTE / 60, UPLOADS_PER_MINUTE)
         self._pages: list[Page] = []
 
     async def socket(self, request: web.Request) -> web.WebSocketResponse:
-        offered = request.headers.get("Sec-WebSocket-Protocol", "").split(",")
-        self._check_token(offered[-1].strip())
+        self._check_token(request)
         if request.headers.get("Origin") != f"{request.scheme}://{request.host}":
             raise web.HTTPForbidden(text="Only this server's own page may connect.")
         if len(self._pages) >= MAX_PAGES:
@@ -75,7 +76,7 @@ class _Served:
                 await asyncio.sleep(0.1)
         # Compression would cost more than loopback saves.
         websocket = web.WebSocketResponse(
-            protocols=[_SUBPROTOCOL], max_msg_size=MAX_MESSAGE_BYTES, compress=False, timeout=1
+            protocols=[SUBPROTOCOL], max_msg_size=MAX_MESSAGE_BYTES, compress=False, timeout=1
         )
         page = Page(self._account, self._lending, watch(), websocket)
         self._pages.append(page)
@@ -87,7 +88,7 @@ class _Served:
         return websocket
 
     async def media(self, request: web.Request) -> web.Response:
-        self._check_token(request.headers.get("Authorization", "").removeprefix("Bearer "))
+        self._check_token(request)
         url = f"mxc://{request.match_info['server']}/{request.match_info['media_id']}"
 
         def report(done: int, total: int | None) -> None:
@@ -102,19 +103,19 @@ class _Served:
 
     async def photo(self, request: web.Request) -> web.Response:
         """It goes to the room of the page that took it, and so never to a world entered since."""
-        self._check_token(request.headers.get("Authorization", "").removeprefix("Bearer "))
+        self._check_token(request)
         page = next(
             (each for each in self._pages if each.visit == request.query.get("visit")), None
         )
         if page is None:
             raise web.HTTPConflict(text="You are no longer in the world where it was taken.")
-        if not self._photos.spend(1, time.monotonic()):
+        if not self._photos.spend():
             raise web.HTTPTooManyRequests(
                 text=f"You may post {PHOTOS_PER_MINUTE} photos a minute. Wait a few seconds."
             )
         try:
             jpeg = await request.read()
-            await post_photo(self._account.session, page.watch.state, jpeg)
+            await self._account.mail.photo(page.watch.state, jpeg)
         except web.HTTPRequestEntityTooLarge as error:
             error.text = f"A photo may hold {MAX_PHOTO_BYTES // 2**20} MiB. Take a smaller one."
             raise
@@ -123,20 +124,18 @@ class _Served:
         return web.Response(status=204)
 
     async def upload(self, request: web.Request) -> web.Response:
-        self._check_token(request.headers.get("Authorization", "").removeprefix("Bearer "))
-        data = await request.clone(client_max_size=MAX_MODEL_BYTES).read()
-        name = request.query.get("name", "file")
-        try:
-            url = await self._account.assets.upload(name, data, request.content_type)
-        except WorldroomError as error:
-            raise web.HTTPUnprocessableEntity(text=str(error)) from None
-        return web.Response(text=url)
+        self._check_token(request)
+        size = check_upload(request, MAX_MODEL_BYTES)
+        if not self._uploads.spend():
+            raise web.HTTPTooManyRequests(
+                text=f"You may upload {UPLOADS_PER_MINUTE} files a minute. Wait a few seconds."
+            )
+        return web.Response(text=await pass_upload_on(request, size, self._account.assets))
 
     async def close_pages(self, _: web.Application) -> None:
-        for page in list(self._pages):
-            if page.websocket.prepared:
-                await page.websocket.close(code=WSCloseCode.GOING_AWAY)
+        await asyncio.gather(*(page.close() for page in self._pages))
 
-    def _check_token(self, offered: str) -> None:
-        if not secrets.compare_digest(offered.encode(errors="replace"), self.token.encode()):
+    def _check_token(self, request: web.Request) -> None:
+        offered = offered_token(request).encode(errors="replace")
+        if not secrets.compare_digest(offered, self.token.encode()):
             raise web.HTTPForbidden(text="This link is not valid. Use the one that was printed.")

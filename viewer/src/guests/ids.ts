@@ -15,3 +15,9 @@ export function readGuest(userId: string): Guest | null {
   const [, link, key, name] = /^guest:([0-9a-f]{8}):([0-9a-f]{16}):(.+)$/u.exec(userId) ?? [];
   return link && key && name ? { link, key, name } : null;
 }
+
+/** 128 random bits. */
+export function newSecret(): string {
+  const bytes = crypto.getRandomValues(new Uint8Array(16));
+  return [...bytes].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+}

@@ -8,6 +8,7 @@ const TRUSTED_POWER = 50;
 const MAX_LISTED_HOSTS = 32;
 const CLAIMS_OF_EACH_KIND = 4;
 const MAX_NAME_LENGTH = 64;
+const COMMANDS_PER_SECOND = 50;
 const DEFAULT_RIGHTS = { spawn: 0, grab: 0, edit_all: 50, fly: 50, stage: 50, define: 50 };
 const BUILDING: Right[] = ["spawn", "edit_all", "define"];
 
@@ -133,6 +134,11 @@ export class Room {
     }
     const rights = objectOrEmpty(this.content("dev.worldroom.config").rights);
     return this.power(userId) >= (level(rights[right]) ?? DEFAULT_RIGHTS[right]);
+  }
+
+  get commandsPerSecond(): number {
+    const limits = objectOrEmpty(this.content("dev.worldroom.config").limits);
+    return Math.max(1, level(limits.commands_per_second) ?? COMMANDS_PER_SECOND);
   }
 
   /** A guest can only be kicked, which `putGuestOut` does. */

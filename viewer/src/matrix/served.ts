@@ -4,6 +4,7 @@ import { isObject, type Json } from "../wire/json";
 import type {
   Destination,
   Download,
+  Loss,
   MatrixConnection,
   MatrixListener,
   StateEvent,
@@ -46,7 +47,7 @@ export function tokenIn(fragment: string): string | null {
 }
 
 export class ServedConnection implements MatrixConnection {
-  readonly kind = "served";
+  readonly kind: MatrixConnection["kind"] = "served";
   private socket: WebSocket | null = null;
   private retryMs = FIRST_RETRY_MS;
   private nextId = 1;
@@ -57,12 +58,16 @@ export class ServedConnection implements MatrixConnection {
   private visit = "";
   private listener: MatrixListener | null = null;
 
-  constructor(private readonly token: string) {}
+  /** `folder` is where the routes are, relative to the page. */
+  constructor(
+    private readonly token: string,
+    private readonly folder = "",
+  ) {}
 
   start(listener: MatrixListener): void {
     this.listener = listener;
-    const url = new URL("socket", location.href);
-    if (this.world !== null) url.searchParams.set("world", this.world);
+    const url = new URL(`${this.folder}socket`, location.href);
+    url.search = new URLSearchParams(this.socketQuery()).toString();
     url.protocol = url.protocol.replace("http", "ws");
     const socket = new WebSocket(url, ["worldroom", this.token]);
     socket.onopen = () => {
@@ -72,8 +77,7 @@ export class ServedConnection implements MatrixConnection {
     socket.onclose = async () => {
       const wasOpen = this.socket === socket;
       this.hangUp();
-      // A browser does not say why a WebSocket failed to open.
-      listener.lost(!wasOpen && (await pageIsServed()) ? "refused" : "unreachable");
+      listener.lost(await this.whyClosed(wasOpen));
       setTimeout(() => this.start(listener), this.retryMs);
       this.retryMs = Math.min(this.retryMs * 2, LAST_RETRY_MS);
     };
@@ -133,7 +137,7 @@ export class ServedConnection implements MatrixConnection {
     const path = mxcParts(url).join("/");
     this.downloads.set(options, url);
     try {
-      const response = await fetch(`media/${path}`, {
+      const response = await fetch(`${this.folder}media/${path}`, {
         headers: { Authorization: `Bearer ${this.token}` },
         signal: options.abort,
         cache: "no-store",
@@ -145,9 +149,18 @@ export class ServedConnection implements MatrixConnection {
     }
   }
 
+  protected socketQuery(): Record<string, string> {
+    return this.world === null ? {} : { world: this.world };
+  }
+
+  /** A browser does not say why a WebSocket failed to open. */
+  protected async whyClosed(wasOpen: boolean): Promise<Loss> {
+    return !wasOpen && (await pageIsServed()) ? "refused" : "unreachable";
+  }
+
   private async post(path: string, query: Record<string, string>, body: Blob): Promise<string> {
     const response = await fetch(
-      `${path}?${new URLSearchParams({ ...query, visit: this.visit })}`,
+      `${this.folder}${path}?${new URLSearchParams({ ...query, visit: this.visit })}`,
       {
         method: "POST",
         headers: { Authorization: `Bearer ${this.token}` },
