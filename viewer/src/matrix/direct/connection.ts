@@ -86,7 +86,8 @@ export class DirectConnection implements MatrixConnection {
 
   async postPhoto(jpeg: Blob, width: number, height: number): Promise<void> {
     const { roomId, state } = this.here;
-    const message = await photoMessage(this.homeserver.login, state, jpeg, width, height);
+    const poster = { userId: this.homeserver.userId, upload: this.upload.bind(this) };
+    const message = await photoMessage(poster, state, jpeg, width, height);
     await this.inbox.post(roomId, message);
   }
 

@@ -28,7 +28,7 @@ export type Question =
   | { kind: "prepare" }
   | { kind: "signal"; userId: string; deviceId: string; type: string; content: Json }
   | { kind: "encrypt"; roomId: string; content: Json }
-  | { kind: "decrypt"; roomId: string; message: Message };
+  | { kind: "decrypt"; roomId: string; message: Message; waitMs: number };
 
 export class Holder implements Duty<Batch, Question> {
   private problem: string | null = null;
@@ -57,7 +57,7 @@ export class Holder implements Duty<Batch, Question> {
       case "encrypt":
         return keys.encrypt(question.roomId, question.content);
       case "decrypt":
-        return keys.decrypt(question.roomId, question.message);
+        return keys.decrypt(question.roomId, question.message, question.waitMs);
     }
   }
 

@@ -17,7 +17,8 @@ export interface RoomSummary {
 
 export type News =
   | { kind: "state"; roomId: string; events: StateEvent[] }
-  | { kind: "chat"; roomId: string; sender: string; text: string }
+  /** `guest` is for `Room.attribute`. */
+  | { kind: "chat"; roomId: string; sender: string; text: string; guest?: unknown }
   /** From an encrypted room, only if it came by Olm from the device that it names. */
   | { kind: "signal"; roomId: string; signal: Signal }
   | { kind: "ignored"; userIds: string[] }

@@ -27,8 +27,7 @@ import { pause } from "./pause";
 import { ENCRYPTION, MEMBER, State } from "./state";
 
 const MEGOLM = "m.megolm.v1.aes-sha2";
-/** Between servers, a message can overtake its key. */
-const KEY_WAITS_MS = [100, 200, 400, 800, 1500, 2000];
+const LOOK_FOR_KEY_MS = 500;
 const KEY_PATHS = new Map([
   [RequestType.KeysUpload, "upload"],
   [RequestType.KeysQuery, "query"],
@@ -125,17 +124,17 @@ export class Keys {
     });
   }
 
-  async decrypt(roomId: string, message: Message, waitsMs = KEY_WAITS_MS): Promise<Json> {
+  /** Waits that long for the key, which a message can overtake between servers. */
+  async decrypt(roomId: string, message: Message, waitMs: number): Promise<Json> {
     const settings = new DecryptionSettings(TrustRequirement.Untrusted);
     const opened = await this.machine
       .decryptRoomEvent(JSON.stringify(message), new RoomId(roomId), settings)
       .catch(() => null);
     if (opened?.shieldState(false).code === ShieldStateCode.MismatchedSender) return {};
     if (opened) return JSON.parse(opened.event);
-    const [waitMs, ...later] = waitsMs;
-    if (waitMs === undefined) throw new Error("its key has not come");
-    await pause(waitMs);
-    return this.decrypt(roomId, message, later);
+    if (waitMs <= 0) throw new Error("its key has not come");
+    await pause(LOOK_FOR_KEY_MS);
+    return this.decrypt(roomId, message, waitMs - LOOK_FOR_KEY_MS);
   }
 
   /** The library knows a device only if it has signed its own keys, and they have not changed. */

@@ -1,17 +1,20 @@
 /** The message that posts a photo. */
 
-import type { Login } from "../../login/login";
 import { type Json, objectOrEmpty } from "../../wire/json";
 import { Room } from "../room";
-import { upload } from "./media";
 import type { State } from "./state";
 
+interface Poster {
+  userId: string;
+  upload(file: Blob, name: string): Promise<string>;
+}
+
 /** Uploads the file. What can be refused is refused before that, which nobody can take back. */
-export async function photoMessage(login: Login, state: State, jpeg: Blob, w: number, h: number) {
+export async function photoMessage(poster: Poster, state: State, jpeg: Blob, w: number, h: number) {
   const levels = state.content("m.room.power_levels");
   const type = state.isEncrypted ? "m.room.encrypted" : "m.room.message";
   const needed = Number(objectOrEmpty(levels.events)[type] ?? levels.events_default ?? 0);
-  if (new Room(state.all).power(login.userId) < needed) {
+  if (new Room(state.all).power(poster.userId) < needed) {
     throw new Error(`posting in this room takes power ${needed}. Ask a room admin`);
   }
   const time = new Date().toISOString().slice(0, 19).replace(/[-:]/g, "").replace("T", "-");
@@ -23,13 +26,13 @@ export async function photoMessage(login: Login, state: State, jpeg: Blob, w: nu
     filename,
     info: { mimetype: "image/jpeg", size: jpeg.size, w, h },
     ...(state.isEncrypted
-      ? { file: await uploadEncrypted(login, jpeg) }
-      : { url: await upload(login, jpeg, filename) }),
+      ? { file: await uploadEncrypted(poster, jpeg) }
+      : { url: await poster.upload(jpeg, filename) }),
   };
 }
 
 /** Gives the specification's `EncryptedFile`, of version 2. */
-async function uploadEncrypted(login: Login, file: Blob): Promise<Json> {
+async function uploadEncrypted(poster: Poster, file: Blob): Promise<Json> {
   const { subtle } = crypto;
   const key = await subtle.generateKey({ name: "AES-CTR", length: 256 }, true, [
     "encrypt",
@@ -41,7 +44,7 @@ async function uploadEncrypted(login: Login, file: Blob): Promise<Json> {
   const sealed = await subtle.encrypt(cipher, key, await file.arrayBuffer());
   return {
     v: "v2",
-    url: await upload(login, new Blob([sealed]), "photo"),
+    url: await poster.upload(new Blob([sealed]), "photo"),
     key: await subtle.exportKey("jwk", key),
     iv: unpaddedBase64(counter),
     hashes: { sha256: unpaddedBase64(new Uint8Array(await subtle.digest("SHA-256", sealed))) },

@@ -1,8 +1,9 @@
 /** One tab's side of the inbox, whether or not it is the tab that syncs. */
 
 import { randomId } from "../../ids";
-import { type Json, objectOrEmpty } from "../../wire/json";
-import type { Batch, Message, RoomBatch } from "./batch";
+import type { Json } from "../../wire/json";
+import type { Batch, RoomBatch } from "./batch";
+import { ChatReader } from "./chat";
 import { Directory } from "./directory";
 import { Holder, type Question } from "./holder";
 import { type Homeserver, LoggedOut, Refused, Unreachable } from "./homeserver";
@@ -11,11 +12,6 @@ import { hasKeys } from "./key-store";
 import { ENCRYPTION } from "./state";
 import { Tabs } from "./tabs";
 
-/** Of the latest messages. A new holder may repeat what the last one brought. */
-const REMEMBERED_IDS = 1000;
-/** Further messages are dropped, while that many wait for their keys. */
-const MAX_WAITING_MESSAGES = 200;
-const UNREADABLE = "(This message is encrypted, and its key has not reached this device.)";
 const NEEDS_HTTPS =
   "this world is encrypted, and keys are safe only on a secure page. Open this site by https://";
 
@@ -31,9 +27,10 @@ export class SharedInbox implements Inbox {
   private readonly readings = new Map<string, Promise<void>>();
   /** No room ever leaves it. */
   private readonly encrypted = new Set<string>();
-  private readonly seen = new Set<string>();
-  private chatOrder = Promise.resolve();
-  private waitingMessages = 0;
+  private readonly chat = new ChatReader(
+    (question) => this.ask(question),
+    (line) => this.tell(line),
+  );
 
   constructor(private readonly homeserver: Homeserver) {
     this.directory = new Directory(homeserver);
@@ -149,36 +146,8 @@ export class SharedInbox implements Inbox {
     }
     if (state.length > 0) this.tell({ kind: "state", roomId, events: state });
     if (gap) this.tell({ kind: "gap", roomId });
-    if (this.attended.has(roomId))
-      for (const message of messages) this.hearMessage(roomId, message);
-  }
-
-  /** Messages are decrypted side by side, and told in the order in which they came. */
-  private hearMessage(roomId: string, message: Message): void {
-    if (this.seen.has(message.event_id) || this.waitingMessages >= MAX_WAITING_MESSAGES) return;
-    this.seen.add(message.event_id);
-    if (this.seen.size > REMEMBERED_IDS) this.seen.delete(this.seen.values().next().value ?? "");
-    this.waitingMessages++;
-    const reading = this.textOf(roomId, message);
-    this.chatOrder = this.chatOrder.then(async () => {
-      const text = await reading;
-      this.waitingMessages--;
-      if (typeof text === "string")
-        this.tell({ kind: "chat", roomId, sender: message.sender, text });
-    });
-  }
-
-  private async textOf(roomId: string, message: Message): Promise<unknown> {
-    const isEncrypted = this.encrypted.has(roomId);
-    // The homeserver could have written a plain message, in anyone's name.
-    if (message.type === "m.room.message") return isEncrypted ? null : message.content.body;
-    if (!isEncrypted) return null;
-    try {
-      const { type, content } = (await this.ask({ kind: "decrypt", roomId, message })) as Json;
-      return type === "m.room.message" ? objectOrEmpty(content).body : null;
-    } catch {
-      return UNREADABLE;
-    }
+    if (!this.attended.has(roomId)) return;
+    for (const message of messages) this.chat.read(roomId, message, this.encrypted.has(roomId));
   }
 
   private missed(): void {

@@ -1,7 +1,9 @@
 /** One visit to a room that has been joined: keeps the listener up to date from the inbox. */
 
 import { reasonOf } from "../../errors";
+import { readGuest } from "../../guests/ids";
 import type { MatrixListener, StateEvent } from "../connection";
+import { Room } from "../room";
 import { type Homeserver, LoggedOut, Refused, Unreachable } from "./homeserver";
 import { readIgnoreList } from "./ignoring";
 import type { Inbox, News } from "./inbox";
@@ -61,7 +63,8 @@ export class Stay {
   setIgnored(userIds: string[]): void {
     this.ignored = userIds;
     const { userId: me } = this.homeserver;
-    const here = userIds.filter((userId) => userId !== me && this.state.event(MEMBER, userId));
+    const isHere = (userId: string) => this.state.event(MEMBER, userId) ?? readGuest(userId);
+    const here = userIds.filter((userId) => userId !== me && isHere(userId));
     if (this.ended.aborted || here.join() === this.toldIgnored) return;
     this.toldIgnored = here.join();
     this.listener.ignored(here);
@@ -113,8 +116,11 @@ export class Stay {
         return this.change(news.events);
       case "gap":
         return this.reread();
-      case "chat":
-        return listener.chat(news.sender, news.text);
+      case "chat": {
+        const room = new Room(news.guest ? this.state.all : []);
+        const { sender, text } = room.attribute(news.sender, news.text, news.guest);
+        return listener.chat(sender, text);
+      }
       case "signal":
         if (news.signal.content.dest_session_id === this.visit) listener.signal(news.signal);
         return;
