@@ -5,7 +5,7 @@ import pytest
 import worldroom
 from signals import hear_until, speaking, tone, tone_db
 from waiting import next_event, until
-from worldroom import Arrived, Chat, Departed, Refused
+from worldroom import Arrived, CardSaid, Chat, Departed, Refused
 from worldroom.matrix import ignoring
 from worldroom.matrix.session import v3
 
@@ -32,9 +32,16 @@ async def test_a_blocked_person_is_hidden_until_unblocked(hosted, enter, user):
     await until(lambda: bob.user_id in present(adas))
     stream = adas.events()
 
+    await adas.define_behavior("Hail", "function on(card, e) { if (e.text) world.say(e.text) }")
+    his, hers = [await each.spawn({"behaviorModules": ["Hail"]}) for each in (bobs, adas)]
+
     await ada.block(bob.user_id)
     assert present(adas) == {ada.user_id}
     assert await ada.blocked() == [bob.user_id]
+    cards_heard = adas.events()
+    await bobs.use(his.id, text="his card")
+    await bobs.use(hers.id, text="her card")
+    assert (await next_event(cards_heard, CardSaid)).text == "her card"
     await bobs.say("hidden")
     async with bob.join(room_id):
         await until(lambda: len(bot.people) == 3)

@@ -42,3 +42,24 @@ def test_the_manuals_tests_pass(name):
     defined = {}
     exec("".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[:2]), defined)
     defined[name]()
+
+
+def test_a_peer_drives_gets_out_and_jumps():
+    sim = Simulator()
+    ada = sim.join("ada", listed=True)
+    sim.run(7)
+    x, _, z = ada.position
+    car = ada.spawn({"prefab": "car", "translation": [x + 2, 0, z]})
+    sim.run(1)
+    ada.use(car)
+    sim.run(1)
+    ada.steer(1)
+    sim.run(1)
+    assert ada.position[2] < z - 1
+    ada.stand()
+    sim.run(3)
+    assert "sitters" not in ada.spec(car)
+    ground = ada.position[1]
+    ada.jump()
+    sim.run(0.3)
+    assert ada.position[1] > ground + 0.3
