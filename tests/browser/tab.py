@@ -89,6 +89,15 @@ class Tab:
         x, y, z = (there - here for there, here in zip(point, feet, strict=True))
         await self.turn_to(math.atan2(-x, -z), math.atan2(y - 1.6, math.hypot(x, z)))
 
+    async def tab_to(self, target, key="Tab"):
+        """Presses the key until the locator has the focus."""
+        await target.wait_for()
+        for _ in range(40):
+            if await target.evaluate("(target) => target === document.activeElement"):
+                return
+            await self.keyboard.press(key)
+        raise AssertionError(f"{key} never reaches {target}")
+
     async def say(self, text):
         await self.keyboard.press("Enter")
         await self.keyboard.type(text)

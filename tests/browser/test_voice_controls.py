@@ -79,7 +79,7 @@ async def test_the_microphone_from_the_first_unmute_to_a_kick(hosted, enter, vis
 
 async def _nothing_is_asked_before_an_unmute_and_a_refusal_is_explained(tab):
     page = tab.page
-    await page.get_by_role("button", name="Voice settings").click()
+    await page.get_by_role("button", name="Settings").click()
     await expect(page.get_by_text("once you have unmuted")).to_be_visible()
     await expect(page.get_by_label("Stage voice")).to_be_hidden()
     await tab.keyboard.press("Escape")
@@ -144,7 +144,7 @@ async def _chosen_devices_outlast_the_page(tab):
         found = await page.evaluate(f"[{OPEN_TRACKS}, sinks]")
         return found == [["Fake Audio Input 2"], speakers]
 
-    await page.get_by_role("button", name="Voice settings").click()
+    await page.get_by_role("button", name="Settings").click()
     await page.get_by_role("combobox", name="Microphone").select_option("Fake Audio Input 2")
     speakers = await page.get_by_label("Speakers").select_option("Fake Audio Output 1")
     await until(are_in_use)
@@ -159,11 +159,12 @@ async def _chosen_devices_outlast_the_page(tab):
 
 
 async def _relay_only_can_be_undone_from_outside(tab):
-    await tab.page.get_by_role("button", name="Voice settings").click()
+    await tab.page.get_by_role("button", name="Settings").click()
     await tab.page.get_by_label("Relay only").check()
     await expect(tab.status).to_contain_text("no TURN server")
     await until_voice(tab, microphone="live", advice="unlinked")
     await tab.page.get_by_label("Relay only").uncheck()
+    await tab.keyboard.press("Escape")
     await tab.until_standing()
 
 
@@ -177,7 +178,7 @@ async def test_a_speaker_is_shown_turned_down_and_blocked(hosted, user, enter, s
     await tab.until_standing()
     await bens.say("hello")
     await expect(page.get_by_role("log")).to_contain_text("ben hello")
-    await page.get_by_role("button", name="Voice settings").click()
+    await page.get_by_role("button", name="Settings").click()
     await page.get_by_label("Stage voice").check()
     await tab.keyboard.press("Escape")
 
@@ -200,6 +201,12 @@ async def test_a_speaker_is_shown_turned_down_and_blocked(hosted, user, enter, s
     await page.locator("#people summary").press("Enter")
     await page.get_by_role("slider", name="Volume of ben").fill("55")
     await page.get_by_role("slider").press("ArrowLeft")
+    await tab.until(lambda seen: gain(seen) == pytest.approx(full / 2, rel=0.05))
+
+    await page.get_by_role("button", name="Mute ben").click()
+    await tab.until(lambda seen: gain(seen) == 0 and not seen["voice"]["arriving"])
+    await expect(tag).to_contain_class("speaking")
+    await page.get_by_role("button", name="Unmute ben").click()
     await tab.until(lambda seen: gain(seen) == pytest.approx(full / 2, rel=0.05))
 
     await page.get_by_role("button", name="Block ben").click()

@@ -10,7 +10,7 @@ const LOSS_REPORTS = 5;
 export type Death = "dead-down" | "dead-up";
 
 export const PROBLEMS = {
-  suspended: "The browser has not allowed sound yet. Click the page or press a key.",
+  suspended: "The browser has not allowed sound yet. Tap or click the page, or press a key.",
   "dead-down": "Voices are not getting through from the host. Calling it again.",
   "dead-up": "Your voice is not getting through to the host. Calling it again.",
 };

@@ -43,6 +43,8 @@ export class Voice {
   mayStage = false;
   /** Set when the serving process demands it. */
   relayForced = false;
+  /** The user IDs of those whom one sees and does not hear. */
+  readonly muted = new Set<string>();
   private relayChosen = recallRelayOnly();
   private hearing: Hearing | null = null;
   /** Made once sound is allowed, since the first panner loads the HRTF tables. */
@@ -149,11 +151,13 @@ export class Voice {
 
   tick(): void {
     const { hearing, setting } = this;
+    // The host then gives their slots to others.
+    const unheard = new Set([...setting.blocked(), ...this.muted]);
     hearing?.wish({
       type: "voice",
       hearing: this.output.running,
       stage: this.stage,
-      blocked: [...setting.blocked()].filter(setting.isMember).slice(0, MAX_BLOCKED),
+      blocked: [...unheard].filter(setting.isMember).slice(0, MAX_BLOCKED),
     });
     this.mix();
     this.watchHealth(setting.clock());
@@ -212,6 +216,7 @@ export class Voice {
   private placingOf({ visit, stage }: Speaker, ears: Vector3): Placing | null {
     const person = this.world.replica.people.get(visit);
     if (!person || this.setting.blocked().has(person.userId)) return null;
+    if (this.muted.has(person.userId)) return null;
     const volume = this.volumeOf(person.userId);
     if (stage) return { visit, gain: volume, head: null };
     if (!person.track) return null;

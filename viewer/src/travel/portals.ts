@@ -46,11 +46,10 @@ export class Portals {
   ) {}
 
   /** To be shown before any other. The name and the ID are the homeserver's, never a card's. */
-  get offer(): { words: string; address: string } | null {
-    if (this.going !== null) return { words: "Going to another world…", address: this.going };
+  get offer(): { going: boolean; address: string } | null {
+    if (this.going !== null) return { going: true, address: this.going };
     if (!this.offered) return null;
-    const words = "R to join this world and go there";
-    return { words, address: addressOf(this.offered.destination) };
+    return { going: false, address: addressOf(this.offered.destination) };
   }
 
   tick(): void {

@@ -2,6 +2,7 @@
 
 import type { Viewer } from "../viewer";
 import type { Action } from "./controls";
+import { prefer } from "./preferences";
 import { isClickable, wordsFor } from "./prompts";
 import { openTab } from "./using";
 
@@ -10,7 +11,10 @@ export function act(viewer: Viewer, action: Action): void {
   const { hand, player, live } = world;
   if (action === "mute") viewer.voicePanel.toggleMute();
   if (!live) return;
-  if (action === "view") player.thirdPerson = !player.thirdPerson;
+  if (action === "view") {
+    player.thirdPerson = !player.thirdPerson;
+    prefer({ firstPerson: !player.thirdPerson });
+  }
   if (action === "throw") hand.throw();
   if (action === "set-down") hand.setDown();
   if (action === "delete") hand.deleteAimed();
@@ -20,7 +24,9 @@ export function act(viewer: Viewer, action: Action): void {
   if (action === "use") use(viewer);
   if (action === "add") using.openMenu();
   const { shownUsage } = prompts;
-  if (action === "click" && isClickable(shownUsage, hand.aimed)) using.use(shownUsage);
+  const isClick = action === "click" || action === "tap";
+  if (isClick && isClickable(shownUsage, hand.aimed)) using.use(shownUsage);
+  if (action === "carry" || action === "tap") hand.held ? hand.drop() : hand.grab();
 }
 
 function use({ world: { offer, player }, prompts, photos, portals, using }: Viewer): void {

@@ -3,6 +3,8 @@
 import { reasonOf } from "../errors";
 import { tintOf } from "../tint";
 import { byId, element } from "./dom";
+import { accountOf, nameNodes } from "./names";
+import { schemeNow } from "./scheme";
 import { sentence } from "./status";
 
 /** Older lines are dropped. */
@@ -11,33 +13,49 @@ const MAX_LINES = 100;
 const MAX_CARD_LINES = 30;
 const MAX_TEXT_LENGTH = 2000;
 const MAX_CARD_NAME = 60;
+/** While the chat is folded away, a new line shows for this long. */
+const FRESH_MS = 12_000;
 
 export class Chat {
   private readonly log = byId("chat-log");
   private readonly input = byId<HTMLInputElement>("chat-input");
 
-  constructor(private readonly say: (text: string) => Promise<void>) {
+  /** `done` is called when the user goes back to the world. */
+  constructor(
+    private readonly say: (text: string) => Promise<void>,
+    done: () => void,
+  ) {
     this.input.maxLength = MAX_TEXT_LENGTH;
+    byId("chat-form").addEventListener("submit", (event) => {
+      event.preventDefault();
+      this.submit();
+      // An on-screen keyboard is slow to bring back.
+      if (schemeNow() === "touch") this.input.focus();
+      else done();
+    });
     this.input.addEventListener("keydown", (event) => {
-      // These keys also close an input method's list of candidates.
-      if (event.isComposing) return;
-      if (event.key === "Enter") this.submit();
-      if (event.key === "Enter" || event.key === "Escape") this.input.blur();
+      // It also closes an input method's list of candidates.
+      if (event.key === "Escape" && !event.isComposing) done();
     });
   }
 
   open(): void {
+    this.input.placeholder = schemeNow() === "touch" ? "Message" : "Press Enter to chat";
     this.input.focus();
+    this.log.scrollTop = this.log.scrollHeight;
+  }
+
+  close(): void {
+    this.input.blur();
   }
 
   add(userId: string, name: string, text: string): void {
     const shown = text.length > MAX_TEXT_LENGTH ? `${text.slice(0, MAX_TEXT_LENGTH)}…` : text;
     const line = element("p", "line");
-    const sender = element("bdi", "sender", name);
-    sender.title = userId;
-    sender.style.setProperty("--tint", tintOf(userId));
+    line.style.setProperty("--tint", tintOf(userId));
     line.dataset.sender = userId;
-    line.append(sender, " ", element("bdi", "text", shown));
+    line.append(...nameNodes(userId, name, "sender"), " ", element("bdi", "text", shown));
+    line.querySelector(".sender")?.setAttribute("title", accountOf(userId));
     this.append(line);
   }
 
@@ -45,7 +63,7 @@ export class Chat {
   addFromCard(badge: "card" | "fault", owner: string | null, name: string, text: string): void {
     const line = element("p", `line from-card ${badge}`);
     const source = element("bdi", "source", name.slice(0, MAX_CARD_NAME));
-    source.title = owner === null ? "A card" : `A card of ${owner}`;
+    source.title = owner === null ? "A card" : `A card of ${accountOf(owner)}`;
     if (owner !== null) line.dataset.sender = owner;
     line.append(element("span", "badge", badge), " ", source, " ", element("bdi", "text", text));
     const earlier = this.log.querySelectorAll(".from-card");
@@ -55,6 +73,7 @@ export class Chat {
 
   clear(): void {
     this.log.replaceChildren();
+    this.log.removeAttribute("tabindex");
   }
 
   /** Hides what they have said, until they are unblocked. */
@@ -77,7 +96,11 @@ export class Chat {
   private append(line: HTMLElement): void {
     const { log } = this;
     const following = log.scrollHeight - log.scrollTop - log.clientHeight < 20;
+    line.classList.add("fresh");
+    setTimeout(() => line.classList.remove("fresh"), FRESH_MS);
     log.append(line);
+    // To scroll it by. An empty one would be a stop for Tab that cannot be seen.
+    log.tabIndex = 0;
     if (log.childElementCount > MAX_LINES) log.firstElementChild?.remove();
     if (following) log.scrollTop = log.scrollHeight;
   }

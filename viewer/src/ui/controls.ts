@@ -1,10 +1,17 @@
-/** Keys and mouse. Keys go by their place on the keyboard, so WASD holds on any layout. */
+/** Keys, mouse and touch. Keys go by their place on the keyboard, so WASD holds on any layout. */
 
 import type { Intent } from "../world/player";
+import { STEP_S } from "../world/walking/figures";
+import { lookByTouch } from "./fingers";
+import { type Lean, UPRIGHT } from "./lean";
+import { Mouse } from "./mouse";
+import { preferences } from "./preferences";
+import { schemeNow, setScheme } from "./scheme";
 
-const RADIANS_PER_PIXEL = 0.0025;
-
-/** `click` follows `grab` unless the press is the one that takes the pointer, or starts a drag. */
+/**
+ * With the pointer locked, a press is `grab` and `click`, and its end is `drop`. Without, a click
+ * is `tap`. `carry` picks up or drops.
+ */
 export type Action =
   | "throw"
   | "set-down"
@@ -14,25 +21,32 @@ export type Action =
   | "grab"
   | "click"
   | "drop"
+  | "tap"
+  | "carry"
   | "use"
   | "add"
   | "fly"
-  | "mute";
+  | "mute"
+  | "help";
 
 const ACTIONS: Record<string, Action> = {
   KeyF: "throw",
   KeyE: "set-down",
+  KeyQ: "carry",
   KeyX: "delete",
   KeyV: "view",
   KeyR: "use",
   KeyB: "add",
   KeyG: "fly",
   KeyM: "mute",
+  KeyH: "help",
   Enter: "chat",
   NumpadEnter: "chat",
 };
 
-type Held = "forward" | "back" | "left" | "right" | "sprint" | "jump" | "crouch";
+type Way = "left" | "right" | "up" | "down";
+type Stride = "forward" | "back" | "left" | "right" | "sprint" | "jump" | "crouch";
+export type Held = Stride | `look-${Way}`;
 
 /** Control is not among them, since with W it closes the tab. */
 const HELD: Record<string, Held> = {
@@ -48,12 +62,19 @@ const HELD: Record<string, Held> = {
   ShiftRight: "sprint",
   Space: "jump",
   KeyC: "crouch",
+  KeyI: "look-up",
+  KeyK: "look-down",
+  KeyJ: "look-left",
+  KeyL: "look-right",
 };
 
+/** A look key starts slowly enough to aim with, and gathers speed. */
+const [FIRST_TURN_RAD_S, FULL_TURN_RAD_S, TURN_RAD_S2] = [0.5, 2.2, 3];
+
 const TALK_KEY = "KeyT";
-/** These work a button or a slider while it has the focus. */
+/** These work a button or a slider, or scroll, while it has the focus. */
 const WIDGET_KEYS = /^(Enter|NumpadEnter|Space|Arrow)/;
-const WIDGETS = "button, summary, [type=checkbox], [type=range]";
+const WIDGETS = "button, summary, a, [type=checkbox], [type=range], [role=log]";
 
 export interface ControlsListener {
   /** Comes before any key changes, so that the time until now is walked with the old keys. */
@@ -66,17 +87,26 @@ export interface ControlsListener {
 }
 
 export class Controls {
-  private readonly down = new Set<string>();
-  /** Pressed since the last step. A tap shorter than a step still counts for one. */
-  private readonly tapped = new Set<string>();
-  /** While set, the canvas's clicks are a tool's: none grabs, uses or takes the pointer. */
+  /** While set, the left button and fingers on the canvas are a tool's. The right button looks. */
   lent = false;
-  private dragging: { x: number; y: number } | null = null;
+  /** What the user has found out how to do. */
+  readonly tried = { walking: false, looking: false };
+  private readonly mouse: Mouse;
+  /** By the key or button that holds it. */
+  private readonly down = new Map<string, Held>();
+  /** Pressed since the last step. A tap shorter than a step still counts for one. */
+  private readonly tapped = new Set<Held>();
+  private stick = UPRIGHT;
+  private turnRadS = FIRST_TURN_RAD_S;
 
   constructor(
     private readonly canvas: HTMLCanvasElement,
     private readonly listener: ControlsListener,
   ) {
+    const pointing = { ...listener, look: (right: number, up: number) => this.look(right, up) };
+    this.mouse = new Mouse(canvas, pointing, () => this.lent);
+    lookByTouch(canvas, pointing, () => this.lent);
+    setScheme(matchMedia("(pointer: coarse)").matches ? "touch" : this.mouse.scheme);
     window.addEventListener("keydown", (event) => this.onKeyDown(event));
     window.addEventListener("keyup", (event) => {
       listener.catchUp();
@@ -86,99 +116,112 @@ export class Controls {
       if (event.key === "Meta" || event.code === TALK_KEY) listener.talk(false);
     });
     window.addEventListener("blur", () => this.releaseAll());
-    window.addEventListener("focusin", () => this.releaseAll());
+    window.addEventListener("focusin", ({ target }) => {
+      if (target !== canvas && !(target as Element).closest?.("#pad")) this.releaseAll();
+    });
     // The menu would swallow a key's release.
     window.addEventListener("contextmenu", () => listener.talk(false));
-    // Or else the next jump would press the button that was clicked, and might unmute.
-    window.addEventListener("pointerup", () => setTimeout(leaveWidget));
-    canvas.addEventListener("mousedown", (event) => this.onMouseDown(event));
-    window.addEventListener("mousemove", (event) => this.onMouseMove(event));
-    window.addEventListener("mouseup", (event) => {
-      if (event.button === 0) this.releaseButton();
+    canvas.addEventListener("pointerdown", ({ pointerType }) => {
+      setScheme(pointerType === "mouse" ? this.mouse.scheme : "touch");
     });
+    // Or else the next jump would press the button that was clicked, and might unmute.
+    window.addEventListener("pointerup", () => setTimeout(() => this.leaveWidget()));
+    // Before the button opens a dialog, which would give the focus back to it.
+    window.addEventListener("click", ({ detail }) => detail > 0 && this.leaveWidget(), true);
   }
 
+  /** Once for each step. */
   takeIntent(): Intent {
-    const held = new Set([...this.down, ...this.tapped].map((code) => HELD[code]));
+    const held = new Set([...this.down.values(), ...this.tapped]);
+    const along = (more: Held, less: Held) => Number(held.has(more)) - Number(held.has(less));
     this.tapped.clear();
-    return {
-      forward: Number(held.has("forward")) - Number(held.has("back")),
-      right: Number(held.has("right")) - Number(held.has("left")),
-      sprint: held.has("sprint"),
-      jump: held.has("jump"),
-      crouch: held.has("crouch"),
-    };
+    this.turn(along("look-right", "look-left"), along("look-up", "look-down"));
+    const forward = along("forward", "back") || this.stick.forward;
+    const right = along("right", "left") || this.stick.right;
+    this.tried.walking ||= forward !== 0 || right !== 0;
+    const sprint = held.has("sprint") || this.stick.sprint;
+    return { forward, right, sprint, jump: held.has("jump"), crouch: held.has("crouch") };
+  }
+
+  lean(lean: Lean): void {
+    this.listener.catchUp();
+    this.stick = lean;
+  }
+
+  /** For a button on the screen. */
+  hold(what: Held, down: boolean): void {
+    this.listener.catchUp();
+    if (!down) this.down.delete(what);
+    else {
+      this.down.set(what, what);
+      this.tapped.add(what);
+    }
+  }
+
+  get mayLock(): boolean {
+    return this.mouse.mayLock;
+  }
+
+  lockPointer(): Promise<void> {
+    return this.mouse.lock();
+  }
+
+  /** For a frame that is known to refuse the pointer, where asking would only log an error. */
+  neverLock(): void {
+    this.mouse.mayLock = false;
+    this.reword();
+  }
+
+  /** After a change in whether the mouse takes the pointer. */
+  reword(): void {
+    if (schemeNow() !== "touch") setScheme(this.mouse.scheme);
+  }
+
+  private look(right: number, up: number): void {
+    this.tried.looking = true;
+    this.listener.look(right * preferences.lookSpeed, up * preferences.lookSpeed);
+  }
+
+  private turn(right: number, up: number): void {
+    if (!right && !up) this.turnRadS = FIRST_TURN_RAD_S;
+    else {
+      this.look(right * this.turnRadS * STEP_S, (up * this.turnRadS * STEP_S) / 2);
+      this.turnRadS = Math.min(FULL_TURN_RAD_S, this.turnRadS + TURN_RAD_S2 * STEP_S);
+    }
   }
 
   private onKeyDown(event: KeyboardEvent): void {
     const target = event.target instanceof Element ? event.target : document.body;
     if (document.querySelector("dialog[open]")) return;
     if (target.matches(WIDGETS)) {
-      if (event.key === "Escape" && !target.closest("[popover]")) leaveWidget();
+      if (event.key === "Escape" && !target.closest("[popover]")) this.leaveWidget();
       if (WIDGET_KEYS.test(event.code)) return;
     } else if (target.closest("input, select, textarea, [data-own-keys]")) return;
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.code === TALK_KEY && !event.repeat) this.listener.talk(true);
-    const action = ACTIONS[event.code];
-    if (!action && !HELD[event.code]) return;
+    const [action, held] = [ACTIONS[event.code], HELD[event.code]];
+    if (!action && !held) return;
     event.preventDefault();
+    if (action === "carry" || held?.startsWith("look")) setScheme("keys");
+    else if (schemeNow() === "touch") setScheme(this.mouse.scheme);
     this.listener.catchUp();
-    if (!action) {
-      this.down.add(event.code);
-      if (!event.repeat) this.tapped.add(event.code);
-    } else if (!event.repeat) this.listener.act(action);
-  }
-
-  private onMouseDown(event: MouseEvent): void {
-    if (event.button !== 0 || this.lent) return;
-    this.dragging = { x: event.clientX, y: event.clientY };
-    this.listener.catchUp();
-    this.listener.act("grab");
-    if (document.pointerLockElement !== this.canvas) this.lockPointer();
-    else {
-      // Or else the canvas would take the focus from a box that the click opens.
-      event.preventDefault();
-      if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
-      this.listener.act("click");
-    }
-  }
-
-  async lockPointer(): Promise<void> {
-    try {
-      await this.canvas.requestPointerLock();
-    } catch {
-      // A frame or a browser that refuses leaves dragging, which needs no permission.
-    }
-  }
-
-  private onMouseMove(event: MouseEvent): void {
-    const { dragging } = this;
-    const locked = document.pointerLockElement === this.canvas;
-    if (!locked && !dragging) return;
-    const right = locked || !dragging ? event.movementX : event.clientX - dragging.x;
-    const down = locked || !dragging ? event.movementY : event.clientY - dragging.y;
-    if (dragging) this.dragging = { x: event.clientX, y: event.clientY };
-    this.listener.catchUp();
-    this.listener.look(right * RADIANS_PER_PIXEL, -down * RADIANS_PER_PIXEL);
-  }
-
-  private releaseButton(): void {
-    if (!this.dragging) return;
-    this.dragging = null;
-    this.listener.catchUp();
-    this.listener.act("drop");
+    if (held) this.down.set(event.code, held);
+    if (event.repeat) return;
+    if (held) this.tapped.add(held);
+    if (action) this.listener.act(action);
   }
 
   private releaseAll(): void {
     this.listener.catchUp();
     this.down.clear();
+    this.stick = UPRIGHT;
     this.listener.talk(false);
-    this.releaseButton();
+    this.mouse.release();
   }
-}
 
-function leaveWidget(): void {
-  const focused = document.activeElement;
-  if (focused instanceof HTMLElement && focused.matches(WIDGETS) && !focused.closest("dialog"))
-    focused.blur();
+  private leaveWidget(): void {
+    const focused = document.activeElement;
+    if (!(focused instanceof HTMLElement) || focused.closest("dialog")) return;
+    if (focused === this.canvas || focused.matches(WIDGETS)) focused.blur();
+  }
 }

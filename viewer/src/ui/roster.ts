@@ -1,4 +1,4 @@
-/** Who is inside, who speaks and who hosts; each person's volume; and who is blocked. */
+/** Who is inside, who speaks and who hosts; what one can do about each; and who is blocked. */
 
 import { MAX_VOLUME, type Voice } from "../audio/voice";
 import type { Standing } from "../link/follower";
@@ -7,6 +7,8 @@ import type { Room } from "../matrix/room";
 import { tintOf } from "../tint";
 import type { Person } from "../world/replica";
 import { byId, element, KeyedList, setText } from "./dom";
+import type { Moderation } from "./moderation";
+import { accountOf, nameNodes } from "./names";
 
 /** The rest are counted until they are asked for, or speak. */
 const MAX_ROWS = 12;
@@ -19,8 +21,6 @@ export interface Company {
   standing: Standing | null;
 }
 
-type Block = (userId: string, blocked: boolean) => void;
-
 export class Roster {
   private readonly rows = new KeyedList<Row>(byId("people"));
   private readonly blockedRows = new KeyedList<BlockedRow>(byId("blocked-people"));
@@ -29,7 +29,7 @@ export class Roster {
 
   constructor(
     private readonly voice: Voice,
-    private readonly block: Block,
+    private readonly moderation: Moderation,
   ) {
     this.more.addEventListener("click", () => {
       this.showsAll = !this.showsAll;
@@ -54,7 +54,11 @@ export class Roster {
       .map(({ visit, userId }) => ({ key: visit, userId, name: room.displayName(userId) }))
       .sort((a, b) => +(b.key === me?.visit) - +(a.key === me?.visit) || byName(a, b));
     const rowOf = ({ key, userId }: (typeof entries)[number]) =>
-      new Row(userId, key === me?.visit ? null : voice, userId === me?.userId ? null : this.block);
+      new Row(
+        userId,
+        key === me?.visit ? null : voice,
+        userId === me?.userId ? null : this.moderation,
+      );
     this.rows.show(entries, rowOf, (row, { key, name }, place) => {
       const speaks = voice.speaking.has(key);
       row.show(name, speaks, speaks && voice.isOnStage(key), this.showsAll || place < MAX_ROWS);
@@ -68,7 +72,7 @@ export class Roster {
     setText(byId("blocked-count"), `${userIds.length} blocked`);
     this.blockedRows.show(
       userIds.map((key) => ({ key, name: room.displayName(key) })).sort(byName),
-      ({ key }) => new BlockedRow(key, this.block),
+      ({ key }) => new BlockedRow(key, this.moderation),
       (row, { name }) => row.show(name),
     );
   }
@@ -77,52 +81,73 @@ export class Roster {
 const COLLATOR = new Intl.Collator();
 const byName = (a: { name: string }, b: { name: string }) => COLLATOR.compare(a.name, b.name);
 
-/** One visit. Anyone else's opens to their volume, and to a button that blocks their account. */
+/** One visit. Anyone else's opens to their volume, and to what can be done about their account. */
 class Row {
   readonly item = element("li", "");
+  private name = "";
   private readonly line: HTMLElement;
-  private readonly name = element("bdi", "name");
   private readonly note = element("span", "quiet");
   private readonly speaks = element("span", "unseen");
   private readonly details = Object.assign(document.createElement("details"), { name: "person" });
   private readonly volume = document.createElement("input");
+  private readonly muter = element("button", "", "Mute");
   private readonly blocker = element("button", "", "Block");
+  private readonly kicker = element("button", "danger", "Kick");
+  private readonly banner = element("button", "danger", "Ban");
 
-  /** `voice` is null for one's own visit, and `block` for one's own account. */
+  /** `voice` is null for one's own visit, and `moderation` for one's own account. */
   constructor(
     private readonly userId: string,
     private readonly voice: Voice | null,
-    block: Block | null,
+    private readonly moderation: Moderation | null,
   ) {
-    const { item, details, volume, blocker } = this;
+    const { item, details, volume, muter, blocker, kicker, banner } = this;
     this.line = element(voice ? "summary" : "div", "person");
-    this.line.append(this.name, this.note, this.speaks);
-    item.title = userId;
+    item.title = accountOf(userId);
     item.style.setProperty("--tint", tintOf(userId));
     item.append(voice ? details : this.line);
     if (!voice) return;
     Object.assign(volume, { type: "range", min: 0, max: 100 * MAX_VOLUME, step: 5 });
     volume.addEventListener("input", () => voice.setVolume(userId, volume.valueAsNumber / 100));
-    blocker.addEventListener("click", () => block?.(userId, true));
-    const choices = element("div", "choices");
-    choices.append(volume, block ? blocker : "");
-    details.append(this.line, choices);
+    muter.addEventListener("click", () => voice.muted.delete(userId) || voice.muted.add(userId));
+    blocker.addEventListener("click", () => moderation?.block(userId, true));
+    kicker.addEventListener("click", () => moderation?.expel(userId, "kick"));
+    banner.addEventListener("click", () => moderation?.expel(userId, "ban"));
+    const measures = element("div", "measures");
+    measures.append(volume, muter, ...(moderation ? [blocker, kicker, banner] : []));
+    details.append(this.line, measures);
   }
 
   show(name: string, speaks: boolean, onStage: boolean, listed: boolean): void {
-    const { item, volume, voice } = this;
-    if (name !== this.name.textContent) {
-      setText(this.name, name);
-      volume.ariaLabel = `Volume of ${name}, in percent`;
-      this.blocker.ariaLabel = `Block ${name}`;
+    const { item, voice, userId } = this;
+    if (name !== this.name) {
+      this.name = name;
+      this.line.replaceChildren(...nameNodes(userId, name, "name"), this.note, this.speaks);
     }
-    const percent = Math.round(100 * (voice?.volumeOf(this.userId) ?? 1));
-    if (volume.valueAsNumber !== percent) volume.value = String(percent);
-    const notes = [!voice && "you", onStage && "on stage", percent !== 100 && `${percent}%`];
-    setText(this.note, notes.filter(Boolean).join(", "));
+    const percent = Math.round(100 * (voice?.volumeOf(userId) ?? 1));
+    const muted = voice?.muted.has(userId) === true;
+    const loudness = muted ? "muted" : percent !== 100 && `${percent}%`;
+    setText(
+      this.note,
+      [!voice && "you", onStage && "on stage", loudness].filter(Boolean).join(", "),
+    );
     setText(this.speaks, speaks ? "speaking" : "");
     this.line.classList.toggle("speaking", speaks);
     item.hidden = !(listed || speaks || this.details.open || (!item.hidden && this.inUse));
+    if (this.details.open || !this.volume.ariaLabel) this.showMeasures(percent, muted);
+  }
+
+  private showMeasures(percent: number, muted: boolean): void {
+    const { volume, muter, blocker, kicker, banner, moderation, userId, name } = this;
+    if (volume.valueAsNumber !== percent) volume.value = String(percent);
+    volume.disabled = muted;
+    volume.ariaLabel = `Volume of ${name}, in percent`;
+    setText(muter, muted ? "Unmute" : "Mute");
+    kicker.hidden = !moderation?.mayExpel(userId, "kick");
+    banner.hidden = !moderation?.mayExpel(userId, "ban");
+    for (const button of [muter, blocker, kicker, banner]) {
+      button.ariaLabel = `${button.textContent} ${name}`;
+    }
   }
 
   private get inUse(): boolean {
@@ -135,9 +160,9 @@ class BlockedRow {
   private readonly name = element("bdi", "");
   private readonly button = element("button", "", "Unblock");
 
-  constructor(userId: string, block: Block) {
-    this.button.addEventListener("click", () => block(userId, false));
-    this.item.title = userId;
+  constructor(userId: string, moderation: Moderation) {
+    this.button.addEventListener("click", () => moderation.block(userId, false));
+    this.item.title = accountOf(userId);
     this.item.append(this.name, this.button);
   }
 

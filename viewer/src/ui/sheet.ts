@@ -2,9 +2,12 @@
 
 import { reasonOf } from "../errors";
 import { byId, element, setText } from "./dom";
+import { schemeNow } from "./scheme";
 import { sentence } from "./status";
 
 const MOVES: Record<string, number> = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
+
+const forKeys = (help: string) => (schemeNow() === "touch" ? "" : help);
 
 export interface Question {
   title: string;
@@ -40,7 +43,7 @@ export class Sheet {
     this.input.addEventListener("keydown", (event) => {
       // Enter also closes an input method's list of candidates.
       if (event.key !== "Enter" || event.isComposing) return;
-      if (event.shiftKey && this.question?.multiline) return;
+      if ((event.shiftKey || schemeNow() === "touch") && this.question?.multiline) return;
       event.preventDefault();
       if (!event.repeat) this.submit();
     });
@@ -57,7 +60,7 @@ export class Sheet {
         button.addEventListener("click", () => this.attempt(() => picked(name)));
         this.list.append(button);
       }
-      setText(byId("sheet-help"), "Arrows or a first letter choose · Enter adds");
+      setText(byId("sheet-help"), forKeys("Arrows or a first letter choose · Enter adds"));
       this.list.querySelector("button")?.focus();
     };
     coming.then(fill, (error) => this.complain(error, turn));
@@ -65,7 +68,8 @@ export class Sheet {
 
   ask(question: Question): void {
     const { title, text = "", example = "", multiline } = question;
-    this.show(title, question, `Enter sends${multiline ? " · Shift+Enter for a new line" : ""}`);
+    const help = `Enter sends${multiline ? " · Shift+Enter for a new line" : ""}`;
+    this.show(title, question, forKeys(help));
     Object.assign(this.input, { value: text, placeholder: example, rows: multiline ? 4 : 1 });
     this.input.spellcheck = multiline === true;
     this.input.focus();

@@ -2,7 +2,7 @@
 
 import type { Progress } from "../drawing/scenery";
 import type { Standing } from "../link/follower";
-import type { Loss, WayOn } from "../matrix/connection";
+import type { Loss, MatrixConnection, WayOn } from "../matrix/connection";
 import { PROTOCOL_VERSION } from "../wire/messages";
 import { byId, setText } from "./dom";
 
@@ -38,13 +38,13 @@ export interface Situation {
   hostName: string;
 }
 
-export const NO_TOKEN: Status = {
-  code: "no-token",
-  tone: "waiting",
-  title: "Enter a world from your terminal",
-  detail: "This page has no login of its own. This command opens one that uses yours:",
-  command: "worldroom join ROOM",
-};
+/** Who is reading, and what they could do. */
+export interface Reader extends Pick<MatrixConnection, "kind" | "exit"> {
+  isModerator: boolean;
+  retryScene(): void;
+}
+
+const RELOAD: WayOn = { label: "Reload", go: () => location.reload() };
 
 export const NO_WEBGL: Status = {
   code: "no-webgl",
@@ -52,6 +52,7 @@ export const NO_WEBGL: Status = {
   title: "This browser cannot draw 3D",
   detail:
     "The viewer needs WebGL 2. Turn on hardware acceleration and reload, or try another browser.",
+  way: RELOAD,
 };
 
 export const CONNECTING: Status = { code: "connecting", tone: "busy", title: "Connecting…" };
@@ -64,78 +65,96 @@ const MOVING: Status = {
 };
 
 /** The first thing that stands between the user and the world. */
-export function describe(now: Situation): Status {
+export function describe(now: Situation, reader: Reader): Status {
   const { roomId, standing } = now;
   // Single quotes, because a shell expands the `!` of a room ID.
   const room = roomId && /^[\w!:.=+/[\]-]+$/.test(roomId) ? `'${roomId}'` : "ROOM";
   const inside = standing?.phase === "inside" || standing?.phase === "switching";
   if (now.moving) return { ...MOVING, aside: inside };
   // Before the loss of the serving process, which a removal brings about.
-  if (roomId !== null && !now.joined) {
-    const detail = "You left it, or a moderator removed you. If you may come back, run:";
-    return {
-      ...bad("removed", "You are no longer in this room", detail),
-      command: `worldroom join ${room}`,
-    };
-  }
-  if (now.loss) return describeLoss(now.loss, room);
+  if (roomId !== null && !now.joined) return describeRemoval(reader, room);
+  if (now.loss) return describeLoss(now.loss, reader, room);
   if (now.contextLost) {
-    return bad(
-      "context-lost",
-      "The browser stopped drawing",
-      "Reload the page if it does not resume.",
-    );
+    const detail = "Reload the page if it does not resume.";
+    return bad("context-lost", "The browser stopped drawing", detail);
   }
   if (now.homeserverProblem !== null && !inside) {
-    return bad(
-      "homeserver",
-      "Trouble with your homeserver",
-      `${sentence(now.homeserverProblem)} Trying again.`,
-    );
+    const detail = `${sentence(now.homeserverProblem)} Trying again.`;
+    return bad("homeserver", "Trouble with your homeserver", detail);
   }
-  if (now.sceneFailure !== null) {
-    const detail = `${sentence(now.sceneFailure)} A moderator can replace it:`;
-    return {
-      ...bad("scene-failed", "The scene could not be loaded", detail),
-      command: `worldroom set-scene ${room} FILE`,
-    };
-  }
+  if (now.sceneFailure !== null) return describeScene(now.sceneFailure, reader, room);
   if (now.sceneProgress) {
-    return {
-      code: "loading",
-      tone: "busy",
-      title: "Loading the scene…",
-      progress: now.sceneProgress,
-    };
+    const { sceneProgress: progress } = now;
+    return { code: "loading", tone: "busy", title: "Loading the scene…", progress };
   }
-  return standing ? describeStanding(standing, now, room) : CONNECTING;
+  return standing ? describeStanding(standing, now, reader, room) : CONNECTING;
 }
 
-function describeLoss(loss: Loss, room: string): Status {
-  if (typeof loss === "object") return { ...loss, tone: "bad" };
+function describeRemoval({ kind, exit }: Reader, room: string): Status {
+  const why = "You left it, or a moderator removed you.";
+  const status = bad("removed", "You are no longer in this room", why);
+  if (kind === "direct") return { ...status, way: exit ?? RELOAD };
+  if (kind === "widget") return status;
+  if (kind === "guest") {
+    const detail = "Your link was revoked, or a moderator removed you. Ask for a new link.";
+    return bad("removed", "Your visit has ended", detail);
+  }
+  return fromTerminal(status, `${why} If you may come back, run:`, `worldroom join ${room}`);
+}
+
+function describeLoss(loss: Loss, { kind }: Reader, room: string): Status {
+  if (typeof loss === "object") return { ...loss, way: loss.way ?? RELOAD, tone: "bad" };
   const command = `worldroom join ${room}`;
   if (loss === "refused") {
-    const detail = "Its link is out of date, or too many tabs are open. For a new link, run:";
-    return { ...bad("refused", "worldroom did not let this page in", detail), command };
+    const why = "Its link is out of date, or too many tabs are open.";
+    const status = bad("refused", "worldroom did not let this page in", why);
+    if (kind !== "served") return status;
+    return fromTerminal(status, `${why} For a new link, run:`, command);
   }
+  const status = bad("server-gone", "The connection was lost", "Check your network. Trying again.");
+  if (kind !== "served") return status;
   const detail = "The command that opened this page is no longer answering. Run it again, or:";
-  return { ...bad("server-gone", "worldroom has stopped", detail), command };
+  return fromTerminal({ ...status, title: "worldroom has stopped" }, detail, command);
 }
 
-function describeStanding(standing: Standing, now: Situation, room: string): Status {
+/** With no button: a page whose serving process has gone would not load again. */
+function fromTerminal({ code, tone, title }: Status, detail: string, command: string): Status {
+  return { code, tone, title, detail, command };
+}
+
+function describeScene(failure: string, reader: Reader, room: string): Status {
+  const way = { label: "Try again", go: reader.retryScene };
+  const words = `${sentence(failure)} A moderator can replace it`;
+  const status = { ...bad("scene-failed", "The scene could not be loaded", `${words}.`), way };
+  if (reader.kind !== "served" && !reader.isModerator) return status;
+  return { ...status, detail: `${words}:`, command: `worldroom set-scene ${room} FILE` };
+}
+
+function describeNoHost({ kind }: Reader, room: string): Status {
+  const [title, detail] = [
+    "Nobody is hosting this world yet",
+    "You will enter as soon as someone does.",
+  ];
+  const status: Status = { code: "no-host", tone: "waiting", title, detail };
+  if (kind === "guest") return status;
+  const how =
+    kind === "served" ? "To host it yourself, run:" : "Whoever has worldroom installed can run:";
+  return { ...status, detail: `${detail} ${how}`, command: `worldroom host ${room}` };
+}
+
+function describeStanding(
+  standing: Standing,
+  now: Situation,
+  reader: Reader,
+  room: string,
+): Status {
   switch (standing.phase) {
     case "searching":
       return { code: "searching", tone: "busy", title: "Looking for the host…" };
     case "calling":
       return { code: "calling", tone: "busy", title: `Calling ${now.hostName}…` };
     case "no-host":
-      return {
-        code: "no-host",
-        tone: "waiting",
-        title: "Nobody is hosting this world yet",
-        detail: "You will enter as soon as someone does. To host it yourself, run:",
-        command: `worldroom host ${room}`,
-      };
+      return describeNoHost(reader, room);
     case "trouble":
       return describeTrouble(standing.code, standing.message);
     case "switching":
@@ -174,7 +193,7 @@ function describeTrouble(code: string, message: string): Status {
 }
 
 function bad(code: string, title: string, detail: string): Status {
-  return { code, tone: "bad", title, detail: detail.trim() };
+  return { code, tone: "bad", title, detail: detail.trim(), way: RELOAD };
 }
 
 export function sentence(words: string): string {
@@ -194,6 +213,8 @@ export function showStatus(status: Status): void {
   const button = byId("status-way");
   setText(button, way?.label ?? "");
   button.hidden = !way;
+  // A locked pointer could not reach it.
+  if (way && !aside && document.pointerLockElement) document.exitPointerLock();
   button.onclick = way ? () => way.go() : null;
 
   const bar = byId<HTMLProgressElement>("progress");

@@ -1,63 +1,140 @@
 /** Names above heads. */
 
-import type { Camera } from "three";
+import { type Camera, Vector3 } from "three";
 import type { Room } from "../matrix/room";
 import { tintOf } from "../tint";
 import type { Person } from "../world/replica";
 import type { Solids } from "../world/solids";
 import { HEIGHT_M } from "../world/walker";
-import { byId, element, setText } from "./dom";
+import { byId, element } from "./dom";
+import { nameNodes } from "./names";
+import { type Box, stack } from "./stacking";
 
 const RANGE_M = 40;
 const FULL_SIZE_M = 12;
+const SMALLEST = 0.85;
 const ABOVE_HEAD_M = 0.15;
+/** Those who speak, and then the nearest. More would hide the world. */
+const MAX_TAGS = 24;
+/** As in the styles. */
+const HEIGHT_PX = 23;
+/** Someone must come this much nearer to take another's place, or the two would flicker. */
+const INCUMBENCY_M = 0.5;
+
+interface Tag {
+  item: HTMLElement;
+  name: string;
+  /** Measured once, since that makes the browser lay the page out. */
+  widthPx: number;
+  /** It was in its own place in the last frame. */
+  settled: boolean;
+}
+
+interface Sighting extends Box {
+  tag: Tag;
+  anchor: Vector3;
+  distanceM: number;
+  scale: number;
+  speaks: boolean;
+  ownY: number;
+}
 
 export class NameTags {
   private readonly layer = byId("tags");
-  /** By visit. */
-  private readonly tags = new Map<string, HTMLElement>();
+  /** By visit. Only those that are shown are in the page. */
+  private readonly tags = new Map<string, Tag>();
+  private width = innerWidth;
+  private height = innerHeight;
+
+  constructor() {
+    window.addEventListener("resize", () => {
+      [this.width, this.height] = [innerWidth, innerHeight];
+      for (const { item } of this.tags.values()) item.remove();
+      this.tags.clear();
+    });
+  }
 
   /** `figures` and `speaking` go by visit. */
   update(
-    people: Iterable<Person>,
+    people: Person[],
     figures: ReadonlyMap<string, { topM: number }>,
     speaking: ReadonlySet<string>,
     room: Room,
     camera: Camera,
     solids: Solids,
   ): void {
-    const unused = new Set(this.tags.keys());
+    const sightings: Sighting[] = [];
+    const onScreen = new Vector3();
     for (const { visit, userId, track } of people) {
       if (!track) continue;
       const anchor = track.position.clone();
       anchor.y += (figures.get(visit)?.topM ?? HEIGHT_M) + ABOVE_HEAD_M;
-      const sight = anchor.clone().sub(camera.position);
-      const distance = sight.length();
-      const { x, y, z } = anchor.project(camera);
-      if (!(distance < RANGE_M && Math.max(Math.abs(x), Math.abs(y), Math.abs(z)) < 1)) continue;
-
-      unused.delete(visit);
-      const tag = this.tags.get(visit) ?? this.add(visit, userId);
-      const scale = Math.max(0.75, Math.min(1, FULL_SIZE_M / distance));
-      setText(tag, room.displayName(userId));
-      tag.style.transform = `translate(${(1 + x) * 50}vw, ${(1 - y) * 50}vh) scale(${scale}) translate(-50%, -100%)`;
-      tag.classList.toggle("speaking", speaking.has(visit));
-      tag.style.zIndex = `${Math.round(10 * (RANGE_M - distance))}`;
-      tag.classList.toggle(
-        "behind",
-        solids.cast(camera.position, sight.normalize(), distance) !== null,
-      );
+      const distanceM = anchor.distanceTo(camera.position);
+      const { x, y, z } = onScreen.copy(anchor).project(camera);
+      if (!(distanceM < RANGE_M && Math.max(Math.abs(x), Math.abs(y), Math.abs(z)) < 1)) continue;
+      const tag = this.tagFor(visit, userId, room.displayName(userId));
+      const scale = Math.max(SMALLEST, Math.min(1, FULL_SIZE_M / distanceM));
+      const ownY = ((1 - y) * this.height) / 2;
+      const box = { x: ((1 + x) * this.width) / 2, y: ownY, width: tag.widthPx * scale };
+      const speaks = speaking.has(visit);
+      sightings.push({
+        ...box,
+        height: HEIGHT_PX * scale,
+        tag,
+        anchor,
+        distanceM,
+        scale,
+        speaks,
+        ownY,
+      });
     }
-    for (const visit of unused) {
-      this.tags.get(visit)?.remove();
-      this.tags.delete(visit);
+    const shown = chosenFrom(sightings);
+    for (const sighting of shown) this.show(sighting, camera, solids);
+    const [inPage, present] = [new Set(shown.map(({ tag }) => tag)), new Set(people.map(visitOf))];
+    for (const [visit, tag] of this.tags) {
+      if (!inPage.has(tag)) tag.item.remove();
+      if (!present.has(visit)) this.tags.delete(visit);
     }
   }
 
-  private add(visit: string, userId: string): HTMLElement {
-    const tag = element("div", "tag person");
-    tag.style.setProperty("--tint", tintOf(userId));
+  private show(sighting: Sighting, camera: Camera, solids: Solids): void {
+    const { tag, x, y, scale, distanceM } = sighting;
+    const { item } = tag;
+    const sight = sighting.anchor.sub(camera.position).normalize();
+    tag.settled = y === sighting.ownY;
+    item.style.transform = `translate(${x}px, ${y}px) scale(${scale}) translate(-50%, -100%)`;
+    item.style.zIndex = `${Math.round(10 * (RANGE_M - distanceM))}`;
+    item.classList.toggle("speaking", sighting.speaks);
+    item.classList.toggle("behind", solids.cast(camera.position, sight, distanceM) !== null);
+    if (!item.isConnected) this.layer.append(item);
+  }
+
+  private tagFor(visit: string, userId: string, name: string): Tag {
+    const known = this.tags.get(visit);
+    if (known?.name === name) return known;
+    known?.item.remove();
+    const item = this.layer.appendChild(element("div", "tag person"));
+    item.style.setProperty("--tint", tintOf(userId));
+    item.append(...nameNodes(userId, name, ""));
+    const tag = { item, name, widthPx: item.offsetWidth, settled: false };
     this.tags.set(visit, tag);
-    return this.layer.appendChild(tag);
+    return tag;
   }
+}
+
+const visitOf = ({ visit }: Person) => visit;
+
+/** Speaking moves no tag, unless a speaker's would otherwise be left out. */
+function chosenFrom(sightings: Sighting[]): Sighting[] {
+  const rank = ({ distanceM, tag }: Sighting) => distanceM - (tag.settled ? INCUMBENCY_M : 0);
+  const speakers = (among: Sighting[]) => among.filter(({ speaks }) => speaks).length;
+  const shown = stack(
+    sightings.sort((a, b) => rank(a) - rank(b)),
+    MAX_TAGS,
+  );
+  if (speakers(shown) === speakers(sightings)) return shown;
+  return stack(
+    sightings.sort((a, b) => +b.speaks - +a.speaks),
+    MAX_TAGS,
+  );
 }

@@ -6,6 +6,7 @@ import { Pointer, type Usage, usageOf } from "../world/pointer";
 import { ancestryOf } from "../world/pointing";
 import type { Thing } from "../world/replica";
 import type { World } from "../world/world";
+import { accountOf } from "./names";
 import type { Sheet } from "./sheet";
 
 const ADDRESSES = {
@@ -65,7 +66,7 @@ export class Using {
   private write(usage: Usage): void {
     this.sheet.ask({
       // Whose it is, so that no card passes its question off as the page's own.
-      title: `${usage.prompt ?? "Write"} · a card of ${usage.source.card.owner}`,
+      title: `${usage.prompt ?? "Write"} · a card of ${accountOf(usage.source.card.owner ?? "nobody")}`,
       text: this.pointer.textFor(usage),
       multiline: true,
       submit: async (text) => {

@@ -7,6 +7,7 @@ import type { World } from "../world/world";
 import { audienceOf } from "./audience";
 import { Devices } from "./devices";
 import { byId, setText } from "./dom";
+import { schemeNow } from "./scheme";
 import { type Advice, advise, describeLink, loudnessOf, Reminder } from "./voice-words";
 
 const TROUBLE_MS = 30_000;
@@ -45,13 +46,17 @@ export class VoicePanel {
     this.devices = new Devices(this.microphone, voice, trouble);
     this.button.addEventListener("click", () => this.toggleMute());
     byId("release").addEventListener("click", () => this.microphone.release());
-    byId("voice-settings").addEventListener("toggle", () => this.devices.refresh());
     this.stage.addEventListener("change", () => {
       voice.stage = this.stage.checked;
     });
     this.relayOnly.addEventListener("change", () => {
       voice.relayOnly = this.relayOnly.checked;
     });
+  }
+
+  /** For when the settings are shown. */
+  listDevices(): void {
+    this.devices.refresh();
   }
 
   toggleMute(): void {
@@ -95,6 +100,7 @@ export class VoicePanel {
       microphone: state,
       silenced: track?.muted === true,
       speaksMuted: this.reminder.hear(loudness, state === "muted", nowMs),
+      byTouch: schemeNow() === "touch",
       audience: () => (voice.stage ? "everyone" : audienceOf(this.world, voice.acoustics.earshotM)),
     });
     setText(byId("link"), linked ? describeLink(status) : "");

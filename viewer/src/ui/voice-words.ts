@@ -29,6 +29,7 @@ export interface VoiceSituation {
   /** The device is open, and the system gives it no sound. */
   silenced: boolean;
   speaksMuted: boolean;
+  byTouch?: boolean;
   /** Asked only while one is heard. */
   audience(): Audience;
 }
@@ -46,9 +47,8 @@ export function advise(now: VoiceSituation): Advice | null {
     return note("opening", "Waiting for the microphone. Allow it if the browser asks.");
   }
   if (microphone === "muted") {
-    return now.speaksMuted
-      ? note("muted", "You are muted. Press M, or hold T, to be heard.")
-      : null;
+    const how = now.byTouch ? "Tap the microphone" : "Press M, or hold T,";
+    return now.speaksMuted ? note("muted", `You are muted. ${how} to be heard.`) : null;
   }
   if (now.silenced) {
     return note("silenced", "The system has muted your microphone. Check its switch and settings.");
