@@ -5,6 +5,7 @@ import { Voice } from "./audio/voice";
 import { Picture } from "./drawing/picture";
 import type { Stage } from "./drawing/stage";
 import { Building } from "./editor/building";
+import { Blocking } from "./guests/blocking";
 import { Hospitality } from "./guests/hospitality";
 import { MatrixExchange } from "./link/exchange";
 import { Follower } from "./link/follower";
@@ -49,6 +50,7 @@ export class Viewer implements MatrixListener {
   follower: Follower | null = null;
   /** The user IDs of those who are blocked. Replaced, never changed. */
   blocked: ReadonlySet<string> = new Set();
+  readonly blocking: Blocking;
   /** As shown. */
   status = CONNECTING;
   private loss: Loss | null = null;
@@ -115,6 +117,14 @@ export class Viewer implements MatrixListener {
       look: (right, up) => this.world.player.look(right, up),
     });
     this.hud = new Hud(this);
+    this.blocking = new Blocking(
+      matrix,
+      (userId) => this.room.isJoined(userId),
+      (blocked) => {
+        this.blocked = blocked;
+        this.hud.chat.hide(blocked);
+      },
+    );
     this.building = new Building(this);
     this.hospitality = new Hospitality(this);
     this.still = new StillWorld(this);
@@ -240,13 +250,13 @@ export class Viewer implements MatrixListener {
     this.room.update(events);
   }
 
-  chat(sender: string, text: string): void {
-    this.hud.hear(sender, text);
+  chat(sender: string, text: string, guest?: unknown): void {
+    const line = this.room.attribute(sender, text, guest);
+    this.hud.hear(line.sender, line.text);
   }
 
   ignored(userIds: string[]): void {
-    this.blocked = new Set(userIds);
-    this.hud.chat.hide(this.blocked);
+    this.blocking.hear(userIds);
   }
 
   signal(signal: Signal): void {

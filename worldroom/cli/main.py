@@ -16,6 +16,7 @@ _COMMANDS = {
     "join": "Enter a world, in your browser or in text, and host it if nobody better does.",
     "stream": "Be a bot for another program: calls in, and events and deltas out, as JSON lines.",
     "host": "Keep worlds alive, with no avatar.",
+    "guests": "Make, list and revoke links for people with no Matrix account.",
     "define": "Define a JavaScript behaviour, or a template's prefabs, in a live world.",
     "undo": "Undo everything that one person did since some time.",
     "export": "Write a world, with its scene and assets, to one file.",

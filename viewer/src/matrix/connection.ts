@@ -59,7 +59,8 @@ export interface MatrixListener {
   /** Ends the visit, if there is one. The connection keeps trying where that may help. */
   lost(loss: Loss): void;
   state(events: StateEvent[]): void;
-  chat(sender: string, text: string): void;
+  /** `guest` is the content's `dev.worldroom.guest`, unchecked. */
+  chat(sender: string, text: string, guest?: unknown): void;
   /** All in this room whom the account has blocked. Follows each `ready`, and each change. */
   ignored(userIds: string[]): void;
   signal(signal: Signal): void;
