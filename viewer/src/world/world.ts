@@ -23,6 +23,7 @@ const STEP_MS = STEP_S * 1000;
 const MAX_CATCH_UP_MS = 1000;
 /** Solid cards are gathered around the feet, and again if catching up takes them this far. */
 const REGATHER_M = 4;
+const NOBODY_HOSTS = "nothing can change here until someone hosts this world";
 
 export interface Surroundings {
   clock(): number;
@@ -48,6 +49,8 @@ export class World implements LinkOwner {
   readonly commands: Commands;
   /** This link's view, which becomes `replica` once it is whole. */
   private incoming: Replica | null = null;
+  /** A view that the page made itself from a checkpoint. A host's whole view replaces it. */
+  private saved: Replica | null = null;
   /** Where `hello` said that we stood, until the host has placed us. */
   private greetedAt: Pose | null = null;
   private entity: number | null = null;
@@ -63,6 +66,9 @@ export class World implements LinkOwner {
   constructor(private readonly around: Surroundings) {
     this.commands = new Commands((message) => {
       if (this.entity !== null) around.link()?.send(message);
+      else if (this.still && "id" in message) {
+        this.commands.settle({ id: message.id, error: NOBODY_HOSTS, lease: null });
+      }
     });
     this.hand = new Hand(this.player, this.solids, this.commands, around.notify);
   }
@@ -70,6 +76,11 @@ export class World implements LinkOwner {
   /** Whether the ground underfoot is all known, so that one may move and act. */
   get live(): boolean {
     return this.replica.complete && this.scene === this.around.loadedScene();
+  }
+
+  /** Whether what is shown is a checkpoint. One can walk in it, and every command is refused. */
+  get still(): boolean {
+    return this.replica === this.saved;
   }
 
   /** What the key for using would act on. */
@@ -108,7 +119,7 @@ export class World implements LinkOwner {
         break;
       case "view":
         this.incoming?.applyView(message, nowMs);
-        if (this.incoming?.complete) this.replica = this.incoming;
+        if (this.incoming?.complete) [this.replica, this.saved] = [this.incoming, null];
         for (const answer of message.answers) this.commands.settle(answer);
         for (const notice of message.notices ?? []) this.around.notice?.(notice);
         break;
@@ -131,13 +142,24 @@ export class World implements LinkOwner {
 
   /** Stops showing the view of a host that has gone. */
   dropOldView(): void {
+    if (this.still) return;
     if (this.replica.complete && this.replica !== this.incoming) this.replica = new Replica(0, 0);
+  }
+
+  /** For a world with no host. Null takes it away again. */
+  showSaved(replica: Replica | null): void {
+    if (replica || this.still) {
+      this.hand.forget();
+      this.replica = replica ?? new Replica(0, 0);
+    }
+    this.saved = replica;
   }
 
   /** What was asked of one room's host is not asked of another's. Our place carries over. */
   changeRoom(): void {
     this.commands.abandon();
     this.ride.hear(null);
+    this.showSaved(null);
     this.dropOldView();
   }
 
@@ -166,7 +188,9 @@ export class World implements LinkOwner {
       this.hand.step();
     }
     // An old view's entity numbers mean nothing to the next host.
-    if (this.replica === this.incoming) this.hand.aim(this.replica, this.ride.thing);
+    if (this.replica === (this.incoming ?? this.saved)) {
+      this.hand.aim(this.replica, this.ride.thing);
+    }
   }
 
   toggleFlying(): void {

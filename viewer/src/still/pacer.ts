@@ -1,0 +1,22 @@
+const SLICE_MS = 6;
+
+/** Cuts long work into slices, between which the page draws. */
+export class Pacer {
+  private sinceMs = performance.now();
+
+  constructor(readonly abort: AbortSignal) {}
+
+  get isDue(): boolean {
+    return performance.now() - this.sinceMs > SLICE_MS;
+  }
+
+  /** Rejects once the work is called off. */
+  async pause(): Promise<void> {
+    const { port1, port2 } = new MessageChannel();
+    port2.postMessage(null);
+    await new Promise((resolve) => Object.assign(port1, { onmessage: resolve }));
+    port1.close();
+    this.abort.throwIfAborted();
+    this.sinceMs = performance.now();
+  }
+}
