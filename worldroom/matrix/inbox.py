@@ -34,7 +34,7 @@ _HANDSHAKE_S = 5.0
 _ORDER_S = 90.0
 _MAX_ORDER_BYTES = 4 * 1024 * 1024
 _ORDERS: msgspec.json.Decoder[Order] = msgspec.json.Decoder(Order)
-_HOLDER_OLD = "An older worldroom runs on this login, and it cannot encrypt. Restart it."
+_HOLDER_OLD = "Another version of worldroom is running on this login. Restart it."
 _HOLDER_SILENT = (
     "Another worldroom process on this login has stopped answering. If you suspended it, "
     "resume or end it."
@@ -61,6 +61,7 @@ class Inbox:
         self._lock = filelock.FileLock(files.lock, thread_local=False)
         self._cipher: Cipher | None = None
         """While we hold the lock."""
+        self._orders = Chores()
         self._since: str | None = None
         self._logged_out = False
         self._heard = asyncio.Event()
@@ -92,9 +93,8 @@ class Inbox:
         try:
             async with asyncio.timeout(_ORDER_S):
                 while not self._logged_out:
-                    if self._cipher:
-                        return await self._cipher.carry_out(order)
-                    if not self._lock.is_locked and (outcome := await self._ask_holder(order)):
+                    ask = self._carry_out if self._lock.is_locked else self._ask_holder
+                    if outcome := await ask(order):
                         return outcome.check()
                     await asyncio.sleep(_POLL_S)
         except TimeoutError:
@@ -117,7 +117,7 @@ class Inbox:
 
     async def _hold(self) -> None:
         password, reply, order_password = (secrets.token_hex(16) for _ in range(3))
-        cipher, orders = Cipher(self._session, self._files, self._deliver_late), Chores()
+        cipher = Cipher(self._session, self._files, self._deliver_late)
 
         async def greet(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             with contextlib.suppress(OSError, asyncio.IncompleteReadError):
@@ -130,13 +130,13 @@ class Inbox:
                     return
                 if secrets.compare_digest(offered, order_password.encode()) and self._cipher:
                     writer.write(reply.encode())
-                    serving = orders.start(_serve_order(self._cipher, reader, writer))
+                    serving = self._orders.start(_serve_order(self._cipher, reader, writer))
                     serving.add_done_callback(lambda _: writer.close())
                     return
             writer.close()
 
         server = await asyncio.start_server(greet, "127.0.0.1", 0, limit=_MAX_ORDER_BYTES)
-        async with contextlib.aclosing(cipher), contextlib.aclosing(orders):
+        async with contextlib.aclosing(cipher), contextlib.aclosing(self._orders):
             try:
                 port = server.sockets[0].getsockname()[1]
                 doorway = msgspec.json.encode(_Doorway(port, password, reply, order_password))
@@ -172,6 +172,17 @@ class Inbox:
             if await asyncio.wait_for(reader.readexactly(len(reply)), _HANDSHAKE_S) != reply:
                 raise ConnectionRefusedError
             yield reader, writer
+
+    async def _carry_out(self, order: Order) -> Outcome | None:
+        """None if we are not ready yet, or give up the lock meanwhile."""
+        if self._cipher is None:
+            return None
+        work = self._orders.start(self._cipher.carry_out(order))
+        try:
+            await asyncio.wait([work])
+        finally:
+            work.cancel()
+        return None if work.cancelled() else work.result()
 
     async def _ask_holder(self, order: Order) -> Outcome | None:
         """None if the holder has gone, or is not ready yet."""
@@ -221,11 +232,8 @@ class Inbox:
 async def _serve_order(
     cipher: Cipher, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
-    outcome = Outcome()
     try:
-        await cipher.carry_out(_ORDERS.decode(await reader.readline()))
-    except WorldroomError as error:
-        outcome = Outcome.of(error)
-    except Exception as error:  # with no answer, the order would be brought again and again
-        outcome = Outcome.of(WorldroomError(f"A message could not be encrypted: {error!r}"))
+        outcome = await cipher.carry_out(_ORDERS.decode(await reader.readline()))
+    except (OSError, ValueError, msgspec.DecodeError):
+        outcome = Outcome.of(WorldroomError(_HOLDER_OLD))
     writer.write(msgspec.json.encode(outcome) + b"\n")

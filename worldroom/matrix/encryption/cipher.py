@@ -13,7 +13,7 @@ from worldroom.matrix.encryption.keyring import Keyring, open_keyring
 from worldroom.matrix.encryption.reader import Reader
 from worldroom.matrix.encryption.sender import Sender
 from worldroom.matrix.encryption.store import KeysLost
-from worldroom.matrix.orders import Order, SendEvent, SendSignal
+from worldroom.matrix.orders import Order, Outcome, SendEvent, SendSignal
 from worldroom.matrix.session import Session
 from worldroom.matrix.sync import Sealed, ToDevice, Unsealed
 from worldroom.replication.signals import ALL_DEVICES
@@ -62,7 +62,17 @@ class Cipher:
             self._upkeep = self._chores.start(self._keep_up(parts.keyring, sealed))
         return unsealed
 
-    async def carry_out(self, order: Order) -> None:
+    async def carry_out(self, order: Order) -> Outcome:
+        try:
+            await self._obey(order)
+        except WorldroomError as error:
+            return Outcome.of(error)
+        except Exception as error:  # with no answer, the order would be brought again and again
+            log.debug("An order failed.", exc_info=True)
+            return Outcome.of(WorldroomError(f"Encryption failed: {error!r}. Try again later."))
+        return Outcome()
+
+    async def _obey(self, order: Order) -> None:
         try:
             parts = await self._open()
             if not parts.keyring.is_published:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 from worldroom.matrix.chores import Chores
 from worldroom.matrix.encryption.directory import Directory
@@ -52,7 +53,8 @@ class Reader:
         """Signals keep their order by sender, and chat by room."""
         self._waiting: Counter[str] = Counter()
         self._mended_at: dict[Device, float] = {}
-        self._key_came = asyncio.Event()
+        self._key_came: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
+        """By sender."""
 
     async def read(self, sealed: Sealed) -> list[Unsealed]:
         """What takes longer goes to `deliver`. On return, every room key is on disk."""
@@ -60,8 +62,9 @@ class Reader:
         opened = []
         if sealed.to_device:
             opened = await self._keyring.use(partial(self._open, sealed.to_device))
-            self._key_came.set()
-            self._key_came = asyncio.Event()
+        for event in sealed.to_device:
+            if waiting := self._key_came.pop(str(event.get("sender")), None):
+                waiting.set()
         started = [
             self._start(each.sender, each.sender, partial(self._read_olm, each))
             for each in opened
@@ -156,7 +159,7 @@ class Reader:
     ) -> Unsealed | None:
         deadline = asyncio.get_running_loop().time() + wait_s
         while True:
-            key_came = self._key_came
+            key_came = self._key_came.setdefault(event.sender, asyncio.Event())
             try:
                 plain = await self._keyring.use(partial(self._keyring.megolm.decrypt, event))
                 break
