@@ -3,13 +3,21 @@
 import { reasonOf } from "../errors";
 import { announce } from "../hooks";
 import { forgetKeys } from "../matrix/direct/key-store";
-import { NO_TOKEN, type Status } from "../ui/status";
+import type { Status } from "../ui/status";
 import { hasKeys } from "./grants";
 import type { Login } from "./login";
 import { takeReturn } from "./redirects";
 import { browserStore, canStore, living, type StoredLogin } from "./stored";
 
 const RELOAD = { label: "Try again", go: () => location.reload() };
+
+const NO_TOKEN: Status = {
+  code: "no-token",
+  tone: "waiting",
+  title: "Enter a world from your terminal",
+  detail: "This page has no login of its own. This command opens one that uses yours:",
+  command: "worldroom join ROOM",
+};
 
 const INSECURE: Status = {
   code: "insecure",

@@ -21,7 +21,7 @@ interface Props {
 }
 
 export function LoginForm(props: Props) {
-  const { form, field, ways, help, lookUp, followUser, typedServer } = useHomeserver(props);
+  const { form, field, ways, help, failed, lookUp, followUser, typedServer } = useHomeserver(props);
   const errand = useErrand();
   const [tried, setTried] = useState(false);
   const attempt = (work: (found: Ways) => Promise<void>) =>
@@ -66,7 +66,7 @@ export function LoginForm(props: Props) {
           {...LITERAL}
         />
       </Field>
-      <small id="login-server" class="quiet" aria-live="polite">
+      <small id="login-server" class={failed ? "quiet problem" : "quiet"} aria-live="polite">
         {help === errand.problem ? "" : help}
       </small>
       <Problem words={tried ? errand.problem : props.problem} />
@@ -84,6 +84,12 @@ function Buttons(props: { ways: Ways | null; busy: boolean; choose(provider: Pro
   const password = ways?.password ?? true;
   const own = ways?.oauth ? [{ id: null, name: new URL(ways.homeserver).hostname }] : null;
   const providers = own ?? ways?.providers ?? [];
+  const first = useRef<HTMLButtonElement>(null);
+  // The field that had the focus may just have been hidden.
+  useEffect(() => {
+    const { activeElement: focused, body } = document;
+    if (!password && (focused === body || focused?.closest("[hidden]"))) first.current?.focus();
+  }, [password]);
   return (
     <>
       {password && (
@@ -95,10 +101,14 @@ function Buttons(props: { ways: Ways | null; busy: boolean; choose(provider: Pro
       {providers.map((provider, index) => (
         <button
           key={provider.id}
-          type="button"
+          ref={index === 0 ? first : null}
+          type={password || index > 0 ? "button" : "submit"}
           class={password || index > 0 ? "" : "primary"}
           aria-disabled={busy}
-          onClick={() => choose(provider)}
+          onClick={(event) => {
+            event.preventDefault();
+            choose(provider);
+          }}
         >
           Continue with {provider.name}
         </button>
@@ -113,7 +123,7 @@ type FieldOf = (name: "username" | "password" | "homeserver") => HTMLInputElemen
 function useHomeserver({ suggestion, last }: Props) {
   const form = useRef<HTMLFormElement>(null);
   const field: FieldOf = (name) => form.current?.elements.namedItem(name) as HTMLInputElement;
-  const [shown, show] = useState<{ ways: Ways | null; help: string }>({ ways: null, help: "" });
+  const [shown, show] = useState({ ways: null as Ways | null, help: "", failed: false });
   const asked = useMemo(() => ({ address: "", ways: null as Promise<Ways> | null, own: "" }), []);
 
   const lookUp = () => {
@@ -121,11 +131,11 @@ function useHomeserver({ suggestion, last }: Props) {
     if (asked.ways && asked.address === address) return asked.ways;
     const ways = discover(address);
     Object.assign(asked, { address, ways });
-    show((before) => ({ ...before, help: address && "Looking for it…" }));
+    show((before) => ({ ...before, help: address && "Looking for it…", failed: false }));
     const settle = (found: Ways | null, help: string) => {
       if (asked.ways !== ways) return;
       if (!found) asked.ways = null;
-      show({ ways: found, help });
+      show({ ways: found, help, failed: !found });
     };
     ways.then(
       (found) => settle(found, `Found at ${new URL(found.homeserver).host}`),

@@ -4,6 +4,7 @@ type Point = readonly [x: number, y: number, z: number];
 type Shades = readonly [top: string, left: string, right: string];
 
 const GRASS: Shades = ["#7ccf9a", "#4fa877", "#3b8a63"];
+const LEAVES: Shades = ["#4fb57f", "#338c60", "#26704e"];
 const ROCK: Shades = ["#56627d", "#3d4760", "#2d354a"];
 const STONE: Shades = ["#eef1f7", "#c3cbdc", "#9aa5bd"];
 const AMBER: Shades = ["#ffd08a", "#f2a23c", "#d9722e"];
@@ -67,9 +68,8 @@ export function Picture() {
       <Box at={[5.35, 0.15, 0.8]} size={[0.45, 2.9, 0.5]} shades={STONE} />
       <Box at={[3.15, 3.05, 0.7]} size={[2.8, 0.4, 0.7]} shades={STONE} />
       <Box at={[0.9, 0, 3.3]} size={[0.35, 1.1, 0.35]} shades={WOOD} />
-      <Box at={[0.3, 1.1, 2.7]} size={[1.55, 1.2, 1.55]} shades={GRASS} />
-      <Box at={[0.6, 2.3, 3]} size={[0.95, 0.6, 0.95]} shades={GRASS} />
-      <Box at={[6.9, 0, 1.2]} size={[0.8, 0.55, 0.8]} shades={GRASS} />
+      <Box at={[0.3, 1.1, 2.7]} size={[1.55, 1.2, 1.55]} shades={LEAVES} />
+      <Box at={[0.6, 2.3, 3]} size={[0.95, 0.6, 0.95]} shades={LEAVES} />
       <Box at={[0.7, 0, 6.3]} size={[1, 1, 1]} shades={BLUE} />
       <Box at={[1.8, 0, 6.6]} size={[0.7, 0.7, 0.7]} shades={ROSE} />
       <Box at={[0.85, 1, 6.45]} size={[0.7, 0.7, 0.7]} shades={AMBER} />

@@ -54,10 +54,7 @@ export async function askToLogIn(
             problem={problem}
             done={(login) => keep(login).then(check)}
           />
-          <p class="quiet">
-            Any Matrix account will do, such as the one that you use in Element. Your password goes
-            only to your homeserver.
-          </p>
+          <p class="quiet">Any Matrix account will do, such as the one that you use in Element.</p>
         </section>
       </div>,
     );

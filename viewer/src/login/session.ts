@@ -10,6 +10,7 @@ import { Tokens } from "./tokens";
 export function resume(stored: StoredLogin): Login {
   const { homeserver, user_id: userId, device_id: deviceId } = stored;
   const clients: MatrixClient[] = [];
+  let leaving = false;
   let end = () => {};
   const ended = new Promise<void>((resolve) => {
     end = resolve;
@@ -18,8 +19,8 @@ export function resume(stored: StoredLogin): Login {
     refreshed(token) {
       for (const client of clients) client.setAccessToken(token);
     },
-    ended: end,
-    replaced: () => location.reload(),
+    ended: () => leaving || end(),
+    replaced: () => leaving || location.reload(),
   });
   const fetchFn: typeof fetch = (url, init) => {
     const wanted = new Headers(init?.headers).has("Authorization");
@@ -44,22 +45,28 @@ export function resume(stored: StoredLogin): Login {
       location.reload();
     },
     async logOut() {
-      const told = await tellHomeserver(tokens).catch(() => false);
+      if (leaving) return;
+      leaving = true;
+      const last = tokens.latest;
+      // First, so that no other tab takes the homeserver's refusals for an expiry, and stores that.
       browserStore.write(null);
-      leaveFarewell(told);
+      leaveFarewell(await tellHomeserver(last).catch(() => false));
       // The login form deletes the keys, once no tab has them open.
       location.reload();
     },
   };
 }
 
-async function tellHomeserver(tokens: Tokens): Promise<boolean> {
-  const login = tokens.latest;
+async function tellHomeserver(login: StoredLogin): Promise<boolean> {
   if (login.oauth) {
     await (await import("./oauth")).revoke(login.oauth, login);
     return true;
   }
-  const init = { method: "POST", signal: AbortSignal.timeout(TIMEOUT_MS) };
+  const nothing = () => {};
+  const nowhere = { read: () => login, write: nothing, watch: () => nothing };
+  const nobody = { refreshed: nothing, ended: nothing, replaced: nothing };
+  const tokens = new Tokens(login, nowhere, navigator.locks, nobody);
+  const init = { method: "POST", keepalive: true, signal: AbortSignal.timeout(TIMEOUT_MS) };
   const { ok } = await tokens.fetch(`${login.homeserver}/_matrix/client/v3/logout`, init);
   return ok || tokens.latest.ended === "revoked";
 }
