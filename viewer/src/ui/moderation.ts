@@ -8,11 +8,13 @@ import { confirmExpulsion } from "./expel";
 export type How = "kick" | "ban";
 
 export class Moderation {
-  constructor(private readonly viewer: Pick<Viewer, "matrix" | "room" | "me" | "prompts">) {}
+  constructor(
+    private readonly viewer: Pick<Viewer, "matrix" | "blocking" | "room" | "me" | "prompts">,
+  ) {}
 
   block(userId: string, blocked: boolean): void {
-    const { matrix, room, prompts } = this.viewer;
-    matrix.setIgnored(userId, blocked).catch((error) => {
+    const { blocking, room, prompts } = this.viewer;
+    blocking.set(userId, blocked).catch((error) => {
       const what = `${room.displayName(userId)} could not be ${blocked ? "" : "un"}blocked`;
       prompts.notify(`${what}: ${reasonOf(error)}`);
     });

@@ -46,6 +46,14 @@ export interface Reader extends Pick<MatrixConnection, "kind" | "exit"> {
 
 const RELOAD: WayOn = { label: "Reload", go: () => location.reload() };
 
+export const NO_TOKEN: Status = {
+  code: "no-token",
+  tone: "waiting",
+  title: "Enter a world from your terminal",
+  detail: "This page has no login of its own. This command opens one that uses yours:",
+  command: "worldroom join ROOM",
+};
+
 export const NO_WEBGL: Status = {
   code: "no-webgl",
   tone: "bad",
