@@ -55,8 +55,10 @@ async def test_a_cube_is_carried_dropped_and_thrown(hosted, visit):
         await until(lambda: at_rest(bot, cube))
         await tab.look_at(bot.cards[cube].position)
         await expect(tab.page.locator("#prompt")).to_have_text("Hold click to carry")
-        prompt, hint = [await tab.page.locator(one).bounding_box() for one in ("#prompt", "#hint")]
-        assert prompt["y"] + prompt["height"] < hint["y"]
+        prompt, tools = [
+            await tab.page.locator(one).bounding_box() for one in ("#prompt", "#toolbar")
+        ]
+        assert prompt["y"] + prompt["height"] < tools["y"]
         await tab.page.mouse.down()
         await tab.until(lambda seen: card(seen, cube)["holder"] == ada.user_id)
         await tab.turn_to(0)

@@ -87,7 +87,7 @@ async def test_dragging_looks_without_pointer_lock_and_blur_releases_keys(hosted
     await mouse.move(400, 200)
     await mouse.up()
     await mouse.move(200, 200)
-    assert (await tab.me())["yaw"] == pytest.approx(-0.25)
+    assert (await tab.me())["yaw"] == pytest.approx(-0.5)
 
     await tab.keyboard.down("KeyW")
     await tab.until(lambda seen: seen["me"]["position"][2] < -0.5)
