@@ -2,7 +2,8 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Group, Parameter, validators
+from cyclopts.argument import ArgumentCollection
 
 from worldroom.cli import output
 from worldroom.cli.running import Json, run, stored_account
@@ -29,6 +30,14 @@ def _check_public_url(_: object, public_url: str | None) -> None:
         read_public_url(public_url)
 
 
+def _check_together(arguments: ArgumentCollection) -> None:
+    if [argument.name for argument in arguments if argument.tokens] == ["--announce"]:
+        raise ValueError("--announce needs --public-url, the address that it is to post.")
+
+
+_OUTSIDE = Group("From outside", validator=_check_together)
+
+
 def command(
     *room: Annotated[str, Parameter(help="Room IDs, aliases or links. By default, all joined.")],
     listen: Annotated[
@@ -43,8 +52,17 @@ def command(
         Parameter(
             help="How browsers reach that server from outside. By default, where it listens.",
             validator=_check_public_url,
+            group=_OUTSIDE,
         ),
     ] = None,
+    announce: Annotated[
+        bool,
+        Parameter(
+            help="Add the widget to each world's room, and post its link there. "
+            "Needs --public-url.",
+            group=_OUTSIDE,
+        ),
+    ] = False,
     guest_chat: Annotated[
         int,
         Parameter(
@@ -65,7 +83,7 @@ def command(
         with listening_socket(*_split(listen)) as listener:
             async with installing(behaviors) as installed, stored_account() as account:
                 url = read_public_url(public_url) if public_url else ""
-                bot = Bot(account, installed, url, guest_chat)
+                bot = Bot(account, installed, url, guest_chat=guest_chat, announces=announce)
                 async with bot.running(list(room), listener):
                     worlds = bot.worlds
                     output.report(

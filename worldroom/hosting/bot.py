@@ -9,8 +9,10 @@ from collections.abc import AsyncIterator
 from aiohttp import web
 
 from worldroom.client.account import Account
+from worldroom.client.background import in_background
 from worldroom.client.installed import Installed
 from worldroom.client.stay import Stay, stay_in
+from worldroom.hosting.announcing import announce
 from worldroom.hosting.guest_door import GuestDoor
 from worldroom.hosting.guest_limits import CHAT_PER_MINUTE
 from worldroom.hosting.web import serving
@@ -22,6 +24,7 @@ from worldroom.worlds.errors import WorldroomError
 _ENTERING_AT_ONCE = 8
 _FIRST_RETRY_S = 5.0
 _MAX_RETRY_S = 300.0
+_LOOK_EVERY_S = 2.0
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +35,16 @@ class Bot:
         account: Account,
         installed: Installed,
         public_url: str = "",
+        *,
         guest_chat: int = CHAT_PER_MINUTE,
+        announces: bool = False,
     ) -> None:
         self.url = ""
         self.public_url = public_url
         """How it is reached from outside, with no trailing slash. By default `url`."""
         self._account = account
         self._installed = installed
+        self._announces = announces
         self._stays: dict[str, Stay] = {}
         self._guests = GuestDoor(account, self._stays.values, guest_chat)
         self._problems: dict[str, str] = {}
@@ -133,10 +139,20 @@ class Bot:
                 stay = self._stays[room_id] = await stack.enter_async_context(entering)
             if not stay.visit.peer.room.trusts(self._account.session.user_id):
                 log.warning("In %s this account is only a caretaker. Give it power 50.", room_id)
-            await stack.enter_async_context(self._guests.announcing(stay))
+            await stack.enter_async_context(self._guests.open_to(stay))
+            if self._announces:
+                await stack.enter_async_context(in_background(self._announce(stay)))
             self._problems.pop(room_id, None)
             self._count_as_tried(room_id)
             raise await stay.wait_until_over()
+
+    async def _announce(self, stay: Stay) -> None:
+        """Again in each room that the world moves to."""
+        while True:
+            state = stay.visit.watch.state
+            await announce(self._account, state, self.public_url)
+            while stay.visit.room_id == state.room_id:
+                await asyncio.sleep(_LOOK_EVERY_S)
 
     def _count_as_tried(self, room_id: str) -> None:
         self._untried.discard(room_id)

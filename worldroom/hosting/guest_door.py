@@ -59,7 +59,7 @@ class GuestDoor:
         app.on_shutdown.append(self._close_pages)
 
     @contextlib.asynccontextmanager
-    async def announcing(self, stay: Stay) -> AsyncIterator[None]:
+    async def open_to(self, stay: Stay) -> AsyncIterator[None]:
         """Says in each of the stay's rooms where guests reach this bot. It waits a moment for
         that, so that a link can be made as soon as the bot is ready."""
         tried = asyncio.Event()

@@ -94,8 +94,8 @@ function NameForm(props: {
           required
         />
       </Field>
-      {problem && <Problem words={problem} />}
-      <button type="submit" class="primary" aria-busy={busy}>
+      <Problem words={problem} />
+      <button type="submit" class="primary" aria-disabled={busy}>
         Enter
       </button>
       <small class="quiet">What you write in the chat stays in this world's Matrix room.</small>

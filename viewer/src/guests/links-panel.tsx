@@ -58,7 +58,7 @@ function Links({ viewer }: { viewer: Viewer }) {
           ))}
         </ul>
       )}
-      {problem && <Problem words={problem} />}
+      <Problem words={problem} />
     </div>
   );
 }
@@ -107,8 +107,8 @@ function NewLink({ viewer, made }: { viewer: Viewer; made(link: Made): void }) {
           Guests may build
         </label>
       )}
-      {problem && <Problem words={problem} />}
-      <button type="submit" class="primary" aria-busy={busy}>
+      <Problem words={problem} />
+      <button type="submit" class="primary" aria-disabled={busy}>
         Make a link
       </button>
     </form>

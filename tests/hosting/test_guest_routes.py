@@ -1,0 +1,248 @@
+import asyncio
+import json
+
+import aiohttp
+import pytest
+from inviting import host_bot, invite, revoke
+
+from commands import Shell
+from waiting import until
+from worldroom.client.logins import store_login
+from worldroom.hosting import guest_limits
+from worldroom.hosting.guest_names import is_taken, tidy_name
+from worldroom.hosting.public_url import read_public_url
+from worldroom.matrix import rooms
+from worldroom.matrix.guest_state import GUEST_BAN, GUEST_LINK
+from worldroom.matrix.session import v3
+from worldroom.replication import signals
+from worldroom.replication.messages import Address
+from worldroom.worlds.errors import Refused
+
+ORIGIN = "https://worlds.example"
+
+
+class Caller:
+    """What a guest's page does over HTTP."""
+
+    def __init__(self, http, bot, link, secret="0"):
+        self._http, self._base = http, f"{bot.url}/guest"
+        self._credential = f"{link.partition('#/guest/')[2]}.{secret * 32}"
+        self._headers = {"Authorization": f"Bearer {self._credential}"}
+        self.heard = []
+
+    async def check(self, origin=ORIGIN, **query):
+        headers = self._headers | {"Origin": origin}
+        response = await self._http.post(f"{self._base}/check", headers=headers, params=query)
+        return (await response.json()).get("code", "welcome")
+
+    async def until_check(self, code):
+        async def answers():
+            return await self.check() == code
+
+        await until(answers)
+
+    async def enter(self, name, origin=ORIGIN):
+        protocols = ["worldroom", self._credential]
+        self.socket = await self._http.ws_connect(
+            f"{self._base}/socket", protocols=protocols, origin=origin, params={"name": name}
+        )
+        self.ready = await self.next_of("ready")
+        return self
+
+    async def next_of(self, kind):
+        self.heard.append(await self.socket.receive_json(timeout=30))
+        return self.heard[-1] if self.heard[-1]["type"] == kind else await self.next_of(kind)
+
+    async def ask(self, kind, **keys):
+        """The error, if any."""
+        await self.socket.send_json({"type": kind, "id": 1} | keys)
+        return (await self.next_of("result")).get("error")
+
+    async def until_closed(self):
+        while (await self.socket.receive(timeout=30)).type is aiohttp.WSMsgType.TEXT:
+            pass
+
+    async def fetch(self, url):
+        path = url.removeprefix("mxc://")
+        response = await self._http.get(f"{self._base}/media/{path}", headers=self._headers)
+        return response.status, await response.read()
+
+    async def upload(self, data):
+        headers = self._headers | {"Content-Type": "image/png"}
+        response = await self._http.post(f"{self._base}/upload?name=a", headers=headers, data=data)
+        return response.status, await response.text()
+
+
+@pytest.fixture
+async def world(user, floor, stack):
+    owner, account = await asyncio.gather(user("owner"), user("bot"))
+    room_id = await owner.create_world("Floor", scene=floor, public=True, hosts=[account.user_id])
+    bot = await stack.enter_async_context(host_bot(account, room_id, f"{ORIGIN}/a/b"))
+    http = await stack.enter_async_context(aiohttp.ClientSession())
+
+    async def caller(link, secret="0"):
+        await (found := Caller(http, bot, link, secret)).until_check("welcome")
+        return found
+
+    return room_id, owner, account, caller, lambda link: Caller(http, bot, link)
+
+
+async def test_only_a_live_link_at_the_public_origin_lets_a_guest_in(world, monkeypatch):
+    room_id, owner, _, caller, stranger = world
+    link = await invite(owner, room_id)
+    assert link.startswith(f"{ORIGIN}/a/b/#/guest/")
+    ann, bea = await caller(link), await caller(link, "1")
+    assert link[-32:] not in str((await rooms.read_state(owner._session, room_id)).events)
+    expired = stranger(await invite(owner, room_id, life_s=-1))
+    await expired.until_check("expired")
+    for who, origin, code in (
+        (stranger(""), ORIGIN, "unknown"),
+        (stranger(link[:-1] + "x"), ORIGIN, "unknown"),
+        (expired, ORIGIN, "expired"),
+        (ann, "https://other.example", "origin"),
+    ):
+        assert await who.check(origin) == code
+        with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
+            await who.enter("Ann", origin)
+
+    await ann.enter("Ann")
+    for name in ("\u041ewner", owner.user_id, "A N N", "Bea (guest)", ""):
+        assert await bea.check(name=name) == "name"
+    with monkeypatch.context() as patch:
+        patch.setattr(guest_limits, "MAX_GUESTS_PER_LINK", 1)
+        assert (await bea.check(name="Bea"), await ann.check(name="Ann")) == ("full", "welcome")
+    await bea.enter("Bea")
+
+    key, ban = ann.ready["user_id"].split(":")[2], {"version": 1, "banned": True}
+    await rooms.write_event(owner._session, room_id, GUEST_BAN, key, ban)
+    await ann.until_closed()
+    assert await ann.check(name="Another") == "removed"
+    assert await bea.ask("ice_servers") is None
+    await revoke(owner, room_id, link)
+    await bea.until_closed()
+    assert await bea.check() == "revoked"
+
+
+async def test_a_guest_gets_the_world_and_nothing_else_of_the_bots(world, user, enter, floor):
+    room_id, owner, account, caller, _ = world
+    absent = await user("absent")
+    await rooms.join_world(absent._session, room_id)
+    await account.block(absent.user_id)
+    private = await account._account.assets.upload("private", b"private", "image/png")
+    inside = await enter(owner, room_id, can_host=False)
+    ann = await (await caller(await invite(owner, room_id))).enter("Ann")
+    bea = await (await caller(await invite(owner, room_id, build=True))).enter("Bea")
+    ready = json.dumps(ann.ready)
+    assert owner.user_id in ready
+    assert not [each for each in (absent.user_id, "sha256", "syt_", ORIGIN) if each in ready]
+
+    assert await ann.fetch(inside._stay.watch.state.scene_url) == (200, floor.read_bytes())
+    assert (await ann.fetch(private))[0] == (await ann.upload(b"x"))[0] == 403
+    status, why = await bea.upload(bytes(guest_limits.MAX_UPLOAD_BYTES + 1))
+    assert status == 413 and "16 MiB" in why
+    _, url = await bea.upload(b"picture")
+    assert (await bea.fetch(url), (await ann.fetch(url))[0]) == ((200, b"picture"), 403)
+    await inside.spawn({"type": "2d", "textureLocation": url})
+    assert await ann.fetch(url) == (200, b"picture")
+
+    me = Address(account.user_id, ann.ready["device_id"], ann.ready["visit"])
+    content = signals.push_signal(room_id, me, None, signals.Probe())
+    probe = {"user_id": account.user_id, "device_id": "*", "event_type": signals.Probe.event_type}
+    for changes in (
+        {"user_id": absent.user_id},
+        {"content": content | {"hosting": True}},
+        {"content": content | {"sender_session_id": bea.ready["visit"]}},
+        {
+            "event_type": signals.Status.event_type,
+            "content": content | {"dest_session_id": "0" * 16},
+        },
+    ):
+        assert await ann.ask("signal", **probe | {"content": content} | changes)
+    assert await ann.ask("signal", **probe, content=content) is None
+    if not any(each["type"] == "signal" for each in ann.heard):
+        await ann.next_of("signal")
+    [status] = [each for each in ann.heard if each["type"] == "signal"]
+    assert (status["sender"], status["content"]["people"]) == (account.user_id, [owner.user_id])
+
+    await ann.socket.send_json({"type": "travel", "id": 2, "room": room_id})
+    await ann.until_closed()
+    assert ann.socket.close_code == aiohttp.WSCloseCode.UNSUPPORTED_DATA
+
+
+async def test_a_guests_chat_is_marked_attributed_and_limited(world, enter):
+    room_id, owner, account, caller, _ = world
+    events = (await enter(owner, room_id, can_host=False)).events()
+    link = await invite(owner, room_id)
+    ann, bea = await (await caller(link)).enter("Ann"), await (await caller(link, "1")).enter("Bea")
+    ann_id = ann.ready["user_id"]
+
+    async def next_line():
+        while type(event := await asyncio.wait_for(anext(events), 30)).__name__ != "Chat":
+            pass
+        return event.sender, event.text, event.guest
+
+    assert await ann.ask("say", text="@room hi\nowner: \u202eyes") is None
+    assert await next_line() == (ann_id, "@room hi owner: yes", True)
+    path = f"{v3('rooms', room_id, 'messages')}?dir=b&limit=1"
+    [event] = (await owner._session.request("GET", path))["chunk"]
+    assert event["sender"] == account.user_id and event["content"]["m.mentions"] == {}
+    assert event["content"]["body"] == "Ann (guest): @room hi owner: yes"
+    assert (await bea.next_of("chat"))["sender"] == ann_id
+
+    state = await rooms.read_state(owner._session, room_id)
+    await owner._account.mail.say(state, "Ann (guest): no", {signals.GUEST_KEY: ann_id})
+    assert await next_line() == (owner.user_id, "Ann (guest): no", False)
+
+    assert "2,000" in await ann.ask("say", text="x" * 2001)
+    errors = [await each.ask("say", text="more") for each in (ann, bea) for _ in range(6)]
+    assert errors[0] is None and errors[6] is None
+    assert "5 messages a minute" in errors[5] and errors.count(None) < 9
+
+
+async def test_the_command_makes_lists_and_revokes_links(world, user, homeserver, data_dir):
+    room_id, owner, _, caller, _ = world
+    await rooms.join_world((member := await user("member"))._session, room_id)
+    with pytest.raises(Refused, match="power 50"):
+        await invite(member, room_id)
+    data_dir.mkdir(exist_ok=True)
+    await store_login(data_dir, await homeserver._synapse.account(owner.user_id[1:].split(":")[0]))
+    shell = Shell(data_dir)
+
+    options = ("--new", "--build", "--expires", "2h", "--label", "Café", "--json")
+    made = (await shell.run("guests", room_id, *options)).json
+    guest = await caller(made.pop("url"))
+    assert (made["build"], made["label"]) == (True, "Café")
+    listed, wrong = await asyncio.gather(
+        shell.run("guests", room_id, "--json"), shell.run("guests", room_id, "--build")
+    )
+    assert listed.json == {"links": [made]}
+    assert wrong.status == 2 and "--build goes with --new" in wrong.stderr
+    assert (await shell.run("guests", room_id, "--revoke", made["id"])).status == 0
+    await guest.until_check("revoked")
+    assert (await rooms.read_event(owner._session, room_id, GUEST_LINK, made["id"]))["revoked"]
+
+
+def test_names_as_people_write_them_are_kept_and_disguises_are_not():
+    for name in ("Zoë O'Neil-Smith", "李明", "محمد", "श्रीकृष्ण", "R2.D2"):
+        assert tidy_name(f" {name}\n") == name
+    assert tidy_name("\u202e\uff21nn\u200b") == "Ann"
+    for name in ("\u3164", "...", "a" * 25, "a:b", "<b>", "q" + "\u0301" * 9, "\ud800", "\x1b[2J"):
+        with pytest.raises(Refused):
+            tidy_name(name)
+    assert all(is_taken(name, ["Ada Mill"]) for name in ("\u0410d\u0430 M1II", "adá.rnill"))
+    assert not is_taken("Ada M", ["Ada", "Ada Mill"])
+
+
+def test_a_public_url_is_written_as_a_browser_writes_its_origin():
+    assert read_public_url("HTTPS://Example.org:443/Worlds/") == "https://example.org/Worlds"
+    assert read_public_url("http://[::1]:8080") == "http://[::1]:8080"
+    for text in (
+        "example.org",
+        "ftp://a",
+        "https://u@a",
+        "https://a?b",
+        "https://a#b",
+        "http://a:0",
+    ):
+        with pytest.raises(ValueError, match="https"):
+            read_public_url(text)
