@@ -72,6 +72,7 @@ async def export_world(account: Account, room: str, file: Path) -> str:
             limits=_settings(state, "limits"),
             rights=_settings(state, "rights"),
             voice=_settings(state, "voice") or msgspec.UNSET,
+            encrypted=state.is_encrypted or msgspec.UNSET,
             assets=assets,
             deleted=sorted(gone) or msgspec.UNSET,
             cards=cards,
@@ -114,6 +115,7 @@ async def import_world(
         settings={"limits": manifest.limits, "rights": manifest.rights}
         | ({"voice": manifest.voice} if manifest.voice else {}),
         checkpoint=await upload_checkpoint(session, versions),
+        encrypted=manifest.encrypted is True,
     )
     return await creation.create_world(session, plan, new_urls[manifest.scene], contents)
 

@@ -30,7 +30,7 @@ class Mail:
         else:
             await send_signal(self._session, devices, event_type, content)
 
-    async def say(self, state: RoomState, text: str, more: Mapping[str, str] | None = None) -> None:
+    async def say(self, state: RoomState, text: str, more: Mapping[str, Any] | None = None) -> None:
         """`more` holds further keys of the message."""
         await self._post(state, {**(more or {}), **rooms.chat_content(text)})
 

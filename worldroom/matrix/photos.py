@@ -21,13 +21,6 @@ _FRAME_MARKERS = (0xC0, 0xC1, 0xC2)
 """Baseline, extended and progressive: the kinds that browsers read."""
 
 
-async def post_photo(session: Session, state: RoomState, jpeg: bytes) -> None:
-    if state.is_encrypted:
-        raise Refused("This room is encrypted, and worldroom cannot post photos to such rooms yet.")
-    content = await photo_content(session, state, jpeg)
-    await session.call(lambda nio: nio.room_send(state.room_id, "m.room.message", content))
-
-
 async def photo_content(session: Session, state: RoomState, jpeg: bytes) -> dict[str, Any]:
     """Uploads it. What can be refused is refused first, since nobody can take an upload back."""
     width, height = jpeg_size(jpeg)
