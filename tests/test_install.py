@@ -43,7 +43,9 @@ async def test_a_wheel_built_from_the_source_archive_runs_the_demo_with_its_view
         base = demo.ready["url"].split("#")[0]
         page = await (await http.get(base)).text()
         script = await http.get(base + re.search(r'<script[^>]* src="([^"]+)"', page)[1])
-        assert script.status == 200 and len(await script.read()) > 100_000
+        viewer = re.search(r"enter-[\w-]+\.js", await script.text())[0]
+        viewer = await http.get(f"{base}assets/{viewer}")
+        assert viewer.status == 200 and len(await viewer.read()) > 100_000
         static = packages / "worldroom" / "hosting" / "static"
         for name in ("draco.js", "draco.wasm", "basis.js", "basis.wasm"):
             [path] = static.glob(f"decoders/*/{name}")
