@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from browser.painting import ON_DEMAND, painting
 from browser.props import (
     BLUE,
     GREEN,
@@ -70,7 +71,7 @@ async def test_each_file_is_downloaded_once_and_drawn_in_one_call(
     others = set(tmp_path.glob("client*"))
     ada = await user("ada", server=proxy)
     await bot.spawn(crate | {"translation": [0, 0, -9]})
-    tab = await browse(await serve(ada, room_id), paint=True)
+    tab = await browse(await serve(ada, room_id), **ON_DEMAND)
     first = await drawn(tab, 1)
     assert proxy.take() == once(crate) | {first["scene"]: 1}
 
@@ -86,11 +87,12 @@ async def test_each_file_is_downloaded_once_and_drawn_in_one_call(
     part = await bot.spawn(back | {"parent": chair.id, "translation": [0, 1, 0]})
     await drawn(tab, 102)
     assert proxy.take() == once(seat, back)
-    await until(lambda: columns_of(tab, BLUE))
-    await bot.edit(part.id, **new_back)
-    await until(lambda: columns_of(tab, MAGENTA))
+    async with painting(tab):
+        await until(lambda: columns_of(tab, BLUE))
+        await bot.edit(part.id, **new_back)
+        await until(lambda: columns_of(tab, MAGENTA))
+        assert await columns_of(tab, BLUE) == []
     assert proxy.take() == once(new_back)
-    assert await columns_of(tab, BLUE) == []
 
     # A new port is a new origin, whose storage is empty. The command's own cache serves it.
     await tab.page.close()
@@ -184,7 +186,7 @@ async def test_models_are_drawn_right_and_one_that_fails_says_why(
         (await bot.spawn(model | {"translation": [x, 1.6, 2]})).id
         for x, model in enumerate(bad.values())
     ]
-    tab = await browse(await serve(await user("ada", server=proxy), room_id), paint=True)
+    tab = await browse(await serve(await user("ada", server=proxy), room_id), **ON_DEMAND)
     await tab.until_standing()
     models = (await tab.until(lambda seen: len(seen["models"]["failed"]) == len(bad)))["models"]
     assert all(cause in models["failed"][card] for cause, card in zip(bad, ids, strict=True))
@@ -195,7 +197,8 @@ async def test_models_are_drawn_right_and_one_that_fails_says_why(
     proxy.failing.clear()
     await tab.keyboard.press("KeyV")
     await drawn(tab, 2)
-    found = [await columns_of(tab, color) for color in (GREEN, RED, BLUE, MAGENTA)]
+    async with painting(tab):
+        found = [await columns_of(tab, color) for color in (GREEN, RED, BLUE, MAGENTA)]
     assert [len(columns) for columns in found] == [2] * 4
     left_to_right = [columns[copy] for copy in (0, 1) for columns in found]
     assert left_to_right == sorted(left_to_right)
@@ -217,5 +220,6 @@ async def test_every_file_of_the_corpus_can_be_a_card(hosted, visit):
     for count, entry in enumerate(entries, 1):
         model = await owner.upload_model(corpus / entry["file"])
         card = await bot.spawn(model | {"translation": [0, 0, -9], "scale": 0.01})
-        await tab.until(lambda seen, count=count: seen["models"]["loaded"] == count)
+        await tab.until(lambda seen, count=count: seen["models"]["parsed"] == count)
+        await drawn(tab, 1)
         await bot.delete(card.id)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from browser.painting import ON_DEMAND, painting
 from browser.tab import person
 from PIL import Image
 from playwright.async_api import expect
@@ -85,7 +86,7 @@ async def test_a_vrm_follows_its_owner_in_moves_is_shared_and_gives_way_to_the_d
     hosted, user, enter, visit, tmp_path
 ):
     room_id, _, _ = hosted
-    ben, (ada, tab) = await asyncio.gather(user("ben"), visit(room_id, paint=True))
+    ben, (ada, tab) = await asyncio.gather(user("ben"), visit(room_id, **ON_DEMAND))
     page, requests = tab.page, []
     page.on("request", lambda request: requests.append(request.url))
     loaded = await page.evaluate("performance.getEntriesByType('resource').map((one) => one.name)")
@@ -115,7 +116,8 @@ async def test_a_vrm_follows_its_owner_in_moves_is_shared_and_gives_way_to_the_d
     await figure_of(
         tab, ben, lambda figure: figure["motion"] == "crouch" and figure["speed"] < 0.01
     )
-    rows = await magenta_below(page, page.locator(".tag.person"))
+    async with painting(tab):
+        rows = await magenta_below(page, page.locator(".tag.person"))
     assert len(rows) > 40 and 2 < rows[0] < 25
 
     await wear(ada, room_id, url)

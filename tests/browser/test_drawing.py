@@ -113,7 +113,7 @@ async def test_a_decoder_is_fetched_when_needed_and_tried_again_if_that_fails(st
 async def test_only_the_decoders_may_evaluate_text_and_they_may_fetch_nothing(studio):
     page = await studio.page.request.get(studio.page.url)
     assert "'unsafe-eval'" not in page.headers["content-security-policy"]
-    async with studio.page.expect_worker() as started:
+    async with studio.page.expect_worker(lambda worker: "/decoders/" in worker.url) as started:
         await look(studio, compressed_scene())
     script = await studio.page.request.get((await started.value).url)
     assert (

@@ -6,8 +6,8 @@ import { Box3 } from "three";
 import { MAX_MEMORY_BYTES, MAX_MODELS, Shelf } from "../src/drawing/shelf";
 import { AssetCache } from "../src/matrix/cache";
 import { type Download, Unfit } from "../src/matrix/connection";
-import { plainSha256 } from "../src/matrix/sha256";
 import type { Store, Stored } from "../src/matrix/store";
+import { plainSha256 } from "../src/work/plain-sha256";
 import { formOf, type ModelFile } from "../src/world/form";
 import { cardOf } from "./cards";
 import { seeded } from "./random";
@@ -172,6 +172,16 @@ test("unused models make room, the longest unused first, and used ones never do"
   assert.deepEqual(await show(["c!", "d!"], 4), ["ready", "ready"]);
   await show(["d!"], 700);
   assert.deepEqual(seen.freed, ["a!", "c!"]);
+});
+
+test("in another world, what no card shows is freed at once", async () => {
+  const { shelf, seen, show } = shelved();
+  await show(["old", "both"]);
+  await show(["both"]);
+  assert.deepEqual(seen.freed, []);
+  shelf.dropUnused();
+  await show(["both", "new"]);
+  assert.deepEqual([seen.freed, seen.asked.length], [["old"], 3]);
 });
 
 test("past the most models, the farthest are not even downloaded", async () => {

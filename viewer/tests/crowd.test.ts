@@ -1,10 +1,19 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setImmediate } from "node:timers/promises";
-import { BoxGeometry, Mesh, PerspectiveCamera, Quaternion, Scene, Vector3 } from "three";
+import {
+  BoxGeometry,
+  type InstancedMesh,
+  Matrix4,
+  Mesh,
+  PerspectiveCamera,
+  Quaternion,
+  Scene,
+  Vector3,
+} from "three";
 import { MAX_MEMORY_BYTES, Wardrobe } from "../src/drawing/avatar/wardrobe";
 import { readAvatar } from "../src/drawing/avatars";
-import { type Appearance, CROWD_BUDGET, Crowd } from "../src/drawing/crowd";
+import { type Appearance, CROWD_BUDGET, Crowd, MAX_BODIES } from "../src/drawing/crowd";
 import type { Figure } from "../src/drawing/figure";
 import { Unfit } from "../src/matrix/connection";
 import { type Gltf, marksOf, person } from "./rigs";
@@ -23,6 +32,8 @@ function crowdOf(download: (url: string) => Promise<ArrayBuffer>) {
     ...{ scene: new Scene(), camera: new PerspectiveCamera() },
     ...{ compile: async () => {}, rehearse() {} },
   };
+  stage.camera.lookAt(1, 0, 0);
+  stage.camera.updateMatrixWorld();
   const crowd = new Crowd(media, stage, new Mesh(new BoxGeometry()));
   const figure = ({ visit }: Appearance) => crowd.figures.get(visit) as Figure;
   /** Draws frames, each a second long, until everyone's avatar is in the state given. */
@@ -35,7 +46,7 @@ function crowdOf(download: (url: string) => Promise<ArrayBuffer>) {
     } while (`${seen()}` !== `${states}` && Date.now() < deadlineMs);
     assert.deepEqual(seen(), states);
   };
-  return { crowd, downloads, figure, until };
+  return { crowd, downloads, figure, until, scene: stage.scene };
 }
 
 function standing(metres: number, avatarUrl: string | null) {
@@ -49,9 +60,10 @@ test("100 people share one avatar, which is freed when the last takes it off", a
   const people = Array.from({ length: 100 }, (_, index) => standing(index, "mxc://a/same"));
   await until(people, Array(100).fill("custom"));
   assert.deepEqual(downloads, ["mxc://a/same"]);
-  const meshes = people.map((one) => figure(one).root.getObjectByName("marks") as Mesh);
+  const nearest = people.slice(0, MAX_BODIES);
+  const meshes = nearest.map((one) => figure(one).root.getObjectByName("marks") as Mesh);
   assert.equal(new Set(meshes.map((mesh) => mesh.geometry)).size, 1);
-  for (const one of people) {
+  for (const one of nearest) {
     assert.ok(Math.abs(marksOf(figure(one).root).crown.x - one.pose.position.x) < 0.01);
   }
 
@@ -63,13 +75,40 @@ test("100 people share one avatar, which is freed when the last takes it off", a
   assert.equal(freed, 1);
 });
 
-test("far figures are posed less often, but never lag behind their place", async () => {
+test("of a crowd only the nearest have bodies, and the rest in sight are one mesh", async () => {
+  const { crowd, figure, until, scene } = crowdOf(async () => person());
+  const ahead = Array.from({ length: 100 }, (_, index) => standing(1 + index / 2, null));
+  const [behind, last] = [standing(-30, null), standing(70, "mxc://a/own")];
+  const people = [...ahead, behind, last];
+  while (!scene.getObjectByProperty("isInstancedMesh", true)) {
+    await until(people, [...Array(101).fill("default"), "custom"]);
+  }
+  crowd.update(people, FRAME_S);
+  const standIns = scene.getObjectByProperty("isInstancedMesh", true) as InstancedMesh;
+  assert.equal(scene.getObjectsByProperty("isMesh", true).length, MAX_BODIES + 1);
+  assert.equal(standIns.count, 101 - MAX_BODIES);
+  assert.equal(standIns.getMatrixAt(standIns.count - 1, new Matrix4()).elements[12], 70);
+  crowd.update(people, FRAME_S, true);
+  assert.equal(standIns.count, 102 - MAX_BODIES);
+
+  last.pose.position.setX(2);
+  crowd.update(people, FRAME_S);
+  assert.ok(figure(last).root.getObjectByName("marks") && !figure(last).report.stand_in);
+  crowd.update(ahead.slice(-MAX_BODIES), FRAME_S);
+  assert.equal(standIns.visible, false);
+});
+
+test("far and unseen figures are posed less often, but never lag behind their place", async () => {
   const { crowd, figure, until } = crowdOf(async () => person());
-  const people = [standing(3, "mxc://a/same"), standing(55, "mxc://a/same")];
-  await until(people, ["custom", "custom"]);
+  const people = [
+    standing(3, "mxc://a/same"),
+    standing(55, "mxc://a/same"),
+    standing(-9, "mxc://a/same"),
+  ];
+  await until(people, ["custom", "custom", "custom"]);
   const poses = people.map(() => new Set<string>());
   for (let frame = 0; frame < 60; frame++) {
-    for (const { pose } of people) pose.position.z -= 3 * FRAME_S;
+    for (const { pose } of people) pose.position.z -= 2 * FRAME_S;
     crowd.update(people, FRAME_S);
     people.forEach((one, index) => {
       const { root } = figure(one);
@@ -77,8 +116,9 @@ test("far figures are posed less often, but never lag behind their place", async
       poses[index]?.add((marksOf(root).leftToe.z - root.position.z).toFixed(6));
     });
   }
-  const [near = 0, far = 0] = poses.map((seen) => seen.size);
+  const [near = 0, far = 0, unseen = 0] = poses.map((seen) => seen.size);
   assert.ok(near === 60 && far >= 6 && far <= 10, `${near} and ${far} poses in a second`);
+  assert.ok(unseen >= 6 && unseen <= 10, `${unseen} poses in a second`);
 });
 
 test("past the crowd's budget, the farthest are drawn as the default avatar", async () => {

@@ -1,8 +1,9 @@
 /** Where real files need more of the glTF loader than it does by itself. */
 
-import type { Loader, Texture } from "three";
+import { DataTexture, FileLoader, LinearSRGBColorSpace, type Loader, type Texture } from "three";
 import type { GLTFLoaderPlugin, GLTFParser } from "three/addons/loaders/GLTFLoader.js";
 import { isObject, type Json, objectOrEmpty } from "../wire/json";
+import { inWorker } from "../work/worker";
 
 const GLB_MAGIC = 0x46546c67;
 const GLB_JSON_START = 20;
@@ -71,7 +72,17 @@ function unusualTexture(parser: GLTFParser, index: number): Promise<Texture> | n
   const source = rgbe?.source ?? textures[index].source;
   if (!images?.[source]) return Promise.resolve(null as never);
   if (!rgbe && images[source].mimeType !== RADIANCE) return null;
-  return import("three/addons/loaders/HDRLoader.js").then(({ HDRLoader }) =>
-    parser.loadTextureImage(index, source, new HDRLoader(parser.options.manager) as Loader),
-  );
+  const load = (url: string, done: (texture: Texture) => void, _: unknown, fail: () => void) =>
+    new FileLoader(parser.options.manager)
+      .setResponseType("arraybuffer")
+      .loadAsync(url)
+      .then((bytes) => radianceTexture(bytes as ArrayBuffer))
+      .then(done, fail);
+  return parser.loadTextureImage(index, source, { load } as unknown as Loader);
+}
+
+async function radianceTexture(bytes: ArrayBuffer): Promise<Texture> {
+  const { data, width, height, type } = await inWorker("radiance", bytes);
+  const settings = { type, colorSpace: LinearSRGBColorSpace, flipY: true, needsUpdate: true };
+  return Object.assign(new DataTexture(data, width, height), settings);
 }

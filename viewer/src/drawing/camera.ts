@@ -16,6 +16,7 @@ const MAX_OVERVIEW_M = 22;
 
 export class CameraRig {
   private boomM = BOOM_M;
+  private readonly reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 
   constructor(private readonly camera: PerspectiveCamera) {}
 
@@ -29,13 +30,14 @@ export class CameraRig {
     return Math.hypot(x, z) < BODY_M && y > -BODY_M && y < HEIGHT_M + BODY_M;
   }
 
-  /** A wall pulls the camera in at once. It moves back out gently. */
+  /** A wall pulls the camera in at once. It glides back out, unless motion is to be reduced. */
   follow(player: Player, feet: Vector3, solids: Solids, elapsedS: number): void {
     const { origin, direction } = player.sight(feet);
     const back = direction.negate();
     const boomM = player.driving ? DRIVING_BOOM_M : BOOM_M;
     const room = player.thirdPerson ? solids.sweep(origin, back, boomM, CAMERA_CLEARANCE_M) : 0;
-    this.boomM = Math.min(room, this.boomM + BOOM_M_S * elapsedS);
+    const glidedM = this.reducedMotion.matches ? room : this.boomM + BOOM_M_S * elapsedS;
+    this.boomM = Math.min(room, glidedM);
     this.camera.position.copy(origin).addScaledVector(back, this.boomM);
     this.camera.quaternion.copy(player.lookRotation);
     this.camera.updateMatrixWorld();

@@ -2,8 +2,6 @@
 
 import {
   Color,
-  DynamicDrawUsage,
-  InstancedMesh,
   type Material,
   Matrix4,
   MeshBasicMaterial,
@@ -19,13 +17,14 @@ import { paintOf } from "./card/colors";
 import { Lights } from "./card/lights";
 import { sight } from "./card/sight";
 import { Surfaces } from "./card/surfaces";
+import { Instances } from "./instances";
 import { Outline } from "./outline";
 import { Props } from "./props";
 import type { Stage } from "./stage";
 
 const DEFAULT_COLOR = new Color("#cccccc");
 const WHITE = new Color("white");
-const FIRST_CAPACITY = 64;
+const matrix = new Matrix4();
 
 export class CardMeshes {
   /** In seconds. Videos keep in step by it. */
@@ -55,7 +54,7 @@ export class CardMeshes {
     this.props = new Props(media, stage);
     this.outline = new Outline(stage.scene, solids);
     solids.models = this.props.shelf;
-    this.lit.batchFor("box", 1).count = 1;
+    this.lit.batchFor("box").mesh.count = 1;
   }
 
   /** For the snapshot. */
@@ -68,34 +67,40 @@ export class CardMeshes {
     return { ...this.surfaces.report, lights: this.lights.lit };
   }
 
-  update(things: Iterable<Thing>, hand: Hand): void {
-    const all = [...things];
-    const shown = all.filter(({ form }) => !form.hidden);
-    const textured = this.surfaces.update(all, hand, this.worldTime() ?? Date.now() / 1000);
-    const plain = shown.filter(
-      (thing) => !(thing.form.model || thing.form.flat || textured.has(thing)),
-    );
-    this.lit.update(
-      plain.filter(({ form }) => !form.light),
-      hand,
-    );
-    this.glowing.update(
-      plain.filter(({ form }) => form.light),
-      hand,
-    );
-    const lights = shown.filter(({ form }) => form.light);
+  update(things: Thing[], hand: Hand): void {
+    const { lit, glowing } = this;
+    const textured = this.surfaces.update(things, hand, this.worldTime() ?? Date.now() / 1000);
+    const { aimed } = hand;
+    const [lights, models, outlined]: [Thing[], Thing[], Thing[]] = [[], [], []];
+    lit.begin();
+    glowing.begin();
+    for (const thing of things) {
+      const { hidden, light, model, flat } = thing.form;
+      if (hidden) continue;
+      if (light) lights.push(thing);
+      if (aimed && movesWith(thing, aimed)) outlined.push(thing);
+      if (model) models.push(thing);
+      else if (!flat && !textured.has(thing)) (light ? glowing : lit).add(thing, hand);
+    }
+    lit.end();
+    glowing.end();
     this.lights.update(
       sight(lights, (thing) => hand.drawnPosition(thing), this.stage.camera.position),
     );
-    this.props.update(shown, hand);
-    const { aimed } = hand;
-    this.outline.update(hand, aimed ? shown.filter((thing) => movesWith(thing, aimed)) : []);
+    this.props.update(models, hand);
+    this.outline.update(hand, outlined);
+  }
+
+  /** Frees the models and pictures that no card shows, without waiting for one to come back. */
+  dropUnused(): void {
+    this.props.shelf.dropUnused();
+    this.surfaces.dropUnused();
   }
 }
 
 /** The shapes that are drawn with one material. */
 class Batches {
-  private readonly batches = new Map<Shape, InstancedMesh>();
+  private readonly batches = new Map<Shape, Instances>();
 
   constructor(
     private readonly scene: Scene,
@@ -103,47 +108,30 @@ class Batches {
     private readonly usual: Color,
   ) {}
 
-  update(things: Thing[], hand: Hand): void {
-    const byShape = new Map([...this.batches.keys()].map((shape) => [shape, [] as Thing[]]));
-    for (const thing of things) {
-      const { shape } = thing.form;
-      if (!shape) continue;
-      if (!byShape.has(shape)) byShape.set(shape, []);
-      byShape.get(shape)?.push(thing);
-    }
-    for (const [shape, members] of byShape) {
-      this.fill(this.batchFor(shape, members.length), members, hand);
-    }
+  begin(): void {
+    for (const batch of this.batches.values()) batch.begin();
   }
 
-  private fill(batch: InstancedMesh, things: Thing[], hand: Hand): void {
-    const matrix = new Matrix4();
-    things.forEach((thing, index) => {
-      matrix.compose(hand.drawnPosition(thing), thing.track.rotation, thing.form.scale);
-      batch.setMatrixAt(index, matrix);
-      batch.setColorAt(index, paintOf(thing.form)?.color ?? this.usual);
-    });
-    batch.count = things.length;
-    batch.visible = things.length > 0;
-    batch.instanceMatrix.needsUpdate = true;
-    if (batch.instanceColor) batch.instanceColor.needsUpdate = true;
+  add(thing: Thing, hand: Hand): void {
+    const { form, track } = thing;
+    if (!form.shape) return;
+    matrix.compose(hand.drawnPosition(thing), track.rotation, form.scale);
+    this.batchFor(form.shape).add(matrix, paintOf(form)?.color ?? this.usual);
   }
 
-  batchFor(shape: Shape, count: number): InstancedMesh {
-    const old = this.batches.get(shape);
-    if (old && old.instanceMatrix.count >= count) return old;
-    old?.removeFromParent().dispose();
-    const batch = new InstancedMesh(
-      SHAPES[shape],
-      this.material,
-      Math.max(FIRST_CAPACITY, 2 * count),
-    );
-    batch.instanceMatrix.setUsage(DynamicDrawUsage);
-    batch.setColorAt(0, new Color());
-    batch.castShadow = batch.receiveShadow = this.material instanceof MeshStandardMaterial;
-    batch.frustumCulled = false;
+  end(): void {
+    for (const batch of this.batches.values()) batch.end();
+  }
+
+  batchFor(shape: Shape): Instances {
+    const known = this.batches.get(shape);
+    if (known) return known;
+    const batch = new Instances(SHAPES[shape], this.material);
+    const { mesh } = batch;
+    mesh.castShadow = mesh.receiveShadow = this.material instanceof MeshStandardMaterial;
+    mesh.frustumCulled = false;
     this.batches.set(shape, batch);
-    this.scene.add(batch);
+    this.scene.add(mesh);
     return batch;
   }
 }

@@ -1,12 +1,13 @@
 /** A figure for everyone who has been in view, kept until they leave the world. */
 
-import type { Object3D } from "three";
+import { Frustum, Matrix4, type Object3D, Sphere } from "three";
 import { clone } from "three/addons/utils/SkeletonUtils.js";
 import type { Media } from "../matrix/connection";
 import type { Stance } from "../wire/messages";
 import { type Avatar, Body } from "./avatar/body";
 import type { Placing } from "./avatar/gait";
 import { STILL } from "./avatar/motions";
+import { StandIns } from "./avatar/stand-ins";
 import { Wardrobe } from "./avatar/wardrobe";
 import { avatarOf, type LoadedAvatar, readAvatar } from "./avatars";
 import { Figure } from "./figure";
@@ -14,10 +15,18 @@ import type { Stage } from "./stage";
 
 /** For people's own avatars in one frame. The farthest past it are drawn as the default one. */
 export const CROWD_BUDGET = { triangles: 2_000_000, meshes: 1500 };
+/** Only this many, the nearest, have a skeleton. The rest are stand-ins. */
+export const MAX_BODIES = 20;
+/** Someone this far outside the view may still cast a shadow into it. */
+const SHADOW_M = 3;
+/** Those out of sight count as so many times as far off, and are posed as if this far at least. */
+const UNSEEN = { times: 3, leastM: 60 };
 /** Only this many, the nearest, have hair that swings. */
 const MAX_SWINGING = 8;
 /** Someone must come this much nearer to take another's share, or the two would flicker. */
 const INCUMBENCY_M = 2;
+
+const [view, matrix, around] = [new Frustum(), new Matrix4(), new Sphere()];
 
 export interface Appearance {
   visit: string;
@@ -41,6 +50,8 @@ export class Crowd {
   readonly figures = new Map<string, Figure>();
   private readonly wardrobe: Wardrobe;
   private readonly standard: Avatar;
+  /** Made for the first crowd that needs them. Until they are ready, everyone has a body. */
+  private standIns: StandIns | "wanted" | null = null;
 
   constructor(
     matrix: Media,
@@ -51,49 +62,66 @@ export class Crowd {
     this.standard = avatarOf(clone(template));
   }
 
-  update(people: Appearance[], elapsedS: number): void {
+  /** With `allSeen`, a card's camera is about to look, in any direction. */
+  update(people: Appearance[], elapsedS: number, allSeen = false): void {
     const present = new Set(people.map((person) => person.visit));
     for (const [visit, figure] of this.figures) {
       if (present.has(visit)) continue;
       figure.free();
       this.figures.delete(visit);
     }
-    const left = { ...CROWD_BUDGET, swinging: MAX_SWINGING };
-    for (const { person, figure, distanceM } of this.nearestFirst(people)) {
+    const left = { ...CROWD_BUDGET, swinging: MAX_SWINGING, bodies: MAX_BODIES };
+    const standIns = this.standIns instanceof StandIns ? this.standIns : null;
+    standIns?.begin();
+    for (const { person, figure, distanceM, isSeen } of this.nearestFirst(people)) {
       const { avatarUrl, pose, stance, airborne, seat } = person;
       figure.wear(avatarUrl === null ? null : this.wardrobe.outfit(avatarUrl));
       if (pose) {
+        const isFar = left.bodies-- <= 0 && standIns !== null;
         left.triangles -= figure.cost?.triangles ?? 0;
         left.meshes -= figure.cost?.meshes ?? 0;
-        figure.plain = left.triangles < 0 || left.meshes < 0;
-        figure.swings = left.swinging-- > 0;
+        figure.plain = isFar || left.triangles < 0 || left.meshes < 0;
+        figure.swings = isSeen && left.swinging-- > 0;
         const { position, rotation } = pose;
-        const sighting = {
-          position,
-          rotation,
-          stance,
-          airborne,
-          platform: seat ?? person.platform,
-        };
+        const platform = seat ?? person.platform;
+        const sighting = { position, rotation, stance, airborne, platform, seat };
         // Someone who has just come into view did not run here.
-        figure.move(sighting, figure.root.visible ? elapsedS : 0, distanceM);
-        if (seat) figure.root.quaternion.copy(seat.rotation);
+        const movedS = figure.root.visible ? elapsedS : 0;
+        const shows = isSeen || allSeen;
+        if (isFar) figure.standIn(sighting, movedS, shows ? standIns : null);
+        else figure.move(sighting, movedS, shows ? distanceM : Math.max(distanceM, UNSEEN.leastM));
         figure.speak(person.loudness ?? 0, elapsedS);
       }
       figure.root.visible = pose !== null;
     }
+    standIns?.end();
+    if (left.bodies < 0 && !this.standIns) this.makeStandIns();
     this.wardrobe.keep(new Set(people.map((person) => person.avatarUrl)), elapsedS);
   }
 
   private nearestFirst(people: Appearance[]) {
-    const seen = people.flatMap((person) => {
+    const { position, projectionMatrix, matrixWorldInverse } = this.stage.camera;
+    view.setFromProjectionMatrix(matrix.multiplyMatrices(projectionMatrix, matrixWorldInverse));
+    const ranked = [];
+    for (const person of people) {
       const { visit, userId, pose } = person;
       const figure = this.figures.get(visit) ?? (pose && this.add(visit, userId));
-      if (!figure) return [];
-      const distanceM = this.stage.camera.position.distanceTo((pose ?? figure.root).position);
-      return { person, figure, distanceM, rank: distanceM + (figure.plain ? INCUMBENCY_M : 0) };
-    });
-    return seen.sort((a, b) => a.rank - b.rank);
+      if (!figure) continue;
+      const feet = (pose ?? figure.root).position;
+      const distanceM = position.distanceTo(feet);
+      const isSeen = view.intersectsSphere(around.set(feet, SHADOW_M));
+      const rank = distanceM * (isSeen ? 1 : UNSEEN.times) + (figure.plain ? INCUMBENCY_M : 0);
+      ranked.push({ person, figure, distanceM, isSeen, rank });
+    }
+    return ranked.sort((a, b) => a.rank - b.rank);
+  }
+
+  private async makeStandIns(): Promise<void> {
+    this.standIns = "wanted";
+    const standIns = await StandIns.of(this.standard);
+    await this.stage.compile(standIns.root);
+    this.stage.scene.add(standIns.root);
+    this.standIns = standIns;
   }
 
   private add(visit: string, userId: string): Figure {

@@ -4,13 +4,12 @@ import { REVISION, type WebGLRenderer } from "three";
 import type { DRACOLoader } from "three/addons/loaders/DRACOLoader.js";
 import type { GLTFLoader } from "three/addons/loaders/GLTFLoader.js";
 import type { KTX2Loader } from "three/addons/loaders/KTX2Loader.js";
+import { DecoderUnavailable, inWorker } from "../work/worker";
 
 const WORKERS = 2;
 
-/** No fault of the file's, so it is worth another try. */
-export class DecoderUnavailable extends Error {}
-
 type Meshopt = typeof import("three/addons/libs/meshopt_decoder.module.js").MeshoptDecoder;
+type MeshoptJob = Parameters<Meshopt["decodeGltfBufferAsync"]>;
 type Fail = (error: unknown) => void;
 
 /** Shared by all files that are being read, and ended after the last: a worker's heap never shrinks. */
@@ -34,8 +33,11 @@ export async function withDecoders<T>(loader: GLTFLoader, read: () => Promise<T>
 
   loader.setMeshoptDecoder({
     supported: true,
-    decodeGltfBufferAsync: async (...job: Parameters<Meshopt["decodeGltfBufferAsync"]>) =>
-      (await need("meshopt", startMeshopt())).decodeGltfBufferAsync(...job),
+    decodeGltfBufferAsync: (...[count, size, view, ...how]: MeshoptJob) =>
+      inWorker("meshopt", count, size, view.slice(), ...how).catch((error) => {
+        if (error instanceof DecoderUnavailable) unavailable(error);
+        throw error;
+      }),
   } as Meshopt);
   loader.setDRACOLoader({
     preload() {},
@@ -70,10 +72,6 @@ async function withWorkers<T>(work: () => Promise<T>): Promise<T> {
       draco = basis = null;
     }
   }
-}
-
-async function startMeshopt(): Promise<Meshopt> {
-  return (await import("three/addons/libs/meshopt_decoder.module.js")).MeshoptDecoder;
 }
 
 async function startDraco(): Promise<DRACOLoader> {

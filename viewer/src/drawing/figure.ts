@@ -1,10 +1,12 @@
 /** One person as they are drawn: in their own avatar, or else in the default one. */
 
-import { Group, Mesh, type MeshStandardMaterial, type Vector3 } from "three";
+import { Color, Group, MathUtils, Mesh, type MeshStandardMaterial, type Vector3 } from "three";
 import { tintOf } from "../tint";
+import { CROUCH_HEIGHT_M } from "../world/walking/figures";
 import { type Avatar, Body } from "./avatar/body";
 import { Gait, type Sighting } from "./avatar/gait";
 import { placeOf } from "./avatar/joint";
+import type { StandIns } from "./avatar/stand-ins";
 import type { Outfit } from "./avatar/wardrobe";
 
 export type AvatarState = "default" | "loading" | "custom" | "failed";
@@ -31,6 +33,7 @@ export class Figure {
   private shown: Body | null = null;
   private outfit: Outfit | null = null;
   private tint: MeshStandardMaterial | null = null;
+  private readonly color: Color;
   private unposedS = 0;
   private opening = 0;
   private reported: Outfit | null = null;
@@ -42,7 +45,10 @@ export class Figure {
       this.tint ??= node.material.clone();
       node.material = this.tint;
     });
-    this.tint?.color.set(tintOf(userId));
+    this.color = new Color(tintOf(userId));
+    this.tint?.color.copy(this.color);
+    this.turned.updateMatrix();
+    this.turned.matrixAutoUpdate = false;
     this.root.add(this.turned);
   }
 
@@ -59,7 +65,9 @@ export class Figure {
 
   /** How far above the feet the top of the head is. */
   get topM(): number {
-    return this.body.topM;
+    if (this.shown) return this.shown.topM;
+    const { crouch, sit } = this.gait.motion;
+    return MathUtils.lerp(this.standard.avatar.heightM, CROUCH_HEIGHT_M, Math.max(crouch, sit));
   }
 
   /** For the snapshot. Joints are in the figure's frame, as last drawn. */
@@ -79,11 +87,14 @@ export class Figure {
       height: avatar.heightM,
       problem: this.outfit?.problem ?? null,
       plain: this.body === this.standard,
+      stand_in: this.root.visible && !this.shown,
       motion: this.gait.name,
       speed,
       gaze: { pitch: gazePitch, turn: gazeTurn },
       mouth: mouth.kind && { kind: mouth.kind, open: mouth.opening },
-      joints: Object.fromEntries(joints.map(([key, at]) => [key, at ? within(placeOf(at)) : null])),
+      joints: Object.fromEntries(
+        joints.map(([key, at]) => [key, at && this.shown ? within(placeOf(at)) : null]),
+      ),
     };
   }
 
@@ -106,10 +117,8 @@ export class Figure {
 
   /** With no time elapsed, they have only just come into view. */
   move(sighting: Sighting, elapsedS: number, distanceM: number): void {
-    const { body, gait, root } = this;
-    gait.follow(sighting, elapsedS, body.legs);
-    root.position.copy(sighting.position);
-    root.rotation.set(0, gait.heading, 0);
+    const { body, gait } = this;
+    this.follow(sighting, elapsedS);
     this.unposedS += elapsedS;
     const isDue = this.unposedS >= (distanceM - NEAR_M) * POSE_S_PER_M;
     if (!isDue && body === this.shown && elapsedS > 0) return;
@@ -117,6 +126,15 @@ export class Figure {
     this.shown = body;
     body.pose(gait.motion, this.swings && distanceM < NEAR_M ? elapsedS : 0);
     this.unposedS = 0;
+  }
+
+  /** As `move`, with no body of their own. With no `standIns`, they are in nobody's sight. */
+  standIn(sighting: Sighting, elapsedS: number, standIns: StandIns | null): void {
+    this.follow(sighting, elapsedS);
+    if (this.shown) this.turned.clear();
+    this.shown = null;
+    this.root.updateMatrix();
+    standIns?.add(this.root.matrix, this.gait.motion, this.color);
   }
 
   /** `loudness` is from 0 to 1. */
@@ -132,6 +150,14 @@ export class Figure {
     this.standard.free();
     this.tint?.dispose();
     this.root.removeFromParent();
+  }
+
+  private follow(sighting: Sighting, elapsedS: number): void {
+    const { gait, root } = this;
+    gait.follow(sighting, elapsedS, this.body.legs);
+    root.position.copy(sighting.position);
+    if (sighting.seat) root.quaternion.copy(sighting.seat.rotation);
+    else root.rotation.set(0, gait.heading, 0);
   }
 
   private get body(): Body {

@@ -1,6 +1,6 @@
 /** Turns the world as it stands into one frame. */
 
-import { type Object3D, Vector3 } from "three";
+import type { Object3D, Vector3 } from "three";
 import { AssetCache } from "../matrix/cache";
 import type { MatrixConnection } from "../matrix/connection";
 import type { Room } from "../matrix/room";
@@ -10,12 +10,12 @@ import type { World } from "../world/world";
 import { CameraRig } from "./camera";
 import { CardMeshes } from "./cards";
 import { type Appearance, Crowd } from "./crowd";
+import { Footings } from "./footings";
 import { Lenses } from "./lenses";
 import { Scenery } from "./scenery";
 import type { Stage } from "./stage";
 
-const KNEE_M = 0.4;
-const DOWN = new Vector3(0, -1, 0);
+const TEND_EVERY_MS = 1000;
 
 export interface Cast {
   myVisit: string | null;
@@ -32,7 +32,10 @@ export class Picture {
   private readonly rig: CameraRig;
   readonly cards: CardMeshes;
   readonly lenses: Lenses;
+  private readonly footings: Footings;
   private drawnMs = 0;
+  /** As of the last frame of a live world. */
+  private room: Room | null = null;
 
   constructor(
     readonly stage: Stage,
@@ -47,10 +50,14 @@ export class Picture {
     this.rig = new CameraRig(stage.camera);
     this.cards = new CardMeshes(media, stage, world.solids);
     this.lenses = new Lenses(stage);
+    this.footings = new Footings(world.solids, stage.camera);
     stage.rehearse(defaultAvatar);
   }
 
-  /** Outside a live world nothing moves, so the last frame is left standing. */
+  /**
+   * Outside a live world nothing moves, so the last frame is left standing. In a hidden tab nothing
+   * is rendered, but what has come is loaded and what has gone is freed.
+   */
   draw(nowMs: number, room: Room, cast: Cast): void {
     const { world, stage } = this;
     const elapsedS = (nowMs - this.drawnMs) / 1000;
@@ -64,17 +71,29 @@ export class Picture {
     const people = world.live ? this.appearances(room, cast, feet) : [];
     const inTheWay = people.filter((person) => this.isInTheWay(person, cast));
     // A card's camera sees those too who would block one's own view.
-    if (!this.lenses.isDue(nowMs)) for (const person of inTheWay) person.pose = null;
-    this.crowd.update(people, elapsedS);
-    this.cards.update(world.live ? world.replica.things.values() : [], world.hand);
+    const lensLooks = this.lenses.isDue(nowMs);
+    if (!lensLooks) for (const person of inTheWay) person.pose = null;
+    this.crowd.update(people, elapsedS, lensLooks);
+    if (world.live && room !== this.room) {
+      this.room = room;
+      this.cards.dropUnused();
+    }
+    const things = [...world.replica.things.values()];
+    this.cards.update(world.live ? things : [], world.hand);
     const seenFrom = placed && world.live && world.replica.complete ? feet : null;
-    this.scenery.update(placed ? world.replica.things.values() : [], world.hand, seenFrom);
-    this.lenses.update(world.live ? world.replica.things.values() : [], world.hand, nowMs);
+    this.scenery.update(placed ? things : [], world.hand, seenFrom);
+    if (document.hidden) return;
+    this.lenses.update(world.live ? things : [], world.hand, nowMs);
     for (const { visit } of inTheWay) {
       const figure = this.crowd.figures.get(visit);
       if (figure) figure.root.visible = false;
     }
     stage.draw(centre, world.live ? nowMs : null);
+  }
+
+  /** Whether to call `draw` though the tab is hidden, and so gets no frames. */
+  wantsTending(nowMs: number): boolean {
+    return document.hidden && nowMs - this.drawnMs >= TEND_EVERY_MS;
   }
 
   /** People pass through each other, and all start on the same spot. */
@@ -92,7 +111,7 @@ export class Picture {
     const mine = { position: feet, rotation: player.rotation };
     return people.map(({ visit, userId, track, stance, seat }) => {
       const pose = visit === myVisit ? mine : track;
-      const ground = pose && this.groundUnder(pose.position);
+      const ground = pose && this.footings.under(pose, this.drawnMs);
       return {
         visit,
         userId,
@@ -105,9 +124,5 @@ export class Picture {
         loudness: pose ? loudnessOf(visit) : 0,
       };
     });
-  }
-
-  private groundUnder(feet: Vector3) {
-    return this.world.solids.cast(feet.clone().setY(feet.y + KNEE_M), DOWN, 2 * KNEE_M);
   }
 }

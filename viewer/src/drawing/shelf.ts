@@ -12,11 +12,12 @@ const MAX_LOADING = 4;
 const FIRST_RETRY_MS = 2000;
 const LAST_RETRY_MS = 60_000;
 const TEND_EVERY_MS = 250;
+/** After its last card has gone, in case that is undone or comes back into view. */
+export const KEEP_MS = 15_000;
 const FOR_MODELS = {
   what: "models",
   memoryBytes: MAX_MEMORY_BYTES,
   count: MAX_MODELS,
-  keepMs: 300_000,
 };
 
 export interface Shelved {
@@ -45,8 +46,17 @@ interface Request extends Use {
   memoryBytes: number;
 }
 
-/** By content, so that one file under two URLs is one model. */
-const nameOf = (file: CardFile) => (file.sha256 ? `sha256 ${file.sha256}` : `url ${file.url}`);
+const names = new WeakMap<CardFile, string>();
+
+/** By content, so that one file under two URLs is one model. Every card asks in every frame. */
+function nameOf(file: CardFile): string {
+  let name = names.get(file);
+  if (name === undefined) {
+    name = file.sha256 ? `sha256 ${file.sha256}` : `url ${file.url}`;
+    names.set(file, name);
+  }
+  return name;
+}
 
 export class Shelf<Model extends Shelved> {
   /** How many files have been parsed. */
@@ -72,12 +82,12 @@ export class Shelf<Model extends Shelved> {
   }
 
   want(file: CardFile, distance: number): State<Model> {
-    this.touch();
     const held = this.held.get(nameOf(file));
     if (held) {
       this.use(held);
       return { phase: "ready", model: held.model };
     }
+    this.touch();
     let request = this.requests.get(file.key);
     if (!request) {
       request = {
@@ -105,6 +115,11 @@ export class Shelf<Model extends Shelved> {
     this.touch();
   }
 
+  /** Frees all that no card wants in the next frames, without waiting for `KEEP_MS`. */
+  dropUnused(): void {
+    for (const use of [...this.held.values(), ...this.requests.values()]) use.wantedMs = -Infinity;
+  }
+
   private use(use: Use): void {
     use.frame = this.frame;
     use.wantedMs = this.nowMs;
@@ -119,8 +134,8 @@ export class Shelf<Model extends Shelved> {
   }
 
   private tend(): void {
-    const { what, keepMs } = this.limits;
-    const expired = (use: Use) => !this.inUse(use) && this.nowMs - use.wantedMs > keepMs;
+    const { what } = this.limits;
+    const expired = (use: Use) => !this.inUse(use) && this.nowMs - use.wantedMs > KEEP_MS;
     for (const [name, held] of this.held) if (expired(held)) this.evict(name);
     for (const [key, request] of this.requests) if (expired(request)) this.requests.delete(key);
     for (const { request, stop } of this.loading.values()) {

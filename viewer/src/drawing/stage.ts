@@ -29,6 +29,8 @@ export class Stage {
   ) {
     this.renderer = new WebGLRenderer({ canvas, antialias: true });
     this.renderer.shadowMap.enabled = true;
+    // Otherwise it counts as moved in every frame, and so does all that is in it.
+    this.scene.matrixAutoUpdate = false;
     this.apply(this.setting);
     this.applyQuality();
     window.addEventListener("resize", () => this.resize());
@@ -43,12 +45,13 @@ export class Stage {
     return this.renderer.getContext().isContextLost();
   }
 
-  get usage(): { geometries: number; textures: number; draw_calls: number; pixel_ratio: number } {
-    const { memory, render } = this.renderer.info;
+  get usage() {
+    const { memory, render, programs } = this.renderer.info;
     const { geometries, textures } = memory;
     return {
       geometries,
       textures,
+      programs: programs?.length ?? 0,
       draw_calls: render.calls,
       pixel_ratio: this.renderer.getPixelRatio(),
     };

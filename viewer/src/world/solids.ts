@@ -1,8 +1,8 @@
 /** What cannot be walked through: the scene's triangles from both sides, and solid cards. */
 
-import { Box3, type Line3, MathUtils, Matrix4, Ray, Vector3 } from "three";
+import { Box3, type Line3, MathUtils, Matrix4, type Quaternion, Ray, Vector3 } from "three";
 import { MeshBVH } from "three-mesh-bvh";
-import { type ModelFile, placeholderSize, SHAPES, type Shape } from "./form";
+import { type Form, type ModelFile, placeholderSize, SHAPES, type Shape } from "./form";
 import type { Meaning } from "./meaning/meaning";
 import type { Thing } from "./replica";
 import { type Contact, Surface } from "./surface";
@@ -33,6 +33,16 @@ export interface Models {
   want(file: ModelFile, distance: number): ModelState;
 }
 
+/** A card's surface, and what it was placed by. */
+interface Placement {
+  surface: Surface;
+  /** Null if it stands in for a model that may yet come. */
+  form: Form | null;
+  model: object | null;
+  position: Vector3;
+  rotation: Quaternion;
+}
+
 const NO_MODELS: Models = { want: () => ({ phase: "failed", problem: "nothing loads models" }) };
 
 export class Solids {
@@ -47,10 +57,11 @@ export class Solids {
   private patienceMs = PATIENCE_MS;
   private gatheredMs: number | null = null;
   private readonly centre = new Vector3();
-  private readonly surfaces = new WeakMap<Thing, Surface>();
+  private placements = new WeakMap<Thing, Placement>();
 
   setScene(scene: Meaning): void {
     this.scene = scene;
+    this.placements = new WeakMap();
     this.arriving = true;
     this.patienceMs = PATIENCE_MS;
     this.gatheredMs = null;
@@ -65,11 +76,13 @@ export class Solids {
     for (const thing of things) {
       const { form, track } = thing;
       if (!form.solid) continue;
+      if (form.shape && track.position.distanceTo(centre) > NEAR_M + form.radius) continue;
       const state = form.shape ? null : this.modelOf(thing);
       if (state?.phase === "loading") {
         waiting ||= this.arriving || track.position.distanceTo(centre) < MODEL_NEAR_M;
       }
       if (state && (state.phase !== "ready" || !state.model.tree)) continue;
+      if (state && state.model !== this.placements.get(thing)?.model) this.placements.delete(thing);
       const surface = this.surfaceOf(thing);
       if (surface && surface.sphere.distanceToPoint(centre) < NEAR_M) {
         this.all.push({ surface, thing });
@@ -96,19 +109,28 @@ export class Solids {
   /** What a card is to the touch, solid or not. A model with nothing solid is a box. */
   surfaceOf(thing: Thing): Surface | null {
     const { card, form, track } = thing;
-    const matrix = scratch.compose(track.position, track.rotation, ONE);
+    const { position, rotation } = track;
+    const last = this.placements.get(thing);
+    if (last?.form === form && last.position.equals(position) && last.rotation.equals(rotation)) {
+      return last.surface;
+    }
+    const matrix = scratch.compose(position, rotation, ONE);
+    const state = card.node === null && !form.shape ? this.modelOf(thing) : null;
     let tree: MeshBVH | null | undefined;
     if (card.node !== null) tree = this.scene?.bodies.get(card.node)?.tree;
     else if (form.shape) {
       tree = treeOf(form.shape);
       matrix.scale(size.copy(form.scale).clampScalar(MIN_COLLIDER_M, Infinity));
-    } else if (form.model) tree = fitModel(this.modelOf(thing), thing, form.model, matrix);
+    } else if (form.model) tree = fitModel(state, thing, form.model, matrix);
     if (!tree) return null;
-    let surface = this.surfaces.get(thing);
-    if (surface?.tree !== tree) {
-      surface = new Surface(tree);
-      this.surfaces.set(thing, surface);
-    }
+    const surface = last?.surface.tree === tree ? last.surface : new Surface(tree);
+    this.placements.set(thing, {
+      surface,
+      form: state && state.phase !== "ready" ? null : form,
+      model: state?.phase === "ready" ? state.model : null,
+      position: position.clone(),
+      rotation: rotation.clone(),
+    });
     return surface.place(matrix);
   }
 
@@ -130,10 +152,13 @@ export class Solids {
   /** How far a ball can travel before it touches something, to within a centimetre. */
   sweep(origin: Vector3, direction: Vector3, far: number, radius: number): number {
     const [centre, closest, bounds] = [new Vector3(), new Vector3(), new Box3()];
+    const near = this.all.filter(
+      ({ surface }) => surface.sphere.distanceToPoint(origin) <= far + radius,
+    );
     const touchesAt = (distance: number) => {
       centre.copy(origin).addScaledVector(direction, distance);
       bounds.set(centre, centre).expandByScalar(radius);
-      return this.all.some(({ surface }) =>
+      return near.some(({ surface }) =>
         surface.some(
           bounds,
           (triangle) => triangle.closestPointToPoint(centre, closest).distanceTo(centre) <= radius,

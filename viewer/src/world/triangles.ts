@@ -1,6 +1,7 @@
 /** Triangles to collide with: out of three.js objects, into place, and into a tree. */
 
 import {
+  Box3,
   BufferAttribute,
   BufferGeometry,
   InstancedMesh,
@@ -11,9 +12,11 @@ import {
   Vector3,
 } from "three";
 import { MeshBVH } from "three-mesh-bvh";
+import { boxSoup } from "./meaning/shapes";
 
 const MAX_TRIANGLES = 5_000_000;
 const MIN_AREA_M2 = 1e-12;
+const MIN_BOX_M = 0.01;
 
 export interface Soup {
   /** Three numbers each, and every one is used. */
@@ -85,6 +88,30 @@ export function stamp(all: Copies[]): Float32Array {
 export function treeOf(corners: Float32Array): MeshBVH {
   const position = new BufferAttribute(corners, 3);
   return new MeshBVH(new BufferGeometry().setAttribute("position", position));
+}
+
+/** As `buildTree`, in forms that pass quickly between threads: 16 numbers to a matrix. */
+export function packedTree(all: { soup: Soup; matrices: Float64Array }[], most: number) {
+  const unpacked = (numbers: Float64Array) =>
+    Array.from({ length: numbers.length / 16 }, (_, at) =>
+      new Matrix4().fromArray(numbers, 16 * at),
+    );
+  let corners = stamp(all.map(({ soup, matrices }) => ({ soup, matrices: unpacked(matrices) })));
+  if (corners.length === 0) return null;
+  if (corners.length > 9 * most) {
+    const bounds = new Box3().setFromArray(corners);
+    const matrix = new Matrix4()
+      .scale(bounds.getSize(new Vector3()).clampScalar(MIN_BOX_M, Infinity))
+      .setPosition(bounds.getCenter(new Vector3()));
+    corners = stamp([{ soup: boxSoup(), matrices: [matrix] }]);
+  }
+  const tree = MeshBVH.serialize(treeOf(corners), { cloneBuffers: false });
+  return { ...tree, index: tree.index as Uint32Array, corners };
+}
+
+export function unpackTree(packed: NonNullable<ReturnType<typeof packedTree>>): MeshBVH {
+  const position = new BufferAttribute(packed.corners, 3);
+  return MeshBVH.deserialize(packed, new BufferGeometry().setAttribute("position", position));
 }
 
 /** Every mesh under `root`, and each instance of it. Skins do not count. */

@@ -46,6 +46,7 @@ export class Body {
       node.updateMatrix();
       node.matrixAutoUpdate = node === this.root;
     }
+    hideBareBones(this.root);
     this.root.updateMatrixWorld(true);
     this.bones = avatar.bones && copyBones(avatar.bones, twin);
     this.crownM = avatar.heightM - (this.bones ? placeOf(this.bones.head).y : 0);
@@ -95,6 +96,13 @@ export class Body {
     this.cost.triangles +=
       (passes * ((geometry.index ?? geometry.attributes.position)?.count ?? 0)) / 3;
   }
+}
+
+/** Spares the renderer two walks over them in each frame. Returns whether `node` draws anything. */
+function hideBareBones(node: Object3D): boolean {
+  const draws = node.children.filter(hideBareBones).length > 0 || "geometry" in node;
+  if (!draws) node.visible = false;
+  return draws;
 }
 
 function nodesOf(root: Object3D): Object3D[] {

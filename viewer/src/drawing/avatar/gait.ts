@@ -28,6 +28,8 @@ export interface Sighting extends Placing {
   airborne: boolean;
   /** The card underfoot. The same object for as long as it is the same card. */
   platform?: Placing | null;
+  /** The card that they sit on, with which they tilt. */
+  seat?: Placing | null;
 }
 
 export class Gait {

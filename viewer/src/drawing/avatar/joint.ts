@@ -12,7 +12,7 @@ export const about = (axis: Vector3, angle: number) =>
 export const placeOf = (node: Object3D) => new Vector3().setFromMatrixPosition(node.matrixWorld);
 export const towards = (from: Object3D, to: Object3D) => placeOf(to).sub(placeOf(from)).normalize();
 
-const scratch = new Quaternion();
+const [scratch, local] = [new Quaternion(), new Quaternion()];
 
 export class Joint {
   /** The turn that takes the bone from its rest to the neutral pose: upright, limbs hanging. */
@@ -43,9 +43,10 @@ export class Joint {
     const { turned, above, parentTurn } = this;
     turned.multiplyQuaternions(turn, this.toNeutral);
     const own = above ? scratch.copy(above.turned).invert().multiply(turned) : scratch.copy(turned);
-    const local = this.node.quaternion.copy(parentTurn).invert().multiply(own).multiply(parentTurn);
+    local.copy(parentTurn).invert().multiply(own).multiply(parentTurn);
     if (this.mirrored) local.set(local.x, -local.y, -local.z, local.w);
-    local.multiply(this.rest);
+    // Once, since every change to a node's quaternion also works out its Euler angles.
+    this.node.quaternion.copy(local.multiply(this.rest));
     this.node.updateMatrix();
   }
 

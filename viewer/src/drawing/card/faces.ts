@@ -1,27 +1,26 @@
-/**
- * The meshes that carry pictures and text. They are handed out anew in each frame and never freed,
- * so that no shader is compiled twice.
- */
+/** The meshes that carry pictures and text. Cards with the same texture share one. */
 
 import {
+  type BufferGeometry,
   CanvasTexture,
   Color,
   DataTexture,
   DoubleSide,
   type Material,
-  Mesh,
+  Matrix4,
   MeshBasicMaterial,
   MeshStandardMaterial,
   PlaneGeometry,
   type Quaternion,
   type Scene,
   type Texture,
-  type Vector3,
+  Vector3,
 } from "three";
 import { SHAPES, type Shape } from "../../world/form";
+import { Instances } from "../instances";
 
-/** Of quads, and of textured shapes, in one frame. Each is a draw call. */
-export const MAX_FACES = 1024;
+/** Keeping some keeps their shader, so that it is not compiled twice. */
+const MAX_SPARES = 4;
 const QUAD = new PlaneGeometry();
 const WHITE = new Color("white");
 const BLANK = new DataTexture(new Uint8Array([255, 255, 255, 255]), 1, 1);
@@ -52,36 +51,47 @@ export function textureOf({ canvas }: CanvasRenderingContext2D): Texture {
   return Object.assign(new CanvasTexture(canvas), { premultiplyAlpha: true, anisotropy: 8 });
 }
 
-type Face = Mesh<Mesh["geometry"], MeshBasicMaterial | MeshStandardMaterial>;
+type Look = MeshBasicMaterial | MeshStandardMaterial;
 
+/** The batches of one geometry, each kept for as long as every frame asks for it. */
 class Pool {
-  private readonly meshes: Face[] = [];
-  private taken = 0;
+  /** Since `begin`. */
+  taken = 0;
+  private readonly batches = new Map<Texture | number, Instances<Look>>();
+  private readonly spares: Instances<Look>[] = [];
 
   constructor(
     private readonly scene: Scene,
-    private readonly make: () => Face,
+    private readonly make: () => Instances<Look>,
   ) {}
 
-  clear(): void {
-    for (const mesh of this.meshes.slice(0, this.taken)) {
-      mesh.visible = false;
-      mesh.material.map = BLANK;
-    }
+  begin(): void {
     this.taken = 0;
+    for (const batch of this.batches.values()) batch.begin();
   }
 
-  take(position: Vector3, rotation: Quaternion, map: Texture, color: Color): Face | null {
-    if (this.taken === MAX_FACES) return null;
-    const mesh = this.meshes[this.taken] ?? this.make();
-    if (!mesh.parent) this.scene.add(mesh);
-    this.meshes[this.taken++] = mesh;
-    mesh.visible = true;
-    mesh.position.copy(position);
-    mesh.quaternion.copy(rotation);
-    mesh.material.map = map;
-    mesh.material.color.copy(color);
-    return mesh;
+  take(key: Texture | number, map: Texture): Instances<Look> {
+    let batch = this.batches.get(key);
+    if (!batch) {
+      batch = this.spares.pop() ?? this.make();
+      this.batches.set(key, batch);
+      this.scene.add(batch.mesh);
+    }
+    if (batch.count === 0) this.taken++;
+    batch.mesh.material.map = map;
+    return batch;
+  }
+
+  end(): void {
+    for (const [key, batch] of this.batches) {
+      batch.end();
+      if (batch.count > 0) continue;
+      this.batches.delete(key);
+      batch.mesh.removeFromParent().dispose();
+      batch.mesh.material.map = BLANK;
+      if (this.spares.length < MAX_SPARES) this.spares.push(batch);
+      else batch.mesh.material.dispose();
+    }
   }
 }
 
@@ -90,37 +100,58 @@ export interface Pose {
   rotation: Quaternion;
 }
 
+const [matrix, size] = [new Matrix4(), new Vector3()];
+
 export class Faces {
   private readonly quads: Pool;
-  private readonly shapes: Pool;
+  private readonly shapes: Record<Shape, Pool>;
+  private readonly pools: Pool[];
+  private loners = 0;
 
   constructor(scene: Scene) {
-    this.quads = new Pool(scene, makeQuad);
-    this.shapes = new Pool(scene, makeShape);
+    const poolOf = ([shape, geometry]: [string, BufferGeometry]) =>
+      [shape, new Pool(scene, () => makeShapes(geometry))] as const;
+    this.quads = new Pool(scene, makeQuads);
+    this.shapes = Object.fromEntries(Object.entries(SHAPES).map(poolOf)) as Record<Shape, Pool>;
+    this.pools = [this.quads, ...Object.values(this.shapes)];
   }
 
-  clear(): void {
-    this.quads.clear();
-    this.shapes.clear();
+  /** Since `begin`. */
+  get drawCalls(): number {
+    return this.pools.reduce((sum, { taken }) => sum + taken, 0);
   }
 
-  /** Unlit, and seen from both sides. */
-  quad({ position, rotation }: Pose, width: number, height: number, look: Texture | Color): void {
-    const [map, color] = look instanceof Color ? [BLANK, look] : [look, WHITE];
-    this.quads.take(position, rotation, map, color)?.scale.set(width, height, 1);
+  begin(): void {
+    this.loners = 0;
+    for (const pool of this.pools) pool.begin();
   }
 
-  /** `color` shows where the texture is clear. Returns false if there is no room for it. */
-  shape(pose: Pose, shape: Shape, scale: Vector3, map: Texture, color: Color): boolean {
-    const mesh = this.shapes.take(pose.position, pose.rotation, map, color);
-    if (!mesh) return false;
-    mesh.geometry = SHAPES[shape];
-    mesh.scale.copy(scale);
-    return true;
+  end(): void {
+    for (const pool of this.pools) pool.end();
+  }
+
+  /**
+   * Unlit, and seen from both sides. One that is `alone` has a draw call of its own, after those
+   * that share one and in order of depth, so that all else shows through where it is half clear.
+   */
+  quad(pose: Pose, width: number, height: number, look: Texture | Color, alone: boolean): void {
+    const isColor = look instanceof Color;
+    const map = isColor ? BLANK : look;
+    const batch = this.quads.take(alone ? this.loners++ : map, map);
+    batch.mesh.renderOrder = alone ? 0 : -1;
+    matrix.compose(pose.position, pose.rotation, size.set(width, height, 1));
+    batch.add(matrix, isColor ? look : WHITE);
+  }
+
+  /** `color` shows where the texture is clear. */
+  shape(pose: Pose, shape: Shape, scale: Vector3, map: Texture, color: Color): void {
+    this.shapes[shape]
+      .take(map, map)
+      .add(matrix.compose(pose.position, pose.rotation, scale), color);
   }
 }
 
-function makeQuad(): Face {
+function makeQuads(): Instances<Look> {
   const material = new MeshBasicMaterial({
     side: DoubleSide,
     forceSinglePass: true,
@@ -132,17 +163,21 @@ function makeQuad(): Face {
     polygonOffsetFactor: -1,
     polygonOffsetUnits: -4,
   });
-  return new Mesh(QUAD, patched(material, ON_QUAD));
+  return new Instances(QUAD, patched(material, ON_QUAD));
 }
 
-function makeShape(): Face {
+function makeShapes(geometry: BufferGeometry): Instances<Look> {
   const material = patched(new MeshStandardMaterial({ roughness: 0.55 }), ON_SHAPE);
-  return Object.assign(new Mesh(QUAD, material), { castShadow: true, receiveShadow: true });
+  const shapes = new Instances(geometry, material);
+  shapes.mesh.castShadow = shapes.mesh.receiveShadow = true;
+  return shapes;
 }
 
 function patched<Kind extends Material>(material: Kind, glsl: string): Kind {
   material.onBeforeCompile = (shader) => {
-    shader.fragmentShader = shader.fragmentShader.replace("#include <map_fragment>", glsl);
+    shader.fragmentShader = shader.fragmentShader
+      .replace("#include <map_fragment>", "")
+      .replace("#include <color_fragment>", `$&${glsl}`);
   };
   material.customProgramCacheKey = () => glsl;
   return material;

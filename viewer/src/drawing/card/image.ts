@@ -3,6 +3,7 @@
 import type { Texture } from "three";
 import { reasonOf } from "../../errors";
 import { Unfit } from "../../matrix/connection";
+import { DecoderUnavailable, inWorker } from "../../work/worker";
 import { pixelsOf } from "../avatar/images";
 import { blankCanvas, textureOf } from "./faces";
 import { Flipbook, openVideo, type Player, Video } from "./players";
@@ -41,7 +42,7 @@ export class CardImage {
   }
 }
 
-/** The texture's longer side is at most `side` pixels. Rejects with `Unfit`. */
+/** The texture's longer side is at most `side` pixels. Rejects with `Unfit` if the file is bad. */
 export async function loadImage(bytes: ArrayBuffer, side: number): Promise<CardImage> {
   try {
     const start = String.fromCharCode(...new Uint8Array(bytes, 0, Math.min(bytes.byteLength, 32)));
@@ -55,7 +56,7 @@ export async function loadImage(bytes: ArrayBuffer, side: number): Promise<CardI
     if (bytes.byteLength > MAX_SVG_BYTES) throw new Error("it is an SVG file of over 4 MiB");
     return await loadSvg(svg, side);
   } catch (error) {
-    throw new Unfit(reasonOf(error));
+    throw error instanceof DecoderUnavailable ? error : new Unfit(reasonOf(error));
   }
 }
 
@@ -66,8 +67,7 @@ function gifPixels(bytes: ArrayBuffer): number | null {
 
 async function loadBitmap(bytes: ArrayBuffer, start: string, pixels: number, side: number) {
   if (pixels > MAX_PIXELS) throw new Error("it has over 67 million pixels");
-  const bitmap = await createImageBitmap(new Blob([bytes])).catch(undecodable);
-  const size: Size = [bitmap.width, bitmap.height];
+  const { bitmap, size } = await inWorker("picture", new Blob([bytes]), side).catch(undecodable);
   try {
     const still = copyOf(bitmap, size, side);
     const type = start.startsWith("GIF") ? "gif" : start.startsWith("WEBPVP8X", 8) ? "webp" : null;
@@ -138,6 +138,7 @@ function scaled([width, height]: Size, factor: number): Size {
   return [Math.max(1, Math.round(width * factor)), Math.max(1, Math.round(height * factor))];
 }
 
-function undecodable(): never {
+function undecodable(error: unknown): never {
+  if (error instanceof DecoderUnavailable) throw error;
   throw new Error("it is damaged, or this browser cannot decode it");
 }

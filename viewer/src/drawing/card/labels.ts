@@ -51,7 +51,13 @@ export class Labels {
     if (!sheet) return;
     const [width, height] = [sheet.layout.width * emM, sheet.layout.height * emM];
     top.y += GAP_M + height / 2;
-    this.faces.quad({ position: top, rotation: camera.quaternion }, width, height, sheet.texture);
+    this.faces.quad(
+      { position: top, rotation: camera.quaternion },
+      width,
+      height,
+      sheet.texture,
+      true,
+    );
   }
 
   private topOf(thing: Thing, parts: Map<unknown, Thing[]>): Vector3 {

@@ -16,7 +16,7 @@ const LARGE_FROM_APPARENT = 0.3;
 const MAX_PLAYING = 4;
 /** Spares a player that is about level with another from being stopped and started. */
 const PLAYS_ON_MS = 1000;
-const LIMITS = { what: "pictures", count: 1024, keepMs: 30_000 };
+const LIMITS = { what: "pictures", count: 1024 };
 
 export type Shown =
   | { phase: "loading" }
@@ -70,6 +70,11 @@ export class Pictures {
     for (const all of [this.enlarged, this.moving, this.states]) all.clear();
   }
 
+  dropUnused(): void {
+    this.small.dropUnused();
+    this.large.dropUnused();
+  }
+
   /** The earlier a card asks in a frame, the better its claim. */
   want(file: CardFile, card: Sighted, timeS: number): Shown {
     const state = this.small.want(file, card.distance);
@@ -86,6 +91,7 @@ export class Pictures {
   }
 
   private best(image: CardImage, file: CardFile, card: Sighted, timeS: number): Texture | null {
+    if (document.hidden && image.motion) return null;
     if (image.motion) return this.playerOf(image)?.frame(timeS) ?? null;
     if (!image.reduced || card.apparent < LARGE_FROM_APPARENT) return null;
     if (!admits(this.enlarged, image, MAX_LARGE)) return null;

@@ -1,13 +1,13 @@
 /** Draws the cards that show a picture or text. */
 
-import { Color } from "three";
+import { Color, type Texture } from "three";
 import type { Media } from "../../matrix/connection";
 import type { Hand } from "../../world/hand";
 import type { Thing } from "../../world/replica";
 import type { Solids } from "../../world/solids";
 import type { Stage } from "../stage";
 import { type Paint, paintOf } from "./colors";
-import { Faces, MAX_FACES } from "./faces";
+import { Faces } from "./faces";
 import { Labels } from "./labels";
 import { layOutPanel } from "./lettering";
 import { Pictures } from "./pictures";
@@ -19,14 +19,18 @@ const FAILED = { color: new Color("#b3202a"), alpha: 1 };
 const WAITING = new Color("#dfe6ee");
 /** Of a panel's width to its height, and the reverse. Past it, the letters are stretched. */
 const MAX_ASPECT = 100;
-/** Leaves room for the labels. */
-const MAX_CARDS = MAX_FACES - 64;
+/** Cards that look the same share one. Labels come on top. */
+const MAX_DRAW_CALLS = 960;
+/** Of the flat cards that look largest, so many are drawn alone. */
+const MAX_ALONE = 8;
 
 export class Surfaces {
   private readonly faces: Faces;
   private readonly sheets = new Sheets();
   private readonly pictures: Pictures;
   private readonly labels: Labels;
+  /** In this frame. */
+  private quads = 0;
 
   constructor(
     media: Media,
@@ -47,7 +51,8 @@ export class Surfaces {
   /** Returns the shapes that it has drawn, with their textures. */
   update(things: Thing[], hand: Hand, timeS: number): Set<Thing> {
     const { camera } = this.stage;
-    this.faces.clear();
+    this.faces.begin();
+    this.quads = 0;
     this.sheets.nextFrame();
     this.pictures.nextFrame();
     const mine = things.filter(
@@ -55,14 +60,24 @@ export class Surfaces {
     );
     const drawn = new Set<Thing>();
     const sighted = sight(mine, (thing) => hand.drawnPosition(thing), camera.position);
-    for (const card of sighted.slice(0, MAX_CARDS)) {
+    for (const card of sighted) {
+      if (this.faces.drawCalls >= MAX_DRAW_CALLS) break;
       const { form } = card.thing;
       if (form.type === "text") this.drawPanel(card, form.text, paintOf(form) ?? PAPER);
       else if (form.flat) this.drawPicture(card, timeS);
       else if (this.drawShape(card, timeS)) drawn.add(card.thing);
     }
     this.labels.update(things, hand, camera);
+    this.faces.end();
     return drawn;
+  }
+
+  dropUnused(): void {
+    this.pictures.dropUnused();
+  }
+
+  private quad(card: Sighted, width: number, height: number, look: Texture | Color): void {
+    this.faces.quad(poseOf(card), width, height, look, this.quads++ < MAX_ALONE);
   }
 
   private drawPanel(card: Sighted, text: string, paint: Paint): void {
@@ -71,8 +86,7 @@ export class Surfaces {
     const content = `${aspect} ${paint.color.getHex()} ${paint.alpha} ${text}`;
     const layOut = () => layOutPanel(text, aspect, paint);
     const sheet = this.sheets.want(card.thing, "panel", content, layOut, () => card.apparent);
-    if (sheet || paint.alpha > 0)
-      this.faces.quad(poseOf(card), x, y, sheet?.texture ?? paint.color);
+    if (sheet || paint.alpha > 0) this.quad(card, x, y, sheet?.texture ?? paint.color);
   }
 
   private drawPicture(card: Sighted, timeS: number): void {
@@ -81,10 +95,10 @@ export class Surfaces {
     const shown = form.texture && this.pictures.want(form.texture, card, timeS);
     if (shown?.phase === "ready") {
       const width = Math.min(x, y * shown.aspect);
-      this.faces.quad(poseOf(card), width, width / shown.aspect, shown.texture);
+      this.quad(card, width, width / shown.aspect, shown.texture);
     } else if (shown?.phase === "failed") {
       this.drawPanel(card, `This picture cannot be shown: ${shown.problem}`, FAILED);
-    } else this.faces.quad(poseOf(card), x, y, paintOf(form)?.color ?? WAITING);
+    } else this.quad(card, x, y, paintOf(form)?.color ?? WAITING);
   }
 
   private drawShape(card: Sighted, timeS: number): boolean {
@@ -92,7 +106,8 @@ export class Surfaces {
     const shown = form.texture && this.pictures.want(form.texture, card, timeS);
     if (shown?.phase !== "ready" || !form.shape) return false;
     const { color } = paintOf(form) ?? PAPER;
-    return this.faces.shape(poseOf(card), form.shape, form.scale, shown.texture, color);
+    this.faces.shape(poseOf(card), form.shape, form.scale, shown.texture, color);
+    return true;
   }
 }
 

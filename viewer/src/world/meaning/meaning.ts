@@ -1,13 +1,14 @@
 /** What a glTF file means for walking, by the same rules as in Python. See docs/meaning.md. */
 
-import { Box3, Matrix4, type Object3D, Quaternion, Vector3 } from "three";
+import { type Matrix4, type Object3D, Quaternion, Vector3 } from "three";
 import type { GLTF } from "three/addons/loaders/GLTFLoader.js";
 import type { MeshBVH } from "three-mesh-bvh";
+import { buildTree } from "../trees";
 import { type Copies, checkTriangleCount, copiesIn, stamp, treeOf } from "../triangles";
 import { Colliders } from "./colliders";
 import { standingStill } from "./looks";
 import { findPlaces, type SceneLink, type Seat } from "./places";
-import { boxSoup, type Part } from "./shapes";
+import type { Part } from "./shapes";
 import { Source } from "./source";
 import { frameOf, type Placed, placeNodes, under } from "./tree";
 
@@ -18,7 +19,6 @@ const MAX_BODIES = 2000;
 const MAX_PIECES = 10_000;
 /** A card's model with more is solid as its bounding box. */
 const MAX_MODEL_TRIANGLES = 200_000;
-const MIN_BOX_M = 0.01;
 
 /** A part of the scene that the host moves, as a card. Its frame is its node's, unscaled. */
 export interface SceneBody {
@@ -42,26 +42,20 @@ export interface Meaning {
 export async function readScene(gltf: GLTF): Promise<Meaning> {
   const file = await Interpreter.of(gltf);
   const { bodies, stopped } = await file.bodies();
-  let corners = await file.fixed(file.colliders.fixed, stopped, bodies);
-  if (!corners.length && bodies.size) {
-    corners = await file.triangles(file.colliders.moving);
+  let tree = await file.fixed(file.colliders.fixed, stopped, bodies);
+  if (!tree && bodies.size) {
+    tree = await file.tree(file.colliders.moving);
     bodies.clear();
   }
-  if (!corners.length) throw new Error("it has nothing to stand on");
-  return { tree: treeOf(corners), bodies, ...findPlaces(file.nodes) };
+  if (!tree) throw new Error("it has nothing to stand on");
+  return { tree, bodies, ...findPlaces(file.nodes) };
 }
 
 /** All that is solid in a card's model, as one rigid thing. */
 export async function readModel(gltf: GLTF): Promise<MeshBVH | null> {
-  const file = await Interpreter.of(gltf);
+  const file = await Interpreter.of(gltf, MAX_MODEL_TRIANGLES);
   const { fixed, moving } = file.colliders;
-  const corners = await file.fixed([...fixed, ...moving], [], new Map());
-  if (corners.length <= 9 * MAX_MODEL_TRIANGLES) return corners.length ? treeOf(corners) : null;
-  const bounds = new Box3().setFromArray(corners);
-  const matrix = new Matrix4()
-    .scale(bounds.getSize(new Vector3()).clampScalar(MIN_BOX_M, Infinity))
-    .setPosition(bounds.getCenter(new Vector3()));
-  return treeOf(stamp([{ soup: boxSoup(), matrices: [matrix] }]));
+  return file.fixed([...fixed, ...moving], [], new Map());
 }
 
 /** Solid as it looks, and nothing more. */
@@ -73,16 +67,18 @@ class Interpreter {
   readonly colliders: Colliders;
   private copied = 0;
 
-  static async of({ parser }: GLTF): Promise<Interpreter> {
+  /** A tree of over `most` triangles is their bounding box. */
+  static async of({ parser }: GLTF, most = Infinity): Promise<Interpreter> {
     const source = new Source(parser);
     const nodes = placeNodes(source.json);
-    return new Interpreter(source, nodes, await source.drawn(nodes));
+    return new Interpreter(source, nodes, await source.drawn(nodes), most);
   }
 
   private constructor(
     private readonly source: Source,
     readonly nodes: Placed[],
     private readonly drawn: Part[],
+    private readonly most: number,
   ) {
     this.colliders = new Colliders(source.json, nodes, drawn);
   }
@@ -99,11 +95,11 @@ class Interpreter {
       }
       count += parts.length;
       const frame = frameOf(placed.matrix);
-      const corners = await this.triangles(parts, frame.clone().invert());
-      if (!corners.length) continue;
+      const tree = await this.tree(parts, frame.clone().invert());
+      if (!tree) continue;
       const position = new Vector3().setFromMatrixPosition(frame);
       const rotation = new Quaternion().setFromRotationMatrix(frame);
-      bodies.set(placed.index, { position, rotation, tree: treeOf(corners) });
+      bodies.set(placed.index, { position, rotation, tree });
     }
     return { bodies, stopped: stopped.flat() };
   }
@@ -114,8 +110,8 @@ class Interpreter {
     const given = [...declared, ...stopped, ...nav];
     // Spoke's heightfield is a coarse picture of the meshes, so those serve in its place.
     if (!heightfield && (await this.hasTriangles(declared))) {
-      const corners = await this.triangles(given);
-      if (corners.length) return corners;
+      const tree = await this.tree(given);
+      if (tree) return tree;
     }
     const held = new Set(stopped.map(({ placed }) => placed));
     const taken = under(
@@ -125,11 +121,10 @@ class Interpreter {
     const counted = new Set(given);
     const meshes = this.drawn.filter((part) => !taken.has(part.placed) && !counted.has(part));
     const still = await standingStill(meshes, this.nodes, this.source);
-    const corners = await this.triangles([...given, ...still]);
-    return corners.length ? corners : this.triangles(meshes);
+    return (await this.tree([...given, ...still])) ?? this.tree(meshes);
   }
 
-  async triangles(parts: Part[], into?: Matrix4): Promise<Float32Array> {
+  async tree(parts: Part[], into?: Matrix4): Promise<MeshBVH | null> {
     const copies: Copies[] = [];
     for (const { shape, matrices } of parts) {
       const soup = await this.source.soup(shape);
@@ -140,7 +135,7 @@ class Interpreter {
         matrices: into ? matrices.map((m) => into.clone().multiply(m)) : matrices,
       });
     }
-    return stamp(copies);
+    return buildTree(copies, this.most);
   }
 
   private async hasTriangles(parts: Part[]): Promise<boolean> {

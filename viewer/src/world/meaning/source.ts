@@ -3,6 +3,7 @@
 import { type BufferAttribute, Matrix4, Quaternion, Vector3 } from "three";
 import type { GLTFLoaderPlugin, GLTFParser } from "three/addons/loaders/GLTFLoader.js";
 import { objectOrEmpty } from "../../wire/json";
+import { giveWay } from "../../work/turns";
 import { checkTriangleCount, type Soup, soupOf } from "../triangles";
 import { meshesOfShapes } from "./colliders";
 import { boxSoup, hullSoup, type Part, roundSoup, type Shape } from "./shapes";
@@ -106,6 +107,7 @@ export class Source {
   }
 
   private async make(shape: Shape): Promise<Soup> {
+    await giveWay();
     if (shape.kind === "box") return boxSoup();
     if (!("mesh" in shape)) return roundSoup(shape);
     if (shape.kind === "mesh") {
