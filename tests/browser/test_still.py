@@ -32,7 +32,7 @@ async def furnish(world):
 
 
 async def test_a_world_with_no_host_is_shown_as_saved_and_comes_to_life(
-    user, enter, serve, browse, tmp_path
+    user, enter, logged_in, tmp_path
 ):
     owner, mod, ada = await asyncio.gather(user("owner"), user("mod"), user("ada"))
     (tmp_path / "play.glb").write_bytes(playground(ball_at=(3, 1, 0)))
@@ -41,9 +41,8 @@ async def test_a_world_with_no_host_is_shown_as_saved_and_comes_to_life(
     )
     async with owner.join(room_id) as world:
         sign, part = await furnish(world)
-        [ball] = (each for each in world.cards.values() if each.spec.get("body") == "dynamic"
-                  and each.id.startswith("scene-"))  # fmt: skip
-        await world.edit(ball.id, translation=[-8, 1, 8], pinned=True)
+        [ball] = (card_id for card_id in world.cards if card_id.startswith("scene-"))
+        await world.edit(ball, translation=[-8, 1, 8], pinned=True)
 
     async def point(client, content):
         await rooms.write_event(client._session, room_id, CHECKPOINT, client.user_id, content)
@@ -58,7 +57,7 @@ async def test_a_world_with_no_host_is_shown_as_saved_and_comes_to_life(
     owners = await rooms.read_event(owner._session, room_id, CHECKPOINT, owner.user_id)
     await point(owner, owners | {"sha256": "0" * 64})
 
-    tab = await browse(await serve(ada, room_id))
+    tab = await logged_in(ada, room_id)
     await expect(tab.status).to_contain_text("owner cannot be read: its file is damaged")
     assert not (await tab.snapshot())["still"]["shown"]
 

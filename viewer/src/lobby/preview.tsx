@@ -40,7 +40,7 @@ async function thumbnail(login: Login, url: string, abort: AbortSignal): Promise
 
 export function Landscape({ seed }: { seed: string }) {
   const [sky, random] = [useId(), seeded(seed)];
-  const hue = 150 + 240 * random();
+  const hue = 185 + 160 * random();
   const colour = (turn: number, saturation: number, light: number) =>
     `hsl(${(hue + turn) % 360} ${saturation}% ${light}%)`;
   const ridge = (y: number, peaks: number, rise: number) => {
@@ -54,7 +54,7 @@ export function Landscape({ seed }: { seed: string }) {
     <svg viewBox="0 0 160 90" preserveAspectRatio="xMidYMid slice" aria-hidden="true">
       <linearGradient id={sky} x2="0" y2="0.75">
         <stop stop-color={colour(0, 45, 40)} />
-        <stop offset="1" stop-color={colour(50, 70, 78)} />
+        <stop offset="1" stop-color={colour(55, 62, 82)} />
       </linearGradient>
       <rect width="160" height="90" fill={`url(#${sky})`} />
       <circle cx={25 + 110 * random()} cy={26 + 12 * random()} r="10" fill={colour(60, 90, 93)} />

@@ -16,6 +16,7 @@ const WORDS = {
   "no-host": "Nobody is hosting",
   unknown: "Its host could not be asked",
   sealed: "Enter to see who is inside",
+  bare: "It has no scene yet",
   empty: "Open, and nobody is inside",
 };
 
@@ -24,10 +25,13 @@ export function WorldCard({ home, world }: { home: Home; world: World }) {
   const { census, homeserver } = home;
   const { element, isOnScreen, wasOnScreen } = useSighting();
   const mayAsk = !isEncrypted || home.hasKeys;
+  // A new room's events arrive one by one. Its scene comes after its encryption.
+  const isMade = room.sceneUrl !== null;
   useEffect(() => {
-    if (isOnScreen && mayAsk) census.watch(roomId, room);
+    if (isOnScreen && mayAsk && isMade) census.watch(roomId, room);
     return () => census.unwatch(roomId);
-  }, [census, roomId, room, isOnScreen, mayAsk]);
+  }, [census, roomId, room, isOnScreen, mayAsk, isMade]);
+  const presence = mayAsk ? census.presence(roomId) : "sealed";
   return (
     <li ref={element}>
       <a class="world" href={worldAddress(shareable(roomId, homeserver.userId))}>
@@ -39,7 +43,7 @@ export function WorldCard({ home, world }: { home: Home; world: World }) {
         <h3 class="clipped" title={name}>
           <bdi>{name}</bdi>
         </h3>
-        <Inside room={room} presence={mayAsk ? census.presence(roomId) : "sealed"} />
+        <Inside room={room} presence={isMade ? presence : "bare"} />
         <span class="marks">
           {isPublic && (
             <span>
@@ -57,14 +61,14 @@ export function WorldCard({ home, world }: { home: Home; world: World }) {
   );
 }
 
-function Inside({ room, presence }: { room: Room; presence: Presence | "sealed" }) {
+function Inside({ room, presence }: { room: Room; presence: Presence | "sealed" | "bare" }) {
   if (typeof presence === "string") return <p class="inside">{WORDS[presence]}</p>;
   if (presence.length === 0) return <p class="inside open">{WORDS.empty}</p>;
   const names = presence.map((userId) => room.displayName(userId));
   const more = names.length - NAMES_SHOWN;
   const others = `${more}${names.length === MAX_PEOPLE_LISTED ? " or" : ""} more`;
   const listed =
-    more > 0 ? `${names.slice(0, NAMES_SHOWN).join(", ")} and ${others}` : names.join(" and ");
+    more > 1 ? `${names.slice(0, NAMES_SHOWN).join(", ")} and ${others}` : new Intl.ListFormat("en-GB").format(names);
   return (
     <p class="inside peopled" title={names.join(", ")}>
       <span class="faces">
