@@ -33,6 +33,8 @@ MAX_READERS = 5000
 """Members of a room that one message is encrypted for."""
 DUMMY = "m.dummy"
 _DEVICES_PER_REQUEST = 50
+_NO_DEVICES_S = 2.0
+"""How long a probe believes that a user has no keys: a host may be making its first."""
 
 
 @dataclass(slots=True)
@@ -67,7 +69,8 @@ class Sender:
     ) -> None:
         """A device without keys gets nothing, and neither does this one."""
         if device_id == ALL_DEVICES:
-            devices = await self._directory.devices([user_id])
+            listed = partial(self._directory.devices, [user_id])
+            devices = await listed() or await listed(_NO_DEVICES_S)
         else:
             found = await self._directory.find(user_id, lambda each: each.device_id == device_id)
             devices = [found] if found else []
