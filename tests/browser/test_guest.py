@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import time
 
 import pytest
 from browser.axe import serious_findings
@@ -10,6 +11,8 @@ from playwright.async_api import expect
 
 from waiting import next_event, until
 from worldroom import Chat
+from worldroom.client.guest_links import list_links
+from worldroom.matrix import rooms
 
 CLIPBOARD = ["clipboard-read", "clipboard-write"]
 
@@ -36,12 +39,15 @@ async def test_a_guest_visits_an_encrypted_world_through_a_proxy(
     desk = moderator.page
     await desk.get_by_role("button", name="Guests").click()
     await desk.get_by_label("Label").fill("<b>Friends</b>")
+    await desk.get_by_label("Lasts").select_option("1 hour")
+    assert await serious_findings(desk) == []
     await desk.get_by_role("button", name="Make a link").press("Enter")
     await desk.get_by_role("button", name="Copy").click()
     await expect(desk.get_by_role("dialog")).to_contain_text("<b>Friends</b>")
     await expect(desk.get_by_role("button", name="Copied")).to_be_visible()
-    assert await serious_findings(desk) == []
     link = await desk.evaluate("navigator.clipboard.readText()")
+    [made] = list_links(await rooms.read_state(owner._session, room_id))
+    assert not made.build and 3000 < made.expires / 1000 - time.time() <= 3600
     await desk.keyboard.press("Escape")
 
     tab = await browse(link, ignore_https_errors=True)

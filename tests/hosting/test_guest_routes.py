@@ -142,8 +142,15 @@ async def test_a_guest_gets_the_world_and_nothing_else_of_the_bots(world, user, 
     assert status == 413 and "16 MiB" in why
     _, url = await bea.upload(b"picture")
     assert (await bea.fetch(url), (await ann.fetch(url))[0]) == ((200, b"picture"), 403)
-    await inside.spawn({"type": "2d", "textureLocation": url})
-    assert await ann.fetch(url) == (200, b"picture")
+    await inside.spawn({"type": "2d", "textureLocation": url, "text": private})
+    assert (await ann.fetch(url), (await ann.fetch(private))[0]) == ((200, b"picture"), 403)
+
+    for each in (absent, owner):
+        path = v3("profile", each.user_id, "displayname")
+        await each._session.request("PUT", path, {"displayname": "Renamed"})
+    while "Renamed" not in json.dumps(ann.heard):
+        await ann.next_of("state")
+    assert absent.user_id not in json.dumps(ann.heard)
 
     me = Address(account.user_id, ann.ready["device_id"], ann.ready["visit"])
     content = signals.push_signal(room_id, me, None, signals.Probe())
@@ -193,10 +200,14 @@ async def test_a_guests_chat_is_marked_attributed_and_limited(world, enter):
     await owner._account.mail.say(state, "Ann (guest): no", {signals.GUEST_KEY: ann_id})
     assert await next_line() == (owner.user_id, "Ann (guest): no", False)
 
+    await owner.block(ann_id)
+    assert await ann.ask("say", text="unheard") is await bea.ask("say", text="heard") is None
+    assert (await next_line())[1] == "heard"
+
     assert "2,000" in await ann.ask("say", text="x" * 2001)
     errors = [await each.ask("say", text="more") for each in (ann, bea) for _ in range(6)]
     assert errors[0] is None and errors[6] is None
-    assert "5 messages a minute" in errors[5] and errors.count(None) < 9
+    assert "5 messages a minute" in errors[5] and errors.count(None) < 7
 
 
 async def test_the_command_makes_lists_and_revokes_links(world, user, homeserver, data_dir):

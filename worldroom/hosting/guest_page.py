@@ -11,7 +11,7 @@ from worldroom.client.watch import Update
 from worldroom.hosting.budget import Budget
 from worldroom.hosting.guest_limits import MAX_CHAT_LENGTH, LinkBudgets, SharedBudgets
 from worldroom.hosting.guest_pass import GuestPass, TurnedAway
-from worldroom.hosting.guest_sight import state_about
+from worldroom.hosting.guest_sight import Sight
 from worldroom.hosting.page_socket import IceServers, PageSocket, Say, SendSignal
 from worldroom.matrix import rooms
 from worldroom.matrix.state import StateEvent
@@ -45,20 +45,18 @@ class GuestPage(PageSocket):
         self._signals = Budget(4, 100)
         per_minute = self._shared.chat_per_minute
         self._chat = Budget(0.8 * per_minute / 60, per_minute)
-        self._met = {self.user_id}
-        """Those of whom the page is told: the hosts, and whoever has been inside or has written."""
-        self._told: dict[tuple[str, str], StateEvent] = {}
+        self._sight = Sight()
 
     async def run(self) -> None:
-        self._met |= self._people()
-        self._greet(world=None, state=self._news(), ignored=[], relay_only=False)
+        state = self._sight.meet(self.watch.state, {self.user_id, *self._people()})
+        self._greet(world=None, state=state, ignored=[], relay_only=False)
         async with in_background(self._keep_up()):
             await self._converse()
 
     async def _keep_up(self) -> None:
         """Arrivals and the link's expiry bring no news from Matrix."""
         while self._is_welcome():
-            self._meet(self._people())
+            self._tell(self._sight.meet(self.watch.state, self._people()))
             await asyncio.sleep(_LOOK_EVERY_S)
         self._hang_up()
 
@@ -78,17 +76,9 @@ class GuestPage(PageSocket):
         host = [peer.follower.host.user_id] if peer.follower.host else []
         return {*peer.follower.replica.roster.values(), *standbys, *host, *peer.room.candidates()}
 
-    def _meet(self, user_ids: set[str], *, state_changed: bool = False) -> None:
-        if state_changed or not user_ids <= self._met:
-            self._met |= user_ids
-            if news := self._news():
-                self._post("state", events=news)
-
-    def _news(self) -> list[StateEvent]:
-        events = state_about(self.watch.state, self._met)
-        news = [each for each in events if self._told.get((each.type, each.state_key)) != each]
-        self._told |= {(each.type, each.state_key): each for each in news}
-        return news
+    def _tell(self, news: list[StateEvent]) -> None:
+        if news:
+            self._post("state", events=news)
 
     def _hear(self, update: Update) -> None:
         if not self._is_welcome():
@@ -101,7 +91,9 @@ class GuestPage(PageSocket):
             and self.watch.state.is_joined(each.raw.sender)
         ]
         senders = {line.sender for line in update.chat} | {raw.sender for raw in signals}
-        self._meet(senders, state_changed=bool(update.state))
+        if update.state:
+            self._tell(self._sight.hear(self.watch.state, update.state))
+        self._tell(self._sight.meet(self.watch.state, senders))
         for line in update.chat:
             self._post("chat", sender=line.sender, text=line.text)
         for raw in signals:
@@ -145,7 +137,7 @@ class GuestPage(PageSocket):
         if isinstance(signal, Status | Accept) or (isinstance(signal, Probe) and signal.hosting):
             raise Refused("A guest cannot host.")
         room, to = self.guest_pass.room, request.user_id
-        if not (to in self._met and (room.trusts(to) or to in room.candidates())):
+        if not (to in self._sight.met and (room.trusts(to) or to in room.candidates())):
             raise Refused("A guest may signal only those who may be hosting.")
         budgets = (self._signals, self._of_link.signals, self._shared.signals)
         if not all(budget.spend() for budget in budgets):

@@ -2,7 +2,7 @@
 
 import { useEffect, useRef, useState } from "preact/hooks";
 import { announce } from "../hooks";
-import type { MatrixConnection } from "../matrix/connection";
+import type { MatrixConnection, Obstacle } from "../matrix/connection";
 import { Field, Problem, useErrand } from "../ui/kit/form";
 import { showScreen } from "../ui/kit/screen";
 import { CONNECTING } from "../ui/status";
@@ -25,25 +25,41 @@ export async function asGuest(): Promise<MatrixConnection> {
   const credential = `${token}.${secret}`;
   const welcome = await knockUntilWelcome(credential);
   const lastName = typeof kept.name === "string" ? kept.name : "";
-  const reloaded = recall("sessionStorage", "guest").entered === true;
+  const reloaded = recall("sessionStorage", "guest").token === token;
   const name =
     reloaded && "name" in (await knock(credential, lastName))
       ? lastName
       : await askName(credential, welcome, lastName);
   keep("localStorage", "guest", { secret, name });
-  keep("sessionStorage", "guest", { entered: true });
+  keep("sessionStorage", "guest", { token });
   return new GuestConnection(credential, name);
 }
 
 /** A link may be newer than what the bot has heard, or the bot may be starting. */
 async function knockUntilWelcome(credential: string): Promise<Welcome> {
   announce(CONNECTING);
+  let shown = { code: "", remove: () => {} };
   for (let waitMs = FIRST_RETRY_MS; ; waitMs = Math.min(2 * waitMs, LAST_RETRY_MS)) {
     const answer = await knock(credential);
-    if (!("code" in answer)) return answer;
-    announce({ ...answer, tone: "bad" });
+    if (!("code" in answer)) {
+      shown.remove();
+      return answer;
+    }
+    if (answer.code !== shown.code) {
+      shown.remove();
+      shown = { code: answer.code, remove: showScreen(answer.code, <Refusal {...answer} />) };
+    }
     await new Promise((resume) => setTimeout(resume, waitMs));
   }
+}
+
+function Refusal({ title, detail }: Obstacle) {
+  return (
+    <div class="guest-welcome stack" role="alert">
+      <h1>{title}</h1>
+      <p>{detail}</p>
+    </div>
+  );
 }
 
 function askName(credential: string, welcome: Welcome, lastName: string): Promise<string> {

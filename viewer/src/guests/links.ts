@@ -47,7 +47,7 @@ export function revokeLink(matrix: Writer, link: GuestLink): Promise<void> {
 /** What is wrong with a bot's address for people elsewhere, if anything. */
 export function drawbackOf(url: string): string {
   if (/^https?:\/\/(127\.0\.0\.1|localhost|\[::1\])([:/]|$)/.test(url)) {
-    return "This link works only on the host bot's own machine, until it is given a --public-url.";
+    return "The host bot has no public URL, so it works only on the bot's own machine.";
   }
   return url.startsWith("http:")
     ? "The host bot has no https address, so guests cannot speak."
