@@ -81,19 +81,19 @@ function obstacleHere(): Status | null {
 
 /** Null if the form could not be loaded. */
 async function logIn(): Promise<StoredLogin | null> {
-  const finish = takeReturn();
+  const back = takeReturn();
   const found = browserStore.read();
   if (living(found)) return living(found);
   let problem = "";
   try {
-    if (finish) return await keep(await finish());
+    if (back) return await keep(await back.finish());
   } catch (error) {
     problem = reasonOf(error);
   }
   const expired = typeof found === "object" && found.ended === "expired" ? found : null;
   if (found !== "newer") keepOnlyKeysOf(expired);
   const screen = await import("./screen").catch(() => null);
-  return screen?.askToLogIn(found, problem, keep) ?? null;
+  return screen?.askToLogIn(found, { problem, homeserver: back?.homeserver }, keep) ?? null;
 }
 
 async function keep(login: StoredLogin): Promise<StoredLogin> {

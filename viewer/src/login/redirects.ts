@@ -23,6 +23,12 @@ interface Pending {
   authorization?: Authorization;
 }
 
+export interface Return {
+  /** Unknown if this browser did not start the login. */
+  homeserver?: string;
+  finish(): Promise<StoredLogin>;
+}
+
 function page(): string {
   return location.origin + location.pathname;
 }
@@ -65,11 +71,8 @@ export async function leaveForOAuth(ways: Ways, deviceId?: string): Promise<void
   }
 }
 
-/**
- * If the browser has just come back, takes the secrets out of its address, puts back the address
- * that it left from, and gives what finishes the login.
- */
-export function takeReturn(): (() => Promise<StoredLogin>) | null {
+/** If the browser has just come back, swaps its address, secrets and all, for the one it left. */
+export function takeReturn(): Return | null {
   const query = new URLSearchParams(location.search);
   const fragment = new URLSearchParams(
     location.hash.startsWith("#/") ? "" : location.hash.slice(1),
@@ -79,13 +82,14 @@ export function takeReturn(): (() => Promise<StoredLogin>) | null {
   if (state === null) return null;
   const pending = takePending(state);
   history.replaceState(null, "", page() + (pending?.address ?? ""));
-  return async () => {
+  const finish = async () => {
     if (!pending || Boolean(pending.authorization) !== (token === null)) {
       throw new Error("That login was not started in this browser, or took too long. Try again.");
     }
     if (pending.authorization) return finishOAuth(pending, pending.authorization, fragment);
     return byLoginToken(pending.homeserver, token ?? "", pending.device_id);
   };
+  return { homeserver: pending?.homeserver, finish };
 }
 
 async function finishOAuth(pending: Pending, started: Authorization, answer: URLSearchParams) {

@@ -22,13 +22,16 @@ const NOTES = {
 /** Settles with what `keep` has stored, or with a login that another tab has made meanwhile. */
 export async function askToLogIn(
   found: Found,
-  problem: string,
+  failed: { problem: string; homeserver?: string },
   keep: (login: StoredLogin) => Promise<StoredLogin>,
 ): Promise<StoredLogin> {
   const last = typeof found === "object" ? found : null;
   const suggestion = last
     ? { homeserver: last.homeserver, serverName: serverIn(last.user_id) ?? undefined }
     : await siteSuggestion();
+  if (failed.homeserver && failed.homeserver !== suggestion.homeserver) {
+    Object.assign(suggestion, { homeserver: failed.homeserver, serverName: undefined });
+  }
   const why = typeof found === "object" ? (found.ended ?? "none") : found;
   const note = takeFarewell() || NOTES[why];
   return new Promise((resolve) => {
@@ -51,7 +54,7 @@ export async function askToLogIn(
           <LoginForm
             suggestion={suggestion}
             last={last}
-            problem={problem}
+            problem={failed.problem}
             done={(login) => keep(login).then(check)}
           />
           <p class="quiet">Any Matrix account will do, such as the one that you use in Element.</p>
