@@ -98,6 +98,10 @@ class Tab:
             await self.keyboard.press(key)
         raise AssertionError(f"{key} never reaches {target}")
 
+    async def reload_by_button(self):
+        async with self.page.expect_event("load"):
+            await self.page.get_by_role("button", name="Reload").click()
+
     async def say(self, text):
         await self.keyboard.press("Enter")
         await self.keyboard.type(text)

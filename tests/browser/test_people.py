@@ -13,18 +13,17 @@ from worldroom.replication.events import Chat
 MEMBER = "org.matrix.msc3815.world.member"
 
 
-async def test_a_browser_and_two_python_peers_see_each_other_move(hosted, user, enter, visit):
+async def test_a_browser_meets_python_peers(hosted, user, enter, visit, tmp_path):
     room_id, owner, bot = hosted
-    ben = await user("ben")
-    owners, bens = await enter(owner, room_id), await enter(ben, room_id)
-    ada, tab = await visit(room_id)
+    ben, (ada, tab) = await asyncio.gather(user("ben"), visit(room_id))
+    owners, bens = await asyncio.gather(enter(owner, room_id), enter(ben, room_id))
     assert (await tab.snapshot())["host"] == bot.host
     await expect(tab.status).to_have_text("Connected")
     await expect(tab.page.locator("#people .name")).to_have_text(["ada", "ben", "owner"])
     await expect(tab.page.locator("#host")).to_have_text("Hosted by bot")
     await expect(tab.page.locator("#caretaker")).to_be_hidden()
 
-    await asyncio.gather(owners.me.walk_to((-3, 0, -6)), bens.me.walk_to((3, 0, -6)))
+    await asyncio.gather(owners.me.walk_to((-2, 0, -2)), bens.me.walk_to((2, 0, -2)))
     for client, world in [(owner, owners), (ben, bens)]:
         await tab.until(
             lambda seen, user_id=client.user_id, feet=world.me.position: near(
@@ -42,20 +41,21 @@ async def test_a_browser_and_two_python_peers_see_each_other_move(hosted, user, 
         return int(await tab.page.locator(".tag", has_text=name).evaluate("t => t.style.zIndex"))
 
     assert await layer("ben") > await layer("owner"), "the nearer name is on top"
+    await tab.page.locator("#people summary", has_text="ben").click()
+    await expect(tab.page.locator("#people").get_by_role("button")).to_have_text(["Mute", "Block"])
+
+    await _an_avatar_changes_live_and_a_broken_one_falls_back(tab, owner, room_id, tmp_path)
+    await _someone_who_walks_out_of_view_goes_and_comes_back(tab, ada, owner, owners)
+    await _chat_goes_both_ways_and_markup_stays_text(tab, ada, bot, [owner, ben], bens)
 
 
-async def test_someone_who_walks_out_of_view_goes_and_comes_back(hosted, enter, visit):
-    room_id, owner, _ = hosted
-    owners = await enter(owner, room_id)
-    ada, tab = await visit(room_id)
-    await tab.until(lambda seen: person(seen, owner.user_id)["position"])
-
+async def _someone_who_walks_out_of_view_goes_and_comes_back(tab, ada, owner, owners):
     await asyncio.gather(
         owners.me.walk_to((0, 0, 22)), tab.hold("ShiftLeft", "KeyW", till=lambda x, y, z: z < -52)
     )
     await tab.until(lambda seen: person(seen, owner.user_id)["position"] is None)
     await until(lambda: position_in(owners, ada.user_id) is None)
-    await expect(tab.page.locator("#people .name")).to_have_text(["ada", "owner"])
+    await expect(tab.page.locator("#people .name")).to_have_text(["ada", "ben", "owner"])
 
     await tab.hold("ShiftLeft", "KeyS", till=lambda x, y, z: z > -36)
     await tab.until(
@@ -63,35 +63,28 @@ async def test_someone_who_walks_out_of_view_goes_and_comes_back(hosted, enter, 
     )
 
 
-async def test_chat_goes_both_ways_and_markup_stays_text(hosted, user, enter, visit):
-    room_id, _, bot = hosted
+async def _chat_goes_both_ways_and_markup_stays_text(tab, ada, bot, twins, bens):
     name, markup = "<b>ada</b>", "<img src=x onerror=alert(1)> &amp; wasd"
-    twins = [await user("twin"), await user("twin")]
     for twin in twins:
         path = f"/_matrix/client/v3/profile/{twin.user_id}/displayname"
         await twin._session.request("PUT", path, {"displayname": name})
-    worlds = [await enter(twin, room_id) for twin in twins]
-    ada, tab = await visit(room_id)
+    for twin in twins:
+        await expect(tab.page.locator("#people")).to_contain_text(f"{name} ({twin.user_id})")
     before, events = await tab.me(), bot.events()
 
     await tab.say(markup)
     assert await next_event(events, Chat) == Chat(ada.user_id, markup)
-    await worlds[1].say(markup)
+    await bens.say(markup)
     lines = [f"ada {markup}", f"{name} ({twins[1].user_id}) {markup}"]
     await expect(tab.page.get_by_role("log").locator("p")).to_have_text(lines)
-    for twin in twins:
-        await expect(tab.page.locator("#people")).to_contain_text(f"{name} ({twin.user_id})")
     assert await tab.page.locator("img, b").count() == 0
 
     after = await tab.snapshot()
     assert (after["me"]["position"], after["cards"]) == (before["position"], [])
-    await tab.hold("KeyW", till=lambda x, y, z: z < -0.5)
+    await tab.hold("KeyW", till=lambda x, y, z: z < before["position"][2] - 0.5)
 
 
-async def test_an_avatar_changes_live_and_a_broken_one_falls_back(hosted, enter, visit, tmp_path):
-    room_id, owner, _ = hosted
-    await enter(owner, room_id)
-    _, tab = await visit(room_id)
+async def _an_avatar_changes_live_and_a_broken_one_falls_back(tab, owner, room_id, tmp_path):
     requests = []
     tab.page.on("request", lambda request: requests.append(request.url))
 

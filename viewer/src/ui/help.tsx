@@ -1,5 +1,6 @@
 /** The hint of a first visit, and the list of all controls. */
 
+import { type LucideIcon, MessageSquare, Mic, Plus, Users } from "lucide-preact";
 import { render } from "preact";
 import type { Controls } from "./controls";
 import { byId } from "./dom";
@@ -11,7 +12,7 @@ import { type Scheme, schemeNow } from "./scheme";
 const LINGER_MS = 6000;
 
 /** What to press, and what that does. */
-type Line = [string, string];
+type Line = [string | LucideIcon, string];
 
 const LOOK: Record<Scheme, Line> = {
   mouse: ["Click", "Look with the mouse, until Esc"],
@@ -22,7 +23,7 @@ const LOOK: Record<Scheme, Line> = {
 
 function mainLines(scheme: Scheme): Line[] {
   if (scheme === "touch") {
-    return [["Stick", "Walk"], LOOK.touch, ["Use", "Appears when you aim at something"]];
+    return [["Stick", "Walk"], LOOK.touch, ["Use", "When it lights up"]];
   }
   return [
     ["W A S D", "Walk"],
@@ -46,7 +47,12 @@ const BY_TOUCH: Record<string, Line[]> = {
     ["Carry", "Pick up what you aim at"],
     ["Throw", "What you carry, or a new cube"],
     ["Delete", "What you aim at, if it is yours"],
-    ["+", "Add a door, a note, a car and more"],
+    [Plus, "Add a door, a note, a car…"],
+  ],
+  People: [
+    [Mic, "Unmute or mute"],
+    [MessageSquare, "Chat"],
+    [Users, "See who is here, and mute or block"],
   ],
 };
 
@@ -68,7 +74,7 @@ function byKeys(locks: boolean): Record<string, Line[]> {
       ["Q", "Carry or drop"],
       ["F", "Throw it, or a new cube"],
       ["E", "Set a new cube down"],
-      ["B", "Add a door, a note, a car and more"],
+      ["B", "Add a door, a note, a car…"],
       ["X", "Delete"],
       ["N", "Open the editor, if you may build"],
     ],
@@ -76,7 +82,7 @@ function byKeys(locks: boolean): Record<string, Line[]> {
       ["Enter", "Chat"],
       ["M", "Unmute or mute"],
       ["Hold T", "Talk while muted"],
-      ["Tab", "Go to people and tools. Esc comes back"],
+      ["Tab", "To people and tools, until Esc"],
     ],
   };
 }
@@ -84,10 +90,10 @@ function byKeys(locks: boolean): Record<string, Line[]> {
 function Lines({ lines }: { lines: Line[] }) {
   return (
     <dl class="controls">
-      {lines.map(([input, effect]) => (
-        <div key={input}>
+      {lines.map(([Input, effect]) => (
+        <div key={effect}>
           <dt>
-            <kbd>{input}</kbd>
+            <kbd>{typeof Input === "string" ? Input : <Input />}</kbd>
           </dt>
           <dd>{effect}</dd>
         </div>

@@ -2,6 +2,7 @@
 
 import { reasonOf } from "../errors";
 import { byId, element, setText } from "./dom";
+import { showPrefab } from "./prefab-icons";
 import { schemeNow } from "./scheme";
 import { sentence } from "./status";
 
@@ -56,7 +57,8 @@ export class Sheet {
     const fill = (names: string[]) => {
       if (turn !== this.turn) return;
       for (const name of names) {
-        const button = element("button", "", name);
+        const button = element("button", "");
+        showPrefab(name, button);
         button.addEventListener("click", () => this.attempt(() => picked(name)));
         this.list.append(button);
       }

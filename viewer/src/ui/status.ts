@@ -63,6 +63,12 @@ export const NO_WEBGL: Status = {
   way: RELOAD,
 };
 
+/** A part of the page itself did not arrive, or could not start. */
+export function pageFailed(reason: string): Status {
+  const detail = `${sentence(reason)} Check your network, and reload.`;
+  return bad("page-failed", "The page could not be loaded", detail);
+}
+
 export const CONNECTING: Status = { code: "connecting", tone: "busy", title: "Connecting…" };
 
 const MOVING: Status = {
