@@ -1,7 +1,10 @@
 /** Chooses how the page reaches Matrix. Each way's code is fetched only if it is taken. */
 
+import { reasonOf } from "./errors";
+import { announce } from "./hooks";
 import type { MatrixConnection } from "./matrix/connection";
 import { ServedConnection, tokenIn } from "./matrix/served";
+import { pageFailed } from "./ui/status";
 
 async function connect(): Promise<MatrixConnection | null> {
   const token = tokenIn(location.hash);
@@ -17,4 +20,7 @@ async function main(): Promise<void> {
   if (matrix) await (await import("./enter")).enter(matrix);
 }
 
-main();
+main().catch((error) => {
+  console.error(error);
+  announce(pageFailed(reasonOf(error)));
+});
