@@ -31,6 +31,7 @@ import { CONNECTING, type Status, showStatus } from "./ui/status";
 import { Using } from "./ui/using";
 import { VoicePanel } from "./ui/voice-panel";
 import type { Notice, Peer } from "./wire/messages";
+import { keepTicking } from "./work/ticks";
 import { Photos } from "./world/photos";
 import type { Person } from "./world/replica";
 import { World } from "./world/world";
@@ -136,7 +137,7 @@ export class Viewer implements MatrixListener {
       this.frame(clock());
     };
     requestAnimationFrame(everyFrame);
-    setInterval(() => this.tick(clock()), TICK_MS);
+    keepTicking(() => this.tick(clock()), TICK_MS);
     window.addEventListener("pagehide", () => this.stopFollowing());
     this.matrix.start(this);
   }
@@ -162,6 +163,7 @@ export class Viewer implements MatrixListener {
     this.hud.tick(nowMs);
     this.status = this.still.amend(this.describe());
     showStatus(this.status);
+    if (this.picture.wantsTending(nowMs)) this.frame(nowMs);
   }
 
   private frame(nowMs: number): void {
