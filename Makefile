@@ -46,6 +46,7 @@ measure: viewer
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_voice.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_behaviors.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_bots.py
+	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_page.py
 	$(BIN)/python scripts/measure_physics.py
 	$(BIN)/python scripts/measure_scene.py
 	$(BIN)/python scripts/measure_walking.py

@@ -35,6 +35,6 @@ export const toWrite = (type: string) => WidgetEventCapability.forStateEvent(Sen
 /** Asked for at the start too. The rest are asked for when first needed. */
 export const WANTED = [
   MatrixCapabilities.MSC3846TurnServers,
-  WidgetEventCapability.forRoomMessageEvent(Receive).raw,
+  WidgetEventCapability.forRoomEvent(Receive, "m.room.message").raw,
   toPost("m.text"),
 ];

@@ -1,7 +1,9 @@
 /** The page in a Matrix client's frame. All that it imports here runs before the frame loads. */
 
+import { reasonOf } from "../errors";
 import { announce } from "../hooks";
 import { worldAddress } from "../matrix/direct/address";
+import { pageFailed } from "../ui/status";
 import { WidgetConnection } from "./connection";
 
 async function main(): Promise<void> {
@@ -27,4 +29,7 @@ async function main(): Promise<void> {
   await (await import("../enter")).enter(matrix);
 }
 
-main();
+main().catch((error) => {
+  console.error(error);
+  announce(pageFailed(reasonOf(error)));
+});
