@@ -26,7 +26,8 @@ function webLock(): LockManager {
   return { request } as unknown as LockManager;
 }
 
-function browser(t: TestContext, locks: LockManager | undefined) {
+function browser(t: TestContext) {
+  const locks = webLock();
   const channels = new Set<Channel>();
   class Channel {
     onmessage = (_: { data: unknown }) => {};
@@ -57,7 +58,6 @@ function browser(t: TestContext, locks: LockManager | undefined) {
           return { standing: name, answer: answers ? answer : () => new Promise(() => {}) };
         },
         hear: (report) => heard.push(report),
-        woke: () => heard.push("woke"),
       },
       locks,
     );
@@ -75,40 +75,34 @@ function browser(t: TestContext, locks: LockManager | undefined) {
   return { open, pass };
 }
 
-for (const [how, locks] of [
-  ["with Web Locks", webLock],
-  ["without Web Locks", () => undefined],
-] as const) {
-  test(`${how}, a question that the holder leaves behind goes to the next`, async (t) => {
-    const { open, pass } = browser(t, locks());
-    const first = open("first", false);
-    await pass(1);
-    const [second, third] = [open("second"), open("third")];
-    const answer = third.tabs.ask("who?");
-    assert.deepEqual(await pass(20), ["first"]);
-    first.tabs.stop();
-    const holders = await pass(0);
-    assert.equal(holders.length, 1);
-    assert.match(String(await answer), /^(second|third): who\?$/);
-    first.tabs.start();
-    assert.deepEqual(await pass(20), holders);
-    assert.ok(first.heard.includes("woke") && !second.heard.includes("woke"));
-    assert.equal(first.heard.at(-1), holders[0]);
-  });
+test("a question that the holder leaves behind goes to the next", async (t) => {
+  const { open, pass } = browser(t);
+  const first = open("first", false);
+  await pass(1);
+  open("second");
+  const third = open("third");
+  const answer = third.tabs.ask("who?");
+  assert.deepEqual(await pass(20), ["first"]);
+  first.tabs.stop();
+  assert.deepEqual(await pass(0), ["second"]);
+  assert.equal(await answer, "second: who?");
+  first.tabs.start();
+  assert.deepEqual(await pass(20), ["second"]);
+  assert.equal(first.heard.at(-1), "second");
+});
 
-  test(`${how}, a holder that hangs is replaced, and follows when it is back`, async (t) => {
-    const { open, pass } = browser(t, locks());
-    const first = open("first");
-    await pass(1);
-    open("second");
-    await pass(1);
-    first.hang();
-    assert.deepEqual(await pass(3), ["first"]);
-    assert.ok((await pass(3)).includes("second"));
-    first.go();
-    assert.deepEqual(await pass(2), ["second"]);
-    const answer = first.tabs.ask("who?");
-    await pass(0);
-    assert.equal(await answer, "second: who?");
-  });
-}
+test("a holder that hangs is replaced, and follows when it is back", async (t) => {
+  const { open, pass } = browser(t);
+  const first = open("first");
+  await pass(1);
+  open("second");
+  await pass(1);
+  first.hang();
+  assert.deepEqual(await pass(3), ["first"]);
+  assert.deepEqual(await pass(3), ["second"]);
+  first.go();
+  assert.deepEqual(await pass(2), ["second"]);
+  const answer = first.tabs.ask("who?");
+  await pass(0);
+  assert.equal(await answer, "second: who?");
+});

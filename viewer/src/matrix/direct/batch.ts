@@ -39,12 +39,12 @@ export interface RoomSignal extends Signal {
 }
 
 export interface Batch {
+  /** Where it started. A tab that had got elsewhere has missed something. */
+  from: string | null;
   /** Where the next sync starts. Null until one has worked. */
   since: string | null;
   /** Why the last sync failed. */
   problem: string | null;
-  /** It does not continue an earlier batch. */
-  gap?: boolean;
   rooms?: RoomBatch[];
   signals?: RoomSignal[];
   ignored?: string[];
@@ -100,7 +100,7 @@ export function eventsIn(section: unknown): Json[] {
 }
 
 /** The first sync after joining a room brings some of its history. */
-function messagesSinceJoining(timeline: Json[], userId: string): Message[] {
+export function messagesSinceJoining(timeline: Json[], userId: string): Message[] {
   const joining = timeline.findLastIndex(
     ({ type, state_key, content, unsigned }) =>
       type === "m.room.member" &&

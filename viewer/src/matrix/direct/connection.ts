@@ -155,10 +155,23 @@ export class DirectConnection implements MatrixConnection {
   private barred({ code, message }: Barred): void {
     this.leave();
     this.wantsInvitation = code === "not-invited";
-    const mayReturn = code === "left" || code === "removed";
-    const way = mayReturn ? { label: "Join again", go: () => this.enter(true) } : this.exit;
+    const way = this.wayPast(code);
     const then = this.wantsInvitation ? " You will enter as soon as they do." : "";
     this.listener?.lost({ code, title: TITLES[code], detail: sentence(message) + then, way });
+  }
+
+  private wayPast(code: Barred["code"]): WayOn {
+    switch (code) {
+      case "left":
+      case "removed":
+        return { label: "Join again", go: () => this.enter(true) };
+      case "no-keys":
+        return { label: "Reload", go: () => location.reload() };
+      case "keys-lost":
+        return { label: "Log out", go: () => this.homeserver.login.logOut() };
+      default:
+        return this.exit;
+    }
   }
 
   private failed(error: unknown): void {

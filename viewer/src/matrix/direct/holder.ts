@@ -44,10 +44,11 @@ export class Holder implements Duty<Batch, Question> {
   }
 
   get standing(): Batch {
-    return { since: this.since, problem: this.problem };
+    return { from: this.since, since: this.since, problem: this.problem };
   }
 
   async answer(question: Question): Promise<unknown> {
+    await this.checkStillHolder();
     const keys = await this.openKeys();
     switch (question.kind) {
       case "prepare":
@@ -104,6 +105,7 @@ export class Holder implements Duty<Batch, Question> {
 
   private async read(sync: Json): Promise<Batch> {
     if (typeof sync.next_batch !== "string") throw new Error("its sync is unreadable");
+    await this.checkStillHolder();
     const keys = await this.keys?.catch(() => null);
     const opened = (await keys?.receive(sync)) ?? [];
     const signals = [
@@ -111,13 +113,19 @@ export class Holder implements Duty<Batch, Question> {
       ...opened.map((event) => readSignal(event, true)),
     ];
     return {
+      from: this.since,
       since: sync.next_batch,
       problem: null,
-      gap: this.since === null,
       rooms: readRooms(sync, this.homeserver.userId),
       signals: signals.filter((signal) => signal !== null),
       ignored: readIgnored(sync),
     };
+  }
+
+  /** A tab that hung may have been replaced, and hears of that before the locks answer. */
+  private async checkStillHolder(): Promise<void> {
+    await navigator.locks.query();
+    this.ended.throwIfAborted();
   }
 
   private openKeys(): Promise<Keys> {

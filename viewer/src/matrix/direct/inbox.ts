@@ -17,7 +17,7 @@ export interface RoomSummary {
 
 export type News =
   | { kind: "state"; roomId: string; events: StateEvent[] }
-  /** `guest` is for `Room.attribute`. */
+  /** `guest` is the content's `dev.worldroom.guest`, unchecked. */
   | { kind: "chat"; roomId: string; sender: string; text: string; guest?: unknown }
   /** From an encrypted room, only if it came by Olm from the device that it names. */
   | { kind: "signal"; roomId: string; signal: Signal }

@@ -3,6 +3,9 @@
 const PREFIX = "worldroom-keys-1 ";
 const DELETION_WAIT_MS = 2000;
 
+export const KEYS_LOST =
+  "this browser has lost the keys of your login, and others would refuse new ones. A new login gets new keys";
+
 interface Device {
   userId: string;
   deviceId: string;

@@ -21,8 +21,8 @@ import {
 } from "@matrix-org/matrix-sdk-crypto-wasm";
 import { type Json, objectOrEmpty } from "../../wire/json";
 import { eventsIn, type Message } from "./batch";
-import type { Homeserver } from "./homeserver";
-import { hasKeys, storeName } from "./key-store";
+import { type Homeserver, Refused } from "./homeserver";
+import { hasKeys, KEYS_LOST, storeName } from "./key-store";
 import { pause } from "./pause";
 import { ENCRYPTION, MEMBER, State } from "./state";
 
@@ -38,8 +38,6 @@ const VISIBILITIES = new Map([
   ["joined", HistoryVisibility.Joined],
   ["world_readable", HistoryVisibility.WorldReadable],
 ]);
-const KEYS_LOST =
-  "this browser has lost the keys of your login, and others would refuse new ones. Log out in the lobby, and log in again";
 
 export class Keys {
   /** The library allows only one exchange of keys at a time. */
@@ -174,8 +172,15 @@ export class Keys {
     flushing.catch(() => {}); // what fails now is offered again after the next sync
   }
 
+  /** The device can go on after a refusal, unless it is one of its own lasting keys. */
   private async flush(): Promise<void> {
-    for (const request of await this.machine.outgoingRequests()) await this.send(request);
+    for (const request of await this.machine.outgoingRequests()) {
+      await this.send(request).catch((error) => {
+        const isVital =
+          request.type === RequestType.KeysUpload && JSON.parse(request.body).device_keys;
+        if (isVital || !(error instanceof Refused)) throw error;
+      });
+    }
   }
 
   /** Other kinds belong to verification and backups, in which this device takes no part. */

@@ -9,7 +9,8 @@ export const TITLES = {
   banned: "You are banned from this world",
   left: "You are not in this world's room",
   removed: "You are no longer in this room",
-  "no-keys": "This encrypted world cannot be entered",
+  "no-keys": "Encryption could not be set up",
+  "keys-lost": "This encrypted world needs a new login",
 };
 
 /** Trying again by itself would not help. */

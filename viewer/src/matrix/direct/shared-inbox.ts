@@ -2,7 +2,7 @@
 
 import { randomId } from "../../ids";
 import type { Json } from "../../wire/json";
-import type { Batch, RoomBatch } from "./batch";
+import { type Batch, eventsIn, messagesSinceJoining, type RoomBatch } from "./batch";
 import { ChatReader } from "./chat";
 import { Directory } from "./directory";
 import { Holder, type Question } from "./holder";
@@ -12,8 +12,8 @@ import { hasKeys } from "./key-store";
 import { ENCRYPTION } from "./state";
 import { Tabs } from "./tabs";
 
-const NEEDS_HTTPS =
-  "this world is encrypted, and keys are safe only on a secure page. Open this site by https://";
+/** Of the events that a tab missed while it was frozen, in each room. */
+const CATCH_UP_LIMIT = 100;
 
 export class SharedInbox implements Inbox {
   private since: string | null = null;
@@ -27,8 +27,8 @@ export class SharedInbox implements Inbox {
   private readonly readings = new Map<string, Promise<void>>();
   /** No room ever leaves it. */
   private readonly encrypted = new Set<string>();
-  private readonly chat = new ChatReader(
-    (question) => this.ask(question),
+  private readonly chat: ChatReader = new ChatReader(
+    (question) => this.tabs.ask(question),
     (line) => this.tell(line),
   );
 
@@ -39,7 +39,6 @@ export class SharedInbox implements Inbox {
       {
         hold: (tell, ended) => new Holder(homeserver, this.since, tell, ended),
         hear: (batch) => this.hear(batch),
-        woke: () => this.missed(),
       },
       navigator.locks,
     );
@@ -73,18 +72,18 @@ export class SharedInbox implements Inbox {
   }
 
   async attend(roomId: string): Promise<void> {
-    if (await this.isEncrypted(roomId)) await this.ask({ kind: "prepare" });
+    if (await this.isEncrypted(roomId)) await this.tabs.ask({ kind: "prepare" });
   }
 
   async signal(roomId: string, userId: string, deviceId: string, type: string, content: Json) {
     if (await this.isEncrypted(roomId)) {
-      await this.ask({ kind: "signal", userId, deviceId, type, content });
+      await this.tabs.ask({ kind: "signal", userId, deviceId, type, content });
     } else await this.homeserver.sendToDevices(type, { [userId]: { [deviceId]: content } });
   }
 
   async post(roomId: string, content: Json): Promise<void> {
     const [type, body] = (await this.isEncrypted(roomId))
-      ? ["m.room.encrypted", (await this.ask({ kind: "encrypt", roomId, content })) as Json]
+      ? ["m.room.encrypted", (await this.tabs.ask({ kind: "encrypt", roomId, content })) as Json]
       : ["m.room.message", content];
     await this.homeserver.request("PUT", ["rooms", roomId, "send", type, randomId()], body);
   }
@@ -110,15 +109,9 @@ export class SharedInbox implements Inbox {
     this.attended.add(roomId);
   }
 
-  /** Without Web Locks, two tabs could use one set of keys at once, and spoil them. */
-  private async ask(question: Question): Promise<unknown> {
-    if (!navigator.locks) throw new Error(NEEDS_HTTPS);
-    return this.tabs.ask(question);
-  }
-
   private hear(batch: Batch): void {
-    const { since, problem, rooms = [], signals = [], ignored } = batch;
-    if (batch.gap && this.since !== null) this.missed();
+    const { from, since, problem, rooms = [], signals = [], ignored } = batch;
+    if (since !== null && this.since !== null && from !== this.since) this.missed(this.since);
     this.since = since ?? this.since;
     if (problem !== this.problem) {
       this.problem = problem;
@@ -150,10 +143,23 @@ export class SharedInbox implements Inbox {
     for (const message of messages) this.chat.read(roomId, message, this.encrypted.has(roomId));
   }
 
-  private missed(): void {
+  private missed(since: string): void {
+    for (const roomId of this.attended) this.catchUp(roomId, since).catch(() => {});
     this.readings.clear();
     this.tell({ kind: "gap" });
     if (this.directory.distrust()) this.tell({ kind: "rooms" });
+  }
+
+  private async catchUp(roomId: string, since: string): Promise<void> {
+    const { homeserver } = this;
+    const query = { dir: "b", to: since, limit: String(CATCH_UP_LIMIT) };
+    const path = ["rooms", roomId, "messages"];
+    const { chunk } = await homeserver.request("GET", path, undefined, { query });
+    const isEncrypted = await this.isEncrypted(roomId);
+    const events = eventsIn({ events: chunk }).reverse();
+    for (const message of messagesSinceJoining(events, homeserver.userId)) {
+      this.chat.read(roomId, message, isEncrypted);
+    }
   }
 
   /** A listener that fails costs the others nothing. */

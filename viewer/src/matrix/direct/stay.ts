@@ -3,10 +3,10 @@
 import { reasonOf } from "../../errors";
 import { readGuest } from "../../guests/ids";
 import type { MatrixListener, StateEvent } from "../connection";
-import { Room } from "../room";
 import { type Homeserver, LoggedOut, Refused, Unreachable } from "./homeserver";
 import { readIgnoreList } from "./ignoring";
 import type { Inbox, News } from "./inbox";
+import { KEYS_LOST } from "./key-store";
 import { Barred, whyOut } from "./obstacles";
 import { backOff } from "./pause";
 import { MEMBER, State } from "./state";
@@ -98,7 +98,8 @@ export class Stay {
       await this.inbox.attend(this.roomId);
     } catch (error) {
       if ([Unreachable, LoggedOut, Refused].some((kind) => error instanceof kind)) throw error;
-      throw new Barred("no-keys", reasonOf(error));
+      const reason = reasonOf(error);
+      throw new Barred(reason === KEYS_LOST ? "keys-lost" : "no-keys", reason);
     }
   }
 
@@ -115,12 +116,11 @@ export class Stay {
       case "state":
         return this.change(news.events);
       case "gap":
+        if (!news.roomId)
+          this.setIgnored(await readIgnoreList(this.homeserver).catch(() => this.ignored));
         return this.reread();
-      case "chat": {
-        const room = new Room(news.guest ? this.state.all : []);
-        const { sender, text } = room.attribute(news.sender, news.text, news.guest);
-        return listener.chat(sender, text);
-      }
+      case "chat":
+        return listener.chat(news.sender, news.text, news.guest);
       case "signal":
         if (news.signal.content.dest_session_id === this.visit) listener.signal(news.signal);
         return;

@@ -23,14 +23,13 @@ export interface Duty<Report, Question> {
 export interface Job<Report, Question> {
   /** This tab is the holder until `ended`. */
   hold(tell: (report: Report) => void, ended: AbortSignal): Duty<Report, Question>;
+  /** A tab that is stopped or hangs misses some. */
   hear(report: Report): void;
-  /** This tab was frozen, and may have missed reports. */
-  woke(): void;
 }
 
 type Note<Report, Question> =
-  | { type: "ping" | "gone" }
-  /** `term` names one tab's time as holder. A later one sorts higher. */
+  | { type: "ping" }
+  /** `term` names one tab's time as holder. */
   | { type: "report"; term: string; report: Report }
   | { type: "question"; id: string; question: Question }
   | { type: "answer"; id: string; value?: unknown; error?: string };
@@ -51,11 +50,10 @@ export class Tabs<Report, Question> {
   private closed = false;
   private readonly asked = new Map<string, Asked<Question>>();
 
-  /** `locks` is missing on plain HTTP. Two tabs may then both hold for a moment. */
   constructor(
     private readonly name: string,
     private readonly job: Job<Report, Question>,
-    private readonly locks: LockManager | undefined,
+    private readonly locks: LockManager,
   ) {}
 
   start(): void {
@@ -63,16 +61,13 @@ export class Tabs<Report, Question> {
     this.channel = new BroadcastChannel(this.name);
     this.channel.onmessage = ({ data }) => this.receive(data);
     this.pinger = setInterval(() => this.ping(), PING_MS);
-    // Without locks, only silence shows that there is no holder. The first wait is a short one.
-    this.unanswered = this.locks ? 0 : MAX_UNANSWERED_PINGS - 1;
+    this.unanswered = 0;
     this.ping();
     this.queueUp();
-    if (this.term) this.job.woke();
   }
 
   /** Until the next `start`. */
   stop(): void {
-    if (this.duty) this.send({ type: "gone" });
     this.claim.abort();
     clearInterval(this.pinger);
     this.channel?.close();
@@ -104,14 +99,9 @@ export class Tabs<Report, Question> {
   }
 
   private ping(): void {
-    // Without locks, this is how two holders learn of each other.
-    if (this.duty) this.announce();
-    else if (this.unanswered++ >= MAX_UNANSWERED_PINGS) this.seize();
+    if (this.duty) return;
+    if (this.unanswered++ >= MAX_UNANSWERED_PINGS) this.seize();
     else this.send({ type: "ping" });
-  }
-
-  private announce(): void {
-    if (this.duty) this.send({ type: "report", term: this.term, report: this.duty.standing });
   }
 
   private queueUp(): void {
@@ -122,8 +112,7 @@ export class Tabs<Report, Question> {
   private seize(): void {
     const claim = this.newClaim();
     this.unanswered = 0;
-    if (this.locks) this.request({ steal: true }, claim);
-    else this.hold(claim.signal);
+    this.request({ steal: true }, claim);
   }
 
   private newClaim(): AbortController {
@@ -141,13 +130,13 @@ export class Tabs<Report, Question> {
         claim.signal.addEventListener("abort", release);
         this.hold(claim.signal);
       });
-    this.locks?.request(this.name, options, whileHeld).catch(() => {
+    this.locks.request(this.name, options, whileHeld).catch(() => {
       if (held && !claim.signal.aborted) this.queueUp(); // another tab has seized it
     });
   }
 
   private hold(ended: AbortSignal): void {
-    const term = `${Date.now()} ${randomId()}`;
+    const term = randomId();
     const tell = (report: Report) => {
       if (!ended.aborted) this.tellAll({ type: "report", term, report });
     };
@@ -163,10 +152,7 @@ export class Tabs<Report, Question> {
     const { duty } = this;
     switch (note.type) {
       case "ping":
-        this.announce();
-        break;
-      case "gone":
-        if (!duty && !this.locks) this.seize();
+        if (duty) this.send({ type: "report", term: this.term, report: duty.standing });
         break;
       case "report":
         this.hear(note.term, note.report);
@@ -182,13 +168,8 @@ export class Tabs<Report, Question> {
 
   private hear(term: string, report: Report): void {
     this.unanswered = 0;
-    if (this.duty && term !== this.term) {
-      // A rival: the lock decides, or else the later one stays.
-      if (this.locks || term < this.term) return;
-      this.claim.abort();
-    }
     this.job.hear(report);
-    if (term !== this.term) this.begin(term);
+    if (term !== this.term && !this.duty) this.begin(term);
   }
 
   private begin(term: string): void {

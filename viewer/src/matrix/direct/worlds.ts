@@ -137,7 +137,7 @@ async function blameOwnServer(homeserver: Homeserver, error: unknown): Promise<v
 }
 
 function noWorld({ called }: Found): Barred {
-  return new Barred("not-a-world", `${called} is an ordinary room. Open it in your chat app.`);
+  return new Barred("not-a-world", `${called} holds no world. Open it in your chat app.`);
 }
 
 function plainName(name: unknown): string {
