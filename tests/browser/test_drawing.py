@@ -154,6 +154,22 @@ async def test_what_is_hidden_or_only_to_be_walked_on_is_not_drawn(studio):
     assert hues(await look(studio, scene), -4, -3, -2, -1, 0, 1, 2) == "....rrr"
 
 
+async def test_equal_meshes_are_drawn_together_unless_they_move_or_are_mirrored(studio):
+    scene = Tiles()
+    scene.tile(-4, 0, scene.unlit(RED))
+    mesh = len(scene.json["meshes"]) - 1
+    await look(studio, scene)
+    alone = (await studio.report())["draw_calls"]
+    copies = [scene.node(root=False, mesh=mesh, translation=[0, 0, -n / 1000]) for n in range(1000)]
+    scene.node(children=copies, translation=[-2, 0, 0])
+    scene.node(mesh=mesh, scale=[-1, 1, 1])
+    scene.slide("own", scene.node(children=[scene.node(root=False, mesh=mesh)]), (2, 0), (2, 0))
+    hidden = {"KHR_node_visibility": {"visible": False}}
+    scene.node(mesh=mesh, translation=[4, 0, 0], extensions=hidden)
+    assert hues(await look(studio, scene), -4, -3, -2, 0, 2, 4) == "r.rrr."
+    assert (await studio.report())["draw_calls"] <= alone + 4
+
+
 async def test_daylight_shows_in_metals_and_leaves_painted_light_as_it_is(studio):
     scene = Tiles()
     scene.tile(-4, 0, scene.lit(metal=1, rough=0.2))

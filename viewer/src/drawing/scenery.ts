@@ -13,6 +13,7 @@ import type { Solids } from "../world/solids";
 import { type Model, withModel } from "./models";
 import { Bodies } from "./scene/bodies";
 import { Motion } from "./scene/motion";
+import { instanceRepeats } from "./scene/repeats";
 import { freeSetting, type Setting, settingOf } from "./scene/setting";
 import { textureLimit } from "./scene/textures";
 import type { Stage } from "./stage";
@@ -138,5 +139,7 @@ async function staged(model: Model): Promise<Staged> {
   const emitters = await readEmitters(model.gltf.parser);
   const setting = await settingOf(model);
   const bodies = new Bodies(model, meaning.bodies);
-  return { meaning, setting, bodies, emitters, motion: new Motion(model, bodies.nodes) };
+  const motion = new Motion(model, bodies.nodes);
+  instanceRepeats(model.root, new Set([...bodies.nodes, ...motion.nodes]));
+  return { meaning, setting, bodies, emitters, motion };
 }

@@ -1,6 +1,7 @@
 /** The canvas, the camera, and everything that is drawn. */
 
 import {
+  MathUtils,
   type Object3D,
   PerspectiveCamera,
   Scene,
@@ -12,9 +13,12 @@ import { Daylight } from "./daylight";
 import type { QualityGovernor } from "./quality";
 import { emptySetting, freeSetting, type Setting } from "./scene/setting";
 
+/** From top to bottom. On an upright screen it widens, so that enough is seen from side to side. */
+const FIELD_DEGREES = { usual: 60, most: 90, leastAcross: 48 };
+
 export class Stage {
   readonly scene = new Scene();
-  readonly camera = new PerspectiveCamera(60, 1, 0.1, 2000);
+  readonly camera = new PerspectiveCamera(FIELD_DEGREES.usual, 1, 0.1, 2000);
   /** Whether the canvas no longer shows what was last drawn, or should show more. */
   stale = true;
   private readonly daylight = new Daylight(this.scene);
@@ -174,6 +178,9 @@ export class Stage {
     const height = Math.max(1, this.canvas.clientHeight);
     const ratio = Math.min(this.governor.quality.pixelRatio, window.devicePixelRatio);
     this.renderer.setDrawingBufferSize(width, height, ratio);
+    const { usual, most, leastAcross } = FIELD_DEGREES;
+    const halfHeight = (Math.tan(MathUtils.degToRad(leastAcross / 2)) * height) / width;
+    this.camera.fov = MathUtils.clamp(MathUtils.radToDeg(2 * Math.atan(halfHeight)), usual, most);
     this.camera.aspect = width / height;
     this.camera.updateProjectionMatrix();
     this.stale = true;

@@ -15,6 +15,7 @@ const MAX_PIXELS_PER_EM = 256;
 const PAINT_MS = 4;
 const MIN_PAINTS = 4;
 const MAX_SPARES = 4;
+const SPARE_MS = 1500;
 
 interface Page {
   context: CanvasRenderingContext2D;
@@ -37,6 +38,7 @@ export class Sheets {
   private readonly lastKeys = new WeakMap<Thing, Record<string, string>>();
   /** A text that changes often goes back and forth between two pages. */
   private readonly spares: Page[] = [];
+  private retiredMs = 0;
   private frame = 0;
   private spent = { pixels: 0, paints: 0, ms: 0 };
 
@@ -46,6 +48,7 @@ export class Sheets {
 
   nextFrame(): void {
     for (const sheet of this.sheets.values()) if (sheet.frame < this.frame) this.retire(sheet);
+    if (performance.now() - this.retiredMs > SPARE_MS) this.keepSpares(0);
     this.frame++;
     this.spent = { pixels: 0, paints: 0, ms: 0 };
   }
@@ -117,7 +120,11 @@ export class Sheets {
   private retire({ key, context, texture }: Sheet): void {
     this.sheets.delete(key);
     this.spares.push({ context, texture });
-    const kept = this.sheets.size > 0 ? MAX_SPARES : 0;
-    while (this.spares.length > kept) this.spares.shift()?.texture.dispose();
+    this.retiredMs = performance.now();
+    this.keepSpares(this.sheets.size > 0 ? MAX_SPARES : 0);
+  }
+
+  private keepSpares(most: number): void {
+    while (this.spares.length > most) this.spares.shift()?.texture.dispose();
   }
 }

@@ -25,6 +25,8 @@ interface Loop {
 }
 
 export class Motion {
+  /** Those that a clip moves. */
+  readonly nodes = new Set<Object3D>();
   private readonly mixer: AnimationMixer;
   private readonly playing: { action: AnimationAction; speed: number; startS: number }[] = [];
   private readonly scrolling = new Map<Texture, Json>();
@@ -46,6 +48,8 @@ export class Motion {
       const speed = fields.paused === true ? 0 : numberOr(fields.timeScale, 1);
       this.playing.push({ action: action.play(), speed, startS: numberOr(fields.startOffset, 0) });
     }
+    const moved = new Set(Array.from(taken, (name) => name.split(".")[0]));
+    model.root.traverse((node) => moved.has(node.uuid) && this.nodes.add(node));
     for (const { meshes, hubs } of model.marks) {
       for (const mesh of meshes) {
         // Its bounds are those of the pose that it came in.
