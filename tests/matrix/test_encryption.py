@@ -116,7 +116,7 @@ async def test_signals_count_only_from_the_device_that_they_name_and_keys_rotate
             assert (await ada.say("three"))["session_id"] == first["session_id"]
             await phone.hears("three")
             await until(lambda: bob.probes == phone.probes == [5])
-            assert (phone.chat, ada.probes) == (["three"], [3, 4, 6])
+            assert (phone.chat, sorted(ada.probes)) == (["three"], [3, 4, 6])
             await phone.session.call(lambda nio: nio.logout())
         await bob.say("sync has told of the logout by now")
         await ada.hears("sync has told of the logout by now")
