@@ -13,7 +13,9 @@ const event = (type: string, key: string, content: Json): StateEvent => ({
 });
 const roomWith = (...more: StateEvent[]) =>
   new Room([
-    ...["@me:x", "@bot:x", "@ben:x"].map((id) => event("m.room.member", id, { membership: "join" })),
+    ...["@me:x", "@bot:x", "@ben:x"].map((id) =>
+      event("m.room.member", id, { membership: "join" }),
+    ),
     event("m.room.power_levels", "", { users: { "@bot:x": 50 } }),
     event("dev.worldroom.config", "", { hosts: ["@bot:x"] }),
     ...more,
@@ -113,7 +115,8 @@ test("files that are no whole model are refused, with the next step", async () =
     [[gltf({}), gltf({}, "b.GLB")], /2 models/],
     [[gltf({ buffers: [{ uri: "b" }] }), new File([new Uint8Array(2 ** 20)], "b")], /over 1 MiB/],
   ];
-  for (const [files, reason] of refusals) await assert.rejects(readModelFile(files, 2 ** 20), reason);
+  for (const [files, reason] of refusals)
+    await assert.rejects(readModelFile(files, 2 ** 20), reason);
 });
 
 test("a file may require every extension that a host takes", async () => {

@@ -96,7 +96,9 @@ function Settings(props: { homeserver: Homeserver; suggestedName: string }) {
         <input type="checkbox" name="encrypted" />
         <span>
           Encrypted{" "}
-          <small class="quiet">Chat, voice and play, but not the scene or what is saved. It cannot be turned off.</small>
+          <small class="quiet">
+            Chat, voice and play, but not the scene or what is saved. It cannot be turned off.
+          </small>
         </span>
       </label>
       <Field

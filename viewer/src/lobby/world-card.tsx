@@ -68,7 +68,9 @@ function Inside({ room, presence }: { room: Room; presence: Presence | "sealed" 
   const more = names.length - NAMES_SHOWN;
   const others = `${more}${names.length === MAX_PEOPLE_LISTED ? " or" : ""} more`;
   const listed =
-    more > 1 ? `${names.slice(0, NAMES_SHOWN).join(", ")} and ${others}` : new Intl.ListFormat("en-GB").format(names);
+    more > 1
+      ? `${names.slice(0, NAMES_SHOWN).join(", ")} and ${others}`
+      : new Intl.ListFormat("en-GB").format(names);
   return (
     <p class="inside peopled" title={names.join(", ")}>
       <span class="faces">

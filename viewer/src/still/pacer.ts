@@ -1,3 +1,5 @@
+import { nextTurn } from "../work/turns";
+
 const SLICE_MS = 6;
 
 /** Cuts long work into slices, between which the page draws. */
@@ -12,10 +14,7 @@ export class Pacer {
 
   /** Rejects once the work is called off. */
   async pause(): Promise<void> {
-    const { port1, port2 } = new MessageChannel();
-    port2.postMessage(null);
-    await new Promise((resolve) => Object.assign(port1, { onmessage: resolve }));
-    port1.close();
+    await nextTurn();
     this.abort.throwIfAborted();
     this.sinceMs = performance.now();
   }

@@ -42,7 +42,7 @@ export class StillWorld {
     }
     const isOver = subject?.me !== me || subject?.sceneUrl !== room.sceneUrl;
     if (subject && (isOver || !phase || phase === "inside")) this.end();
-    else if (me && phase === "no-host") this.read(me, nowMs);
+    else if (me && phase === "no-host" && !this.isGuest) this.read(me, nowMs);
     if (this.exhibit && this.problem === null) this.show(this.exhibit);
   }
 
@@ -55,11 +55,14 @@ export class StillWorld {
       return still && isOnTheWay ? { ...status, aside: true } : status;
     }
     if (viewer.picture.scenery.url === null) return status;
-    // A guest has no account to host with.
-    const command = viewer.matrix.kind === "guest" ? undefined : status.command;
+    const title = "Nobody is hosting this world";
+    if (this.isGuest) {
+      return { ...status, title, detail: "You will enter when its host is back.", command: "" };
+    }
     const words = (state: string, advice = "To bring it to life, run:") => ({
-      ...{ ...status, command, title: "Nobody is hosting this world" },
-      detail: `${state} ${command ? advice : "It comes to life when its host is back."}`,
+      ...status,
+      title,
+      detail: `${state} ${advice}`,
     });
     if (problem !== null) {
       const advice = "A host that has its own copy can still bring it to life:";
@@ -72,6 +75,11 @@ export class StillWorld {
         ? "Nothing has been saved here yet."
         : `You see it as it was saved on ${dateOf(exhibit.savedMs)}.`;
     return { ...words(failure ? `${state} Cards may be missing. ${failure}` : state), aside: true };
+  }
+
+  /** Checkpoints hold a world's history, so a guest is given none, and has no account to host on. */
+  private get isGuest(): boolean {
+    return this.viewer.matrix.kind === "guest";
   }
 
   private end(): void {
