@@ -166,3 +166,6 @@ async def test_a_world_made_from_a_dropped_file_is_the_same_as_pythons_and_is_ho
 
     world = await enter(bot, made.room_id)
     assert (world.host, round(world.me.position[1], 1)) == (bot.user_id, 2)
+    await fill(page, page.get_by_label("link or alias"), f"https://matrix.to/#/{made.room_id}")
+    await page.keyboard.press("Enter")
+    await until(lambda: len(world.people) == 2)

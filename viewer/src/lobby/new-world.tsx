@@ -137,7 +137,7 @@ function SceneChoice(props: {
   return (
     <div class="stack">
       <div class={`stand ${isOver ? "over" : ""}`}>
-        {picture && <img src={picture} alt="The scene, from where people start" />}
+        {picture && <img src={picture} alt="The scene" />}
         <Problem words={problem} />
         <p role="status" class={picture ? "caption" : "quiet"}>
           {result ? chosen : problem ? "" : "Checking the scene…"}

@@ -1,6 +1,6 @@
 /** Loads a scene as entering would, and takes its picture. This brings in three.js. */
 
-import { Box3, DoubleSide, Ray, Vector3 } from "three";
+import { Box3, DoubleSide, Ray, Sphere, Vector3 } from "three";
 import { QualityGovernor } from "../drawing/quality";
 import { Scenery } from "../drawing/scenery";
 import { Stage } from "../drawing/stage";
@@ -22,6 +22,8 @@ const EYES_M = 1.6;
 const BOOM = new Vector3(0, 4.5, 9);
 const CLEARANCE_M = 0.5;
 const AHEAD_M = 8;
+/** A small, open scene is shown whole, from this many of its radii away. */
+const ASKANCE = new Vector3(0.9, 0.9, 1.4);
 
 /** One for the page, since a browser allows few contexts. Each scene frees the one before. */
 let studio: { stage: Stage; scenery: Scenery; solids: Solids } | null = null;
@@ -72,8 +74,14 @@ function openStudio() {
 
 function aim({ camera }: Stage, { feet, yaw }: Start, { tree }: Meaning): void {
   const boom = new Ray(above(feet, EYES_M), BOOM.clone().applyAxisAngle(UP, yaw).normalize());
-  const roomM = tree.raycastFirst(boom, DoubleSide, 0, BOOM.length())?.distance ?? BOOM.length();
-  boom.at(Math.max(0, roomM - CLEARANCE_M), camera.position);
-  camera.lookAt(new Vector3(0, 0, -AHEAD_M).applyAxisAngle(UP, yaw).add(boom.origin));
+  const wall = tree.raycastFirst(boom, DoubleSide, 0, BOOM.length());
+  const { center, radius } = tree.getBoundingBox(new Box3()).getBoundingSphere(new Sphere());
+  if (!wall && radius < AHEAD_M) {
+    camera.position.copy(ASKANCE).multiplyScalar(radius).add(center);
+    camera.lookAt(center);
+  } else {
+    boom.at(Math.max(0, (wall?.distance ?? BOOM.length()) - CLEARANCE_M), camera.position);
+    camera.lookAt(new Vector3(0, 0, -AHEAD_M).applyAxisAngle(UP, yaw).add(boom.origin));
+  }
   camera.updateMatrixWorld();
 }
