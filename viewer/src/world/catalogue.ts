@@ -55,16 +55,22 @@ export class Catalogue {
   }
 
   /** `typed` is the address that it lacks. */
-  async add({ name, tree, lacks }: Prefab, typed = ""): Promise<void> {
-    const { yaw, walker } = this.player;
-    const standpoint = { origin: this.player.sight().origin, feetY: walker.feet.y, yaw };
-    const spec = {
-      prefab: name,
-      ...placeFor(tree, standpoint, this.solids),
-      ...(lacks && { [lacks]: addressFor(lacks, typed) }),
-    };
+  async add(prefab: Prefab, typed = ""): Promise<void> {
+    const spec = this.specFor(prefab, typed);
     const { error } = await this.commands.ask({ type: "spawn", card: randomId(), spec });
     if (error !== null) throw new Error(error);
+  }
+
+  specFor({ name, tree, lacks }: Prefab, typed = ""): Json {
+    const address = lacks && { [lacks]: addressFor(lacks, typed) };
+    return { prefab: name, ...this.placeAhead(tree), ...address };
+  }
+
+  /** The translation and rotation that put a card or a tree in front of the player. */
+  placeAhead(tree: Json): Json {
+    const { yaw, walker } = this.player;
+    const standpoint = { origin: this.player.sight().origin, feetY: walker.feet.y, yaw };
+    return placeFor(tree, standpoint, this.solids);
   }
 
   private async describe(which: { name?: string }): Promise<unknown> {
