@@ -56,7 +56,7 @@ export class Handling {
 
   /** Where the gizmo's middle is in the window. Null while there is none. */
   get centre(): [number, number] | null {
-    if (!this.gizmo.object) return null;
+    if (!this.gizmo.object || !this.target) return null;
     const { canvas, picture } = this.editor.viewer;
     const { x, y } = this.handle.position.clone().project(picture.stage.camera);
     return [((x + 1) * canvas.clientWidth) / 2, ((1 - y) * canvas.clientHeight) / 2];

@@ -80,4 +80,3 @@ export async function inBatches<T>(items: T[], work: (item: T) => Promise<unknow
     await Promise.all(items.slice(at, at + BATCH).map(work));
   }
 }
-

@@ -47,15 +47,22 @@ export async function examine(file: File, sides: File[], stage: Stage): Promise<
 }
 
 async function examineModel(file: File, sides: File[], stage: Stage): Promise<Examined> {
-  const { bytes, mediaType } = await readModelFile([file, ...sides], MAX_FILE_BYTES).catch((error) => {
-    // The file's name is shown already.
-    throw new Error(reasonOf(error).replace(/^.*? cannot be used: /s, ""));
-  });
+  const { bytes, mediaType } = await readModelFile([file, ...sides], MAX_FILE_BYTES).catch(
+    (error) => {
+      // The file's name is shown already.
+      throw new Error(reasonOf(error).replace(/^.*? cannot be used: /s, ""));
+    },
+  );
   checkSize(bytes.byteLength);
   // Before it is loaded, which may mend its bytes.
   const [blob, hash] = [new Blob([bytes], { type: mediaType }), await sha256(bytes)];
   const prop = await loadProp(bytes, stage);
   const fitted = fitModel(prop.bounds);
   prop.free();
-  return { kind: "model", blob, fitted, naming: (url) => ({ dataLocation: url, dataSha256: hash }) };
+  return {
+    kind: "model",
+    blob,
+    fitted,
+    naming: (url) => ({ dataLocation: url, dataSha256: hash }),
+  };
 }

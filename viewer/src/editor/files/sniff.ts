@@ -94,9 +94,13 @@ export async function bundlesOf(files: File[]): Promise<[File, ...File[]][]> {
   const folded = (path: string) => path.split(/[/\\]/).at(-1)?.normalize().toLowerCase();
   const sides = new Map<File, File[]>();
   for (const file of files.length > 1 ? files : []) {
-    const uris = file.size <= MAX_FILE_BYTES && /\.gltf$/i.test(file.name) ? await urisIn(file) : [];
+    const uris =
+      file.size <= MAX_FILE_BYTES && /\.gltf$/i.test(file.name) ? await urisIn(file) : [];
     const names = new Set(uris.map(folded));
-    sides.set(file, files.filter((other) => other !== file && names.has(folded(other.name))));
+    sides.set(
+      file,
+      files.filter((other) => other !== file && names.has(folded(other.name))),
+    );
   }
   const taken = new Set([...sides.values()].flat());
   return files.filter((file) => !taken.has(file)).map((file) => [file, ...(sides.get(file) ?? [])]);

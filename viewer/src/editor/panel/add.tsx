@@ -29,7 +29,10 @@ const ADDRESSES = {
 
 export function AddTab({ editor }: { editor: Editor }) {
   const addBasic = (name: string, spec: Json) => {
-    const place = pick(keysOf(localOf(editor.catalogue.placeAhead(spec))), ["translation", "rotation"]);
+    const place = pick(keysOf(localOf(editor.catalogue.placeAhead(spec))), [
+      "translation",
+      "rotation",
+    ]);
     editor.attempt(editor.add({ name: name.toLowerCase(), ...spec, ...place }));
   };
   return (
@@ -38,7 +41,9 @@ export function AddTab({ editor }: { editor: Editor }) {
         <FileButton multiple take={(files) => editor.deliveries.place(files, null)}>
           <Upload /> Choose files
         </FileButton>
-        <p class="quiet">A model, picture, video or sound. You can also drop or paste one into the world.</p>
+        <p class="quiet">
+          A model, picture, video or sound. You can also drop or paste one into the world.
+        </p>
       </div>
       <h3 class="heading">Basics</h3>
       <div class="tiles">
@@ -53,7 +58,9 @@ export function AddTab({ editor }: { editor: Editor }) {
       </div>
       <h3 class="heading">Prefabs</h3>
       <Prefabs editor={editor} />
-      <p class="quiet">{editor.rights.saving ? "" : "A caretaker is hosting, so what you add is not saved."}</p>
+      <p class="quiet">
+        {editor.rights.saving ? "" : "A caretaker is hosting, so what you add is not saved."}
+      </p>
     </div>
   );
 }
@@ -70,12 +77,18 @@ function Prefabs({ editor }: { editor: Editor }) {
     const prefab = await catalogue.find(name);
     const submit = (typed: string) => editor.add(catalogue.specFor(prefab, typed));
     if (!prefab.lacks) return submit("");
-    ask(`Where does the ${prefab.lacks} lead?`, { ...ADDRESSES[prefab.lacks], verb: "Add", submit });
+    ask(`Where does the ${prefab.lacks} lead?`, {
+      ...ADDRESSES[prefab.lacks],
+      verb: "Add",
+      submit,
+    });
   };
   return (
     <div class="row prefabs">
       {names.map((name) => (
-        <button key={name} type="button" onClick={() => editor.attempt(add(name))}>{name}</button>
+        <button key={name} type="button" onClick={() => editor.attempt(add(name))}>
+          {name}
+        </button>
       ))}
       <Problem words={problem} />
     </div>

@@ -21,8 +21,18 @@ const NOT_DATA = [
 ];
 const AXES = ["X", "Y", "Z"];
 const PLACEMENT = [
-  { label: "Place", unit: ", in metres", key: "translation", read: (frame: Frame) => frame.position.toArray() },
-  { label: "Turn", unit: ", in degrees", key: "rotation", read: (frame: Frame) => degreesOf(frame.rotation) },
+  {
+    label: "Place",
+    unit: ", in metres",
+    key: "translation",
+    read: (frame: Frame) => frame.position.toArray(),
+  },
+  {
+    label: "Turn",
+    unit: ", in degrees",
+    key: "rotation",
+    read: (frame: Frame) => degreesOf(frame.rotation),
+  },
   { label: "Size", unit: "", key: "scale", read: (frame: Frame) => frame.scale.toArray() },
 ];
 
@@ -46,7 +56,11 @@ export function CardTab({ editor }: { editor: Editor }) {
           </p>
         </div>
       </div>
-      {obstacle ? <p class="quiet">{sentence(obstacle)}</p> : <Properties editor={editor} id={id} spec={spec} free={node === null} />}
+      {obstacle ? (
+        <p class="quiet">{sentence(obstacle)}</p>
+      ) : (
+        <Properties editor={editor} id={id} spec={spec} free={node === null} />
+      )}
     </div>
   );
 }
@@ -62,7 +76,9 @@ function Properties({ free, ...about }: Omit<Sheet, "edit"> & { free: boolean })
     <div class="properties">
       <Words {...sheet} label="Name" name="name" />
       {type === "text" && <Words {...sheet} label="Text" name="text" />}
-      {PLACEMENT.slice(0, free ? 3 : 2).map((row) => <Placement key={row.key} {...sheet} row={row} />)}
+      {PLACEMENT.slice(0, free ? 3 : 2).map((row) => (
+        <Placement key={row.key} {...sheet} row={row} />
+      ))}
       {free && type !== "3d" && <Colour {...sheet} />}
       {free && hasShape && <Shape {...sheet} />}
       {type === "lighting" && <Light {...sheet} />}
@@ -72,7 +88,13 @@ function Properties({ free, ...about }: Omit<Sheet, "edit"> & { free: boolean })
       <Sound {...sheet} />
       {free && <Parent {...sheet} />}
       <Property label="">
-        {(attempt) => <Switch label="Hidden" on={spec.hidden === true} flip={(hidden) => attempt(() => sheet.edit({ hidden }))} />}
+        {(attempt) => (
+          <Switch
+            label="Hidden"
+            on={spec.hidden === true}
+            flip={(hidden) => attempt(() => sheet.edit({ hidden }))}
+          />
+        )}
       </Property>
       <Behaviours {...sheet} />
       <Data {...sheet} />
@@ -85,7 +107,12 @@ function Words({ spec, edit, label, name }: Sheet & { label: string; name: "name
   return (
     <Property label={label}>
       {(attempt) => (
-        <Entry label={label} kind={name === "text" ? "lines" : "text"} value={String(spec[name] ?? "")} commit={(typed) => attempt(() => edit({ [name]: typed || null }))} />
+        <Entry
+          label={label}
+          kind={name === "text" ? "lines" : "text"}
+          value={String(spec[name] ?? "")}
+          commit={(typed) => attempt(() => edit({ [name]: typed || null }))}
+        />
       )}
     </Property>
   );
@@ -125,7 +152,11 @@ function Parent({ editor, id, edit }: Sheet) {
       .search(query)
       .map(({ branch }) => branch)
       .filter((each) => rights.adopt(each.card) && !lineOf(each).some(({ card }) => card.id === id))
-      .map(({ card, label, parent }) => ({ id: card.id, label, note: parent ? `in ${parent.label}` : kindOf(card.spec) }));
+      .map(({ card, label, parent }) => ({
+        id: card.id,
+        label,
+        note: parent ? `in ${parent.label}` : kindOf(card.spec),
+      }));
   const move = (to: string | null) => {
     const { replica } = viewer.world;
     const [thing, under] = [replica.thing(id), to === null ? null : replica.thing(to)];
@@ -136,10 +167,23 @@ function Parent({ editor, id, edit }: Sheet) {
     <Property label="Parent">
       {(attempt) => (
         <>
-          <button type="button" class="grow" aria-label={`Parent: ${parent?.label ?? "None"}`} onClick={() => chooseFrom("Put it under", { search, choose: (to) => attempt(() => move(to)) })}>
+          <button
+            type="button"
+            class="grow"
+            aria-label={`Parent: ${parent?.label ?? "None"}`}
+            onClick={() =>
+              chooseFrom("Put it under", { search, choose: (to) => attempt(() => move(to)) })
+            }
+          >
             <span>{parent?.label ?? "None"}</span>
           </button>
-          {parent && <IconButton icon={X} label="Take it out of its group" press={() => attempt(() => move(null))} />}
+          {parent && (
+            <IconButton
+              icon={X}
+              label="Take it out of its group"
+              press={() => attempt(() => move(null))}
+            />
+          )}
         </>
       )}
     </Property>
@@ -148,11 +192,15 @@ function Parent({ editor, id, edit }: Sheet) {
 
 function Behaviours({ editor, id, spec }: Sheet) {
   const names = behaviorsOf(spec);
-  const faults = editor.building.faults.all.filter(({ card, name }) => card === id && names.includes(name));
+  const faults = editor.building.faults.all.filter(
+    ({ card, name }) => card === id && names.includes(name),
+  );
   const choose = async (take: (name: string) => void) => {
     const others = (await editor.scripts.list()).filter((name) => !names.includes(name));
     const search = (query: string) =>
-      others.filter((name) => name.toLowerCase().includes(query.trim().toLowerCase())).map((name) => ({ id: name, label: name, note: "" }));
+      others
+        .filter((name) => name.toLowerCase().includes(query.trim().toLowerCase()))
+        .map((name) => ({ id: name, label: name, note: "" }));
     chooseFrom("Add a behaviour", { search, choose: take });
   };
   return (
@@ -162,11 +210,23 @@ function Behaviours({ editor, id, spec }: Sheet) {
           {names.map((name) => (
             <span key={name} class="chip">
               {name}
-              <IconButton icon={X} label={`Detach ${name}`} press={() => attempt(() => editor.attach(id, name, false))} />
+              <IconButton
+                icon={X}
+                label={`Detach ${name}`}
+                press={() => attempt(() => editor.attach(id, name, false))}
+              />
             </span>
           ))}
-          <IconButton icon={Plus} label="Add a behaviour" press={() => attempt(() => choose((name) => attempt(() => editor.attach(id, name, true))))} />
-          {names.length > 0 && <IconButton icon={Play} label="Use it" keys="R" press={() => editor.use()} />}
+          <IconButton
+            icon={Plus}
+            label="Add a behaviour"
+            press={() =>
+              attempt(() => choose((name) => attempt(() => editor.attach(id, name, true))))
+            }
+          />
+          {names.length > 0 && (
+            <IconButton icon={Play} label="Use it" keys="R" press={() => editor.use()} />
+          )}
           {faults.map(({ name, line, text }) => (
             <p key={name} class="problem">
               {name} was stopped{line ? ` at line ${line}` : ""}: {text}
@@ -181,10 +241,19 @@ function Behaviours({ editor, id, spec }: Sheet) {
 function Data({ spec, edit }: Sheet) {
   const data = without(spec, spec.type === "lighting" ? [...NOT_DATA, "light"] : NOT_DATA);
   // A list of numbers reads best on one line.
-  const value = JSON.stringify(data, null, 2).replace(/\[\n[^[\]{}"]*\]/g, (list) => list.replace(/\s+/g, "").replaceAll(",", ", "));
+  const value = JSON.stringify(data, null, 2).replace(/\[\n[^[\]{}"]*\]/g, (list) =>
+    list.replace(/\s+/g, "").replaceAll(",", ", "),
+  );
   return (
     <Property label="Data, as JSON" wide>
-      {(attempt) => <Entry label="Data, as JSON" kind="json" value={value} commit={(typed, base) => attempt(() => edit(changesFrom(dataIn(base), dataIn(typed))))} />}
+      {(attempt) => (
+        <Entry
+          label="Data, as JSON"
+          kind="json"
+          value={value}
+          commit={(typed, base) => attempt(() => edit(changesFrom(dataIn(base), dataIn(typed))))}
+        />
+      )}
     </Property>
   );
 }

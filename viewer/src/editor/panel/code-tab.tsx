@@ -27,7 +27,9 @@ export function CodeTab({ editor }: { editor: Editor }) {
     scripts.current = attached.find((name) => names.includes(name)) ?? names[0] ?? null;
   }
   const name = scripts.current;
-  const options = Object.fromEntries(names.map((each) => [each, scripts.isUnsaved(each) ? `${each} (unsaved)` : each]));
+  const options = Object.fromEntries(
+    names.map((each) => [each, scripts.isUnsaved(each) ? `${each} (unsaved)` : each]),
+  );
   const choose = (chosen: string | null) => {
     scripts.current = chosen;
     editor.show("code");
@@ -39,8 +41,11 @@ export function CodeTab({ editor }: { editor: Editor }) {
     submit: (typed: string) => scripts.create(typed).then(() => editor.draw()),
   };
   const remove = (name: string) =>
-    confirm(`Remove ${name}?`, "Its text is lost, and its cards stop. This cannot be undone.", "Remove", () =>
-      editor.attempt(scripts.remove(name).then(() => `removed ${name}`)),
+    confirm(
+      `Remove ${name}?`,
+      "Its text is lost, and its cards stop. This cannot be undone.",
+      "Remove",
+      () => editor.attempt(scripts.remove(name).then(() => `removed ${name}`)),
     );
   const none = "This world has no scripts yet. A script is JavaScript that makes cards act.";
   return (
@@ -54,7 +59,11 @@ export function CodeTab({ editor }: { editor: Editor }) {
         )}
         {name && <IconButton icon={Trash2} label={`Remove ${name}`} press={() => remove(name)} />}
       </div>
-      {name ? <Writing key={name} editor={editor} name={name} /> : <p class="quiet">{scripts.isListed ? none : "Asking the host…"}</p>}
+      {name ? (
+        <Writing key={name} editor={editor} name={name} />
+      ) : (
+        <p class="quiet">{scripts.isListed ? none : "Asking the host…"}</p>
+      )}
     </>
   );
 }
@@ -64,7 +73,8 @@ function Writing({ editor, name }: Script) {
   const host = useRef<HTMLDivElement>(null);
   const [code, setCode] = useState<Code | null>(null);
   const [problem, setProblem] = useState("");
-  const save = (overwrite = false) => editor.attempt(scripts.save(name, overwrite).then((saved) => (saved ? `saved ${name}` : "")));
+  const save = (overwrite = false) =>
+    editor.attempt(scripts.save(name, overwrite).then((saved) => (saved ? `saved ${name}` : "")));
   useEffect(() => {
     let made: Code | null = null;
     const typed = (text: string) => scripts.type(name, text);
@@ -74,7 +84,8 @@ function Writing({ editor, name }: Script) {
         made = new Code(host.current, `Source of ${name}`, scripts.text(name), { typed, save });
         setCode(made);
       },
-      (error) => setProblem(`the code editor could not be loaded. Reload the page. ${reasonOf(error)}`),
+      (error) =>
+        setProblem(`the code editor could not be loaded. Reload the page. ${reasonOf(error)}`),
     );
     return () => made?.free();
   }, []);
@@ -89,7 +100,15 @@ function Writing({ editor, name }: Script) {
         <Overtaken editor={editor} name={name} overwrite={() => save(true)} />
       ) : (
         <div class="row">
-          <button type="button" class="primary" aria-keyshortcuts="Control+S" title="Save (Ctrl+S)" onClick={() => save()}>Save</button>
+          <button
+            type="button"
+            class="primary"
+            aria-keyshortcuts="Control+S"
+            title="Save (Ctrl+S)"
+            onClick={() => save()}
+          >
+            Save
+          </button>
           {scripts.isSaved(name) && <Attaching editor={editor} name={name} />}
         </div>
       )}
@@ -99,12 +118,19 @@ function Writing({ editor, name }: Script) {
 
 function Mistakes(props: { editor: Editor; mistakes: Mistake[]; goTo(line: number): void }) {
   const distinct = new Map(props.mistakes.map((each) => [`${each.line} ${each.words}`, each]));
-  const whereOf = ({ card }: Mistake) => (card === null ? "Not saved." : `Stopped on “${props.editor.outline.branch(card)?.label ?? card}”.`);
+  const whereOf = ({ card }: Mistake) =>
+    card === null
+      ? "Not saved."
+      : `Stopped on “${props.editor.outline.branch(card)?.label ?? card}”.`;
   return (
     <div class="mistakes" aria-live="polite">
       {[...distinct].slice(0, MAX_LISTED).map(([key, mistake]) => (
         <p key={key} class="problem">
-          {mistake.line > 0 && <button type="button" onClick={() => props.goTo(mistake.line)}>Line {mistake.line}</button>}{" "}
+          {mistake.line > 0 && (
+            <button type="button" onClick={() => props.goTo(mistake.line)}>
+              Line {mistake.line}
+            </button>
+          )}{" "}
           {mistake.words} <span class="quiet">{whereOf(mistake)}</span>
         </p>
       ))}
@@ -121,10 +147,20 @@ function Overtaken({ editor, name, overwrite }: Script & { overwrite(): void }) 
   };
   return (
     <div class="caution" role="alert">
-      <p>{isSaved ? `Someone has saved another version of ${name} since you began.` : `${name} is not in this world. Someone may have removed it.`}</p>
+      <p>
+        {isSaved
+          ? `Someone has saved another version of ${name} since you began.`
+          : `${name} is not in this world. Someone may have removed it.`}
+      </p>
       <div class="row">
-        <button type="button" onClick={overwrite}>{isSaved ? "Replace it with mine" : "Save mine here"}</button>
-        {isSaved && <button type="button" onClick={takeTheirs}>Drop mine for theirs</button>}
+        <button type="button" onClick={overwrite}>
+          {isSaved ? "Replace it with mine" : "Save mine here"}
+        </button>
+        {isSaved && (
+          <button type="button" onClick={takeTheirs}>
+            Drop mine for theirs
+          </button>
+        )}
       </div>
     </div>
   );
@@ -136,10 +172,20 @@ function Attaching({ editor, name }: Script) {
   const isAttached = behaviorsOf(card.spec).includes(name);
   return (
     <>
-      <button type="button" class="shrink" onClick={() => editor.attempt(editor.attach(card.id, name, !isAttached))}>
-        <span>{isAttached ? "Detach from" : "Attach to"} “{labelOf(card.spec)}”</span>
+      <button
+        type="button"
+        class="shrink"
+        onClick={() => editor.attempt(editor.attach(card.id, name, !isAttached))}
+      >
+        <span>
+          {isAttached ? "Detach from" : "Attach to"} “{labelOf(card.spec)}”
+        </span>
       </button>
-      {isAttached && <button type="button" onClick={() => editor.use()}>Use it</button>}
+      {isAttached && (
+        <button type="button" onClick={() => editor.use()}>
+          Use it
+        </button>
+      )}
     </>
   );
 }

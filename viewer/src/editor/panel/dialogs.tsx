@@ -16,8 +16,12 @@ export function confirm(title: string, words: string, verb: string, go: () => vo
       <div class="stack">
         <p>{words}</p>
         <div class="row end">
-          <button type="button" onClick={close}>Cancel</button>
-          <button type="button" class="primary danger" onClick={agree}>{verb}</button>
+          <button type="button" onClick={close}>
+            Cancel
+          </button>
+          <button type="button" class="primary danger" onClick={agree}>
+            {verb}
+          </button>
         </div>
       </div>
     );
@@ -51,11 +55,20 @@ function Asking({ label, help, verb, caution, submit, close }: Question & { clos
   return (
     <form class="stack" onSubmit={onSubmit}>
       <Field label={label} help={caution?.(typed.trim()) || help}>
-        <input type="text" value={typed} autocomplete="off" autocapitalize="off" spellcheck={false} onInput={({ currentTarget }) => setTyped(currentTarget.value)} />
+        <input
+          type="text"
+          value={typed}
+          autocomplete="off"
+          autocapitalize="off"
+          spellcheck={false}
+          onInput={({ currentTarget }) => setTyped(currentTarget.value)}
+        />
       </Field>
       <Problem words={problem} />
       <div class="row end">
-        <button type="submit" class="primary">{verb}</button>
+        <button type="submit" class="primary">
+          {verb}
+        </button>
       </div>
     </form>
   );
@@ -81,7 +94,11 @@ function Candidates({ search, choose, close }: Picking & { close(): void }) {
   return (
     <div class="stack">
       <Field label="Search">
-        <input type="search" value={query} onInput={({ currentTarget }) => setQuery(currentTarget.value)} />
+        <input
+          type="search"
+          value={query}
+          onInput={({ currentTarget }) => setQuery(currentTarget.value)}
+        />
       </Field>
       <div class="candidates">
         {found.slice(0, MAX_LISTED).map(({ id, label, note }) => (
@@ -90,7 +107,9 @@ function Candidates({ search, choose, close }: Picking & { close(): void }) {
           </button>
         ))}
       </div>
-      <p class="quiet">{more > 0 ? `Search to find ${more} more.` : found.length ? "" : "Nothing fits."}</p>
+      <p class="quiet">
+        {more > 0 ? `Search to find ${more} more.` : found.length ? "" : "Nothing fits."}
+      </p>
     </div>
   );
 }

@@ -10,7 +10,11 @@ import { Problem } from "../../ui/kit/form";
 type Attempt = (change: () => Promise<unknown>) => Promise<boolean>;
 
 /** One row of the sheet. Its controls name themselves, since there may be several. */
-export function Property(props: { label: string; wide?: boolean; children(attempt: Attempt): ComponentChildren }) {
+export function Property(props: {
+  label: string;
+  wide?: boolean;
+  children(attempt: Attempt): ComponentChildren;
+}) {
   const [problem, setProblem] = useState("");
   const attempt: Attempt = async (change) => {
     try {
@@ -23,7 +27,10 @@ export function Property(props: { label: string; wide?: boolean; children(attemp
     }
   };
   return (
-    <div class={props.wide ? "property wide" : "property"} onKeyDownCapture={({ key }) => key === "Escape" && setProblem("")}>
+    <div
+      class={props.wide ? "property wide" : "property"}
+      onKeyDownCapture={({ key }) => key === "Escape" && setProblem("")}
+    >
       <span aria-hidden="true">{props.label}</span>
       <div>{props.children(attempt)}</div>
       <Problem words={problem} />
@@ -89,9 +96,18 @@ export function numberIn(typed: string): number {
 }
 
 /** `options` are words by value. The empty value stands for null. */
-export function Choice(props: { label: string; value: unknown; options: Record<string, string>; choose(value: string | null): void }) {
+export function Choice(props: {
+  label: string;
+  value: unknown;
+  options: Record<string, string>;
+  choose(value: string | null): void;
+}) {
   return (
-    <select aria-label={props.label} value={String(props.value ?? "")} onChange={({ currentTarget }) => props.choose(currentTarget.value || null)}>
+    <select
+      aria-label={props.label}
+      value={String(props.value ?? "")}
+      onChange={({ currentTarget }) => props.choose(currentTarget.value || null)}
+    >
       {Object.entries(props.options).map(([value, words]) => (
         <option key={value} value={value}>
           {words}
@@ -104,14 +120,25 @@ export function Choice(props: { label: string; value: unknown; options: Record<s
 export function Switch(props: { label: string; on: boolean; flip(on: boolean): void }) {
   return (
     <label class="switch">
-      <input type="checkbox" checked={props.on} onChange={({ currentTarget }) => props.flip(currentTarget.checked)} />
+      <input
+        type="checkbox"
+        checked={props.on}
+        onChange={({ currentTarget }) => props.flip(currentTarget.checked)}
+      />
       {props.label}
     </label>
   );
 }
 
 /** One that is `idle` has nothing to do, and keeps the focus all the same. */
-export function IconButton(props: { icon: LucideIcon; label: string; keys?: string; pressed?: boolean; idle?: boolean; press(): void }) {
+export function IconButton(props: {
+  icon: LucideIcon;
+  label: string;
+  keys?: string;
+  pressed?: boolean;
+  idle?: boolean;
+  press(): void;
+}) {
   const { icon: Icon, label, keys } = props;
   return (
     <button
@@ -129,7 +156,12 @@ export function IconButton(props: { icon: LucideIcon; label: string; keys?: stri
   );
 }
 
-export function FileButton(props: { label?: string; multiple?: boolean; take(files: File[]): void; children: ComponentChildren }) {
+export function FileButton(props: {
+  label?: string;
+  multiple?: boolean;
+  take(files: File[]): void;
+  children: ComponentChildren;
+}) {
   const input = useRef<HTMLInputElement>(null);
   const take = ({ currentTarget }: { currentTarget: HTMLInputElement }) => {
     const files = [...(currentTarget.files ?? [])];

@@ -1,6 +1,18 @@
 /** An icon for each of `kindOf`'s words. */
 
-import { Box, Circle, Cylinder, Group, Image, Lightbulb, type LucideIcon, Package, Pill, SquareDashed, Type } from "lucide-preact";
+import {
+  Box,
+  Circle,
+  Cylinder,
+  Group,
+  Image,
+  Lightbulb,
+  type LucideIcon,
+  Package,
+  Pill,
+  SquareDashed,
+  Type,
+} from "lucide-preact";
 import type { Json } from "../../wire/json";
 import { kindOf } from "../specs";
 

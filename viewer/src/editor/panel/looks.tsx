@@ -15,7 +15,13 @@ export interface Sheet {
   edit(changes: Json): Promise<void>;
 }
 
-const SHAPES = { "": "None", box: "Box", sphere: "Sphere", cylinder: "Cylinder", capsule: "Capsule" };
+const SHAPES = {
+  "": "None",
+  box: "Box",
+  sphere: "Sphere",
+  cylinder: "Cylinder",
+  capsule: "Capsule",
+};
 const BODIES = {
   "": "None: not solid",
   static: "Static: solid",
@@ -28,13 +34,15 @@ const DEGREE = Math.PI / 180;
 
 export function Colour({ editor, spec, edit }: Sheet) {
   const { color } = spec;
-  const text = typeof color === "number" ? `#${color.toString(16).padStart(6, "0")}` : String(color ?? "");
+  const text =
+    typeof color === "number" ? `#${color.toString(16).padStart(6, "0")}` : String(color ?? "");
   const paint = editor.thing && paintOf(editor.thing.form);
   const hex = /^#[\da-f]{6}$/i.test(text) ? text : `#${paint?.color.getHexString() ?? "cccccc"}`;
   /** While the picker is open, a redraw must not put it back. */
   const picked = useRef<string | null>(null);
   const change = (typed: string) => {
-    if (typed && !CSS.supports("color", typed)) throw new Error("type a colour such as teal or #e07a3f");
+    if (typed && !CSS.supports("color", typed))
+      throw new Error("type a colour such as teal or #e07a3f");
     return edit({ color: typed || null });
   };
   return (
@@ -53,7 +61,12 @@ export function Colour({ editor, spec, edit }: Sheet) {
               attempt(() => change(currentTarget.value));
             }}
           />
-          <Entry label="Colour" value={text} placeholder="default" commit={(typed) => attempt(() => change(typed.trim()))} />
+          <Entry
+            label="Colour"
+            value={text}
+            placeholder="default"
+            commit={(typed) => attempt(() => change(typed.trim()))}
+          />
         </>
       )}
     </Property>
@@ -63,7 +76,14 @@ export function Colour({ editor, spec, edit }: Sheet) {
 export function Shape({ spec, edit }: Sheet) {
   return (
     <Property label="Shape">
-      {(attempt) => <Choice label="Shape" value={spec.shape} options={SHAPES} choose={(shape) => attempt(() => edit({ shape }))} />}
+      {(attempt) => (
+        <Choice
+          label="Shape"
+          value={spec.shape}
+          options={SHAPES}
+          choose={(shape) => attempt(() => edit({ shape }))}
+        />
+      )}
     </Property>
   );
 }
@@ -73,8 +93,19 @@ export function Body({ spec, edit }: Sheet) {
     <Property label="Body">
       {(attempt) => (
         <>
-          <Choice label="Body" value={spec.body} options={BODIES} choose={(body) => attempt(() => edit({ body }))} />
-          {spec.body === "dynamic" && <Switch label="Pinned" on={spec.pinned === true} flip={(pinned) => attempt(() => edit({ pinned }))} />}
+          <Choice
+            label="Body"
+            value={spec.body}
+            options={BODIES}
+            choose={(body) => attempt(() => edit({ body }))}
+          />
+          {spec.body === "dynamic" && (
+            <Switch
+              label="Pinned"
+              on={spec.pinned === true}
+              flip={(pinned) => attempt(() => edit({ pinned }))}
+            />
+          )}
         </>
       )}
     </Property>
@@ -88,11 +119,38 @@ export function Light({ spec, edit }: Sheet) {
   return (
     <>
       <Property label="Light">
-        {(attempt) => <Choice label="Light" value={isSpot ? "spot" : ""} options={LIGHTS} choose={(kind) => attempt(() => change({ kind }))} />}
+        {(attempt) => (
+          <Choice
+            label="Light"
+            value={isSpot ? "spot" : ""}
+            options={LIGHTS}
+            choose={(kind) => attempt(() => change({ kind }))}
+          />
+        )}
       </Property>
-      <Amount label="Intensity" unit="candela" range={[0, 10_000]} value={Number(light.intensity ?? 10)} change={(intensity) => change({ intensity })} />
-      <Amount label="Range" unit="metres" range={[0.1, 1000]} value={Number(light.range ?? 15)} change={(range) => change({ range })} />
-      {isSpot && <Amount label="Angle" unit="degrees" range={[1, 89]} value={Number(light.angle ?? 0.6) / DEGREE} change={(angle) => change({ angle: angle * DEGREE })} />}
+      <Amount
+        label="Intensity"
+        unit="candela"
+        range={[0, 10_000]}
+        value={Number(light.intensity ?? 10)}
+        change={(intensity) => change({ intensity })}
+      />
+      <Amount
+        label="Range"
+        unit="metres"
+        range={[0.1, 1000]}
+        value={Number(light.range ?? 15)}
+        change={(range) => change({ range })}
+      />
+      {isSpot && (
+        <Amount
+          label="Angle"
+          unit="degrees"
+          range={[1, 89]}
+          value={Number(light.angle ?? 0.6) / DEGREE}
+          change={(angle) => change({ angle: angle * DEGREE })}
+        />
+      )}
     </>
   );
 }
@@ -108,13 +166,28 @@ export function Sound(sheet: Sheet) {
   return (
     <>
       <Attachment {...sheet} label="Sound" keys={["sound"]} />
-      {sound && <Amount label="Volume" unit="percent" range={[0, 100]} value={100 * Number(sound.volume ?? 1)} change={change} />}
+      {sound && (
+        <Amount
+          label="Volume"
+          unit="percent"
+          range={[0, 100]}
+          value={100 * Number(sound.volume ?? 1)}
+          change={change}
+        />
+      )}
     </>
   );
 }
 
 /** `keys` are those that name the file. */
-function Attachment({ editor, id, spec, edit, label, keys }: Sheet & { label: "Picture" | "Sound"; keys: [string, ...string[]] }) {
+function Attachment({
+  editor,
+  id,
+  spec,
+  edit,
+  label,
+  keys,
+}: Sheet & { label: "Picture" | "Sound"; keys: [string, ...string[]] }) {
   const kind = label === "Sound" ? "sound" : "picture";
   const has = Boolean(spec[keys[0]]);
   const verb = has ? "Replace" : "Choose";
@@ -123,17 +196,28 @@ function Attachment({ editor, id, spec, edit, label, keys }: Sheet & { label: "P
     <Property label={label}>
       {(attempt) => (
         <>
-          <FileButton label={`${verb} the ${kind}`} take={([file]) => file && editor.deliveries.give(id, file, kind)}>
+          <FileButton
+            label={`${verb} the ${kind}`}
+            take={([file]) => file && editor.deliveries.give(id, file, kind)}
+          >
             {verb}…
           </FileButton>
-          {has && <IconButton icon={X} label={`Remove the ${kind}`} press={() => attempt(remove)} />}
+          {has && (
+            <IconButton icon={X} label={`Remove the ${kind}`} press={() => attempt(remove)} />
+          )}
         </>
       )}
     </Property>
   );
 }
 
-function Amount(props: { label: string; unit: string; range: [number, number]; value: number; change(value: number): Promise<void> }) {
+function Amount(props: {
+  label: string;
+  unit: string;
+  range: [number, number];
+  value: number;
+  change(value: number): Promise<void>;
+}) {
   const { label, unit, range, value, change } = props;
   const check = (number: number) => {
     if (number >= range[0] && number <= range[1]) return change(number);
@@ -143,7 +227,12 @@ function Amount(props: { label: string; unit: string; range: [number, number]; v
     <Property label={label}>
       {(attempt) => (
         <>
-          <Entry label={`${label}, in ${unit}`} kind="number" value={String(rounded(value, 2))} commit={(typed) => attempt(() => check(numberIn(typed)))} />
+          <Entry
+            label={`${label}, in ${unit}`}
+            kind="number"
+            value={String(rounded(value, 2))}
+            commit={(typed) => attempt(() => check(numberIn(typed)))}
+          />
           <span class="quiet unit">{unit}</span>
         </>
       )}

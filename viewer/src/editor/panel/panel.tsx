@@ -34,12 +34,29 @@ export function Panel({ editor }: { editor: Editor }) {
     <>
       <header>
         <h2>Build</h2>
-        <IconButton icon={Undo2} label="Undo" keys="Control+Z" idle={!undo} press={() => editor.step("undo")} />
-        <IconButton icon={Redo2} label="Redo" keys="Control+Shift+Z" idle={!redo} press={() => editor.step("redo")} />
+        <IconButton
+          icon={Undo2}
+          label="Undo"
+          keys="Control+Z"
+          idle={!undo}
+          press={() => editor.step("undo")}
+        />
+        <IconButton
+          icon={Redo2}
+          label="Redo"
+          keys="Control+Shift+Z"
+          idle={!redo}
+          press={() => editor.step("redo")}
+        />
         <IconButton icon={X} label="Close the editor" keys="N" press={() => editor.close()} />
         <nav aria-label="Parts of the editor">
           {tabs.map((each) => (
-            <button key={each} type="button" aria-current={each === tab} onClick={() => editor.show(each)}>
+            <button
+              key={each}
+              type="button"
+              aria-current={each === tab}
+              onClick={() => editor.show(each)}
+            >
               {TABS[each].label}
             </button>
           ))}
@@ -69,12 +86,32 @@ function Tools({ editor }: { editor: Editor }) {
     <div class="tools">
       {editable &&
         modes.map(({ mode, label, icon }, at) => (
-          <IconButton key={mode} icon={icon} label={label} keys={String(at + 1)} pressed={handling.mode === mode} press={() => editor.setMode(mode)} />
+          <IconButton
+            key={mode}
+            icon={icon}
+            label={label}
+            keys={String(at + 1)}
+            pressed={handling.mode === mode}
+            press={() => editor.setMode(mode)}
+          />
         ))}
-      {editable && <IconButton icon={Magnet} label="Snap" pressed={handling.snaps} press={toggleSnapping} />}
-      <span class="quiet">{editable ? "" : selected ? "You cannot change this card." : "Nothing is selected."}</span>
-      {mayDuplicate && <IconButton icon={Copy} label="Duplicate" keys="Control+D" press={() => editor.duplicate()} />}
-      {editable && <IconButton icon={Trash2} label="Delete" keys="Delete" press={() => editor.delete()} />}
+      {editable && (
+        <IconButton icon={Magnet} label="Snap" pressed={handling.snaps} press={toggleSnapping} />
+      )}
+      <span class="quiet">
+        {editable ? "" : selected ? "You cannot change this card." : "Nothing is selected."}
+      </span>
+      {mayDuplicate && (
+        <IconButton
+          icon={Copy}
+          label="Duplicate"
+          keys="Control+D"
+          press={() => editor.duplicate()}
+        />
+      )}
+      {editable && (
+        <IconButton icon={Trash2} label="Delete" keys="Delete" press={() => editor.delete()} />
+      )}
     </div>
   );
 }

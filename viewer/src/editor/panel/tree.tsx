@@ -16,7 +16,10 @@ export function SceneTab({ editor }: { editor: Editor }) {
   const [query, setQuery] = useState("");
   const [unfolded, setUnfolded] = useState<ReadonlySet<string>>(new Set());
   const words = query.trim();
-  const lines = useMemo(() => (words ? outline.search(words) : outline.lines(unfolded)), [outline.roots, words, unfolded]);
+  const lines = useMemo(
+    () => (words ? outline.search(words) : outline.lines(unfolded)),
+    [outline.roots, words, unfolded],
+  );
   useLayoutEffect(() => {
     const above = outline.branch(selected)?.parent;
     if (above) setUnfolded(new Set([...unfolded, ...lineOf(above).map(({ card }) => card.id)]));
@@ -29,11 +32,23 @@ export function SceneTab({ editor }: { editor: Editor }) {
   const none = words ? "No card in view fits that." : "There are no cards within 60 m.";
   return (
     <>
-      <input type="search" aria-label="Search cards" placeholder="Search cards" value={query} onInput={({ currentTarget }) => setQuery(currentTarget.value)} />
+      <input
+        type="search"
+        aria-label="Search cards"
+        placeholder="Search cards"
+        value={query}
+        onInput={({ currentTarget }) => setQuery(currentTarget.value)}
+      />
       {lines.length === 0 ? (
         <p class="quiet">{none}</p>
       ) : (
-        <Tree key={words} editor={editor} lines={lines} unfolded={words ? null : unfolded} fold={fold} />
+        <Tree
+          key={words}
+          editor={editor}
+          lines={lines}
+          unfolded={words ? null : unfolded}
+          fold={fold}
+        />
       )}
     </>
   );
@@ -71,7 +86,9 @@ function Tree({ lines, ...folding }: Folding & { lines: Line[] }) {
       onScroll={({ currentTarget }) => setScrolled(currentTarget.scrollTop)}
       onKeyDown={(event) => onKey(event, lines, at, folding)}
     >
-      <div style={{ height: `${lines.length * ROW_PIXELS}px`, paddingTop: `${first * ROW_PIXELS}px` }}>
+      <div
+        style={{ height: `${lines.length * ROW_PIXELS}px`, paddingTop: `${first * ROW_PIXELS}px` }}
+      >
         {lines.slice(first, first + count).map((line) => (
           <Row key={line.branch.card.id} line={line} {...folding} />
         ))}
@@ -96,7 +113,8 @@ function onKey(event: KeyboardEvent, lines: Line[], at: number, folding: Folding
     Home: goTo(0),
     End: goTo(Infinity),
     ArrowRight: canOpen ? () => fold(id) : goTo(at + Number(isOpen)),
-    ArrowLeft: () => (isOpen ? fold(id) : editor.select(branch?.parent?.card.id ?? editor.selected)),
+    ArrowLeft: () =>
+      isOpen ? fold(id) : editor.select(branch?.parent?.card.id ?? editor.selected),
     Enter: branch ? () => editor.show("card") : goTo(0),
   };
   const act = acts[event.key];
