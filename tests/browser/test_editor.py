@@ -89,20 +89,22 @@ async def test_files_are_placed_moved_and_scripted_beside_another_builder(hosted
     await tab.until_standing()
     me = Builder(tab, bot)
     await place_files(me)
+    [model] = me.named("Büste")
     await drag_and_undo(me)
     await edit_one_card_together(me)
     await write_a_behaviour(me)
+    await group_and_make_a_prefab(me)
 
     tab.page.on("dialog", lambda dialog: dialog.accept())
     async with tab.page.expect_event("dialog"):  # for the unsaved text
         await tab.page.reload()
     seen = await tab.until_standing()
     assert {card["id"] for card in seen["cards"]} == set(bot.cards)
-    await tab.until(lambda seen: (seen["models"]["drawn"], seen["pictures"]["drawn"]) == (1, 3))
+    await tab.until(lambda seen: (seen["models"]["drawn"], seen["pictures"]["drawn"]) == (2, 4))
     await me.press("KeyN")
     await me.button("Code").click()
     await expect(me.panel.locator(".cm-content")).to_contain_text("card.uses = 'unsaved'")
-    await me.select("Büste")
+    await me.select(model.id)
     await me.press("Enter")
     await expect(me.field("Colour")).to_have_count(0)
     await expect(me.button("Detach Count")).to_be_visible()
@@ -232,6 +234,35 @@ async def write_a_behaviour(me):
     await expect(me.field("Script")).to_contain_text("Count (unsaved)")
 
 
+async def group_and_make_a_prefab(me):
+    [model], [photo] = me.named("Büste"), me.named("photo")
+    await me.peer.edit(model.id, scale=[2, 1, 0.5])
+    await me.peer.edit(photo.id, translation=[-1, 2, -3])
+    await me.select("photo")
+    await me.press("Enter")
+    await expect(me.field("Place Z, in metres")).to_have_value("-3")
+    await me.button("Parent: None").click()
+    await me.page.get_by_role("dialog").get_by_role("button", name="Büste").click()
+    await expect(me.button("Parent: Büste")).to_be_visible()
+    x, y = await me.gizmo()
+    await me.page.mouse.move(x - 45, y)
+    await me.page.mouse.down()
+    await me.page.mouse.move(x - 150, y + 30, steps=2)
+    await me.page.mouse.up()
+    # In its turned and stretched parent, it has gone along the world's X alone.
+    await until(lambda: me.named("photo")[0].position[0] < -1.5)
+    assert near(me.named("photo")[0].position[1:], (2, -3), 0.002)
+    assert me.spec("photo")["parent"] == model.id
+
+    await me.select(model.id)
+    await me.press("Enter")
+    await me.button("Save as a prefab").click()
+    await me.answer("Name", "Monument")
+    await me.button("Add").click()
+    await me.button("Monument").click()
+    await until(lambda: len({card.spec.get("parent") for card in me.named("photo")}) == 2)
+
+
 async def test_a_member_builds_on_a_phone_and_by_keys_through_a_change_of_host(
     user, enter, visit, floor
 ):
@@ -262,9 +293,13 @@ async def test_a_member_builds_on_a_phone_and_by_keys_through_a_change_of_host(
 
     await owners.spawn({"prefab": "portal", "portal": elsewhere, "translation": [0, 0, 3]})
     await tab.keyboard.down("KeyS")
-    seen = await tab.until(lambda seen: seen["room_id"] == elsewhere and not seen["editor"])
+    await tab.until(lambda seen: seen["room_id"] == elsewhere and not seen["editor"])
     await expect(me.panel).to_have_count(0)
-    assert seen["me"]["held"] is None
+    await tab.keyboard.up("KeyS")
+    await enter(bot, elsewhere, avatar=False)
+    await tab.until_standing()
+    await me.press("KeyN")
+    await me.until(open=True, selected=None, undo=0, redo=0)
 
 
 async def drag_a_body_by_touch(me):

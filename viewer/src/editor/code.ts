@@ -67,6 +67,7 @@ export class Code {
         needsRefresh: ({ transactions }) =>
           transactions.some(({ effects }) => effects.some((effect) => effect.is(newMistakes))),
       }),
+      EditorView.domEventHandlers({ beforeinput: typeOverSelection }),
       EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
       EditorView.updateListener.of(({ docChanged, state }) => {
         if (!docChanged || this.showing) return;
@@ -124,4 +125,16 @@ export class Code {
     }
     return [...found.values()];
   }
+}
+
+/** Left to itself, Chromium gives the new text the old one's colour by a `style` attribute. */
+function typeOverSelection(
+  { inputType, data, isComposing }: InputEvent,
+  view: EditorView,
+): boolean {
+  if (inputType !== "insertText" || data === null || isComposing) return false;
+  const { state } = view;
+  if (state.selection.main.empty) return false;
+  view.dispatch(state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+  return true;
 }

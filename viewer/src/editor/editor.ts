@@ -122,6 +122,12 @@ export class Editor {
   }
 
   end(): void {
+    const { prompts } = this.viewer;
+    if (this.deliveries.all.some(({ phase }) => phase === "busy")) {
+      prompts.notify("you left that world before all your files were added");
+    } else if (this.building.drafts.names.length > 0) {
+      prompts.notify("your unsaved scripts stay in this tab, under Build and Code", "plain");
+    }
     this.history.outlet.close();
     this.close();
     this.ended = true;
@@ -170,8 +176,14 @@ export class Editor {
     this.draw();
   }
 
-  tell(words: string, bad = false): void {
-    this.news = { words, bad };
+  tell(words: string): void {
+    this.news = { words, bad: false };
+    this.draw();
+  }
+
+  complain(words: string): void {
+    this.news = { words, bad: true };
+    if (!this.isOpen) this.viewer.prompts.notify(words);
     this.draw();
   }
 
@@ -181,8 +193,7 @@ export class Editor {
       const words = await work;
       this.tell(typeof words === "string" ? words : "");
     } catch (error) {
-      this.tell(reasonOf(error), true);
-      if (!this.isOpen && !this.ended) this.viewer.prompts.notify(reasonOf(error));
+      this.complain(reasonOf(error));
     }
   }
 
@@ -211,7 +222,7 @@ export class Editor {
     this.handling.finish();
     this.attempt(
       this.history[way]().then(({ words, id }) => {
-        if (id) this.select(id);
+        if (id || !this.thing) this.select(id);
         return words;
       }),
     );
@@ -247,7 +258,10 @@ export class Editor {
     if (!card) return;
     this.handling.finish();
     const label = labelOf(card.spec);
-    const go = () => this.attempt(this.history.delete(card.id).then(() => `deleted “${label}”`));
+    const go = () => {
+      this.select(null);
+      this.attempt(this.history.delete(card.id).then(() => `deleted “${label}”`));
+    };
     if (card.node === null) go();
     else
       confirm(
@@ -288,8 +302,7 @@ export class Editor {
       const known = outline.branch(this.selected);
       if (this.selected && !this.thing) {
         this.selected = null;
-        if (known && !this.news.words)
-          this.news.words = `“${known.label}” is deleted or out of view`;
+        if (known) this.news = { words: `“${known.label}” is deleted or out of view`, bad: false };
       }
       outline.refresh([...this.history.outlet.site.cards()]);
       const isGroup = ({ card }: Thing) => Boolean(outline.branch(card.id)?.parts.length);

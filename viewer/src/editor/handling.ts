@@ -47,6 +47,7 @@ export class Handling {
     this.gizmo = new TransformControls(editor.viewer.picture.stage.camera);
     // A ring that turns about every axis at once would take the clicks meant for the card.
     this.gizmo.showXYZE = false;
+    this.gizmo.setColors("#f0403a", "#2fc24a", "#2f74f5", "#ffe066");
     this.root.add(this.handle, this.gizmo.getHelper());
   }
 

@@ -94,9 +94,9 @@ function onKey(editor: Editor, event: KeyboardEvent): void {
   if (!event.repeat || event.code in NUDGES) act();
 }
 
-/** By the letter and not its place, as in every other program. */
-function chordOf(editor: Editor, { key, shiftKey }: KeyboardEvent): (() => void) | null {
-  const letter = key.toLowerCase();
+/** By the letter, as in other programs, or by its place on a keyboard with no Latin ones. */
+function chordOf(editor: Editor, { key, code, shiftKey }: KeyboardEvent): (() => void) | null {
+  const letter = (/^[ -~]$/.test(key) ? key : code.replace("Key", "")).toLowerCase();
   if (letter === "z") return () => editor.step(shiftKey ? "redo" : "undo");
   if (letter === "y") return () => editor.step("redo");
   return letter === "d" ? () => editor.duplicate() : null;

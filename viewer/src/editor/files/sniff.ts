@@ -7,7 +7,7 @@ import { measure } from "../../sound/files";
 export const MAX_FILE_BYTES = 64 * 2 ** 20;
 const HEAD_BYTES = 64;
 const UNKNOWN =
-  "it is no glTF model, PNG, JPEG, WebP, GIF or SVG picture, WebM or MP4 video, " +
+  "it is not a glTF model, PNG, JPEG, WebP, GIF or SVG picture, WebM or MP4 video, " +
   "or MP3, Ogg or WAV sound. Convert it to one of those";
 
 export interface Sniffed {

@@ -1,6 +1,7 @@
 /** The property sheet. Each control sends its own key, so two people's changes both stay. */
 
 import { PackagePlus, Play, Plus, X } from "lucide-preact";
+import { reasonOf } from "../../errors";
 import { sentence } from "../../ui/status";
 import { isObject, type Json } from "../../wire/json";
 import type { Editor } from "../editor";
@@ -259,10 +260,15 @@ function Data({ spec, edit }: Sheet) {
 }
 
 function dataIn(text: string): Json {
-  const data: unknown = JSON.parse(text.trim() || "{}", (_, value) => {
-    if (typeof value !== "number" || Number.isFinite(value)) return value;
-    throw new Error("a number is too large");
-  });
+  let data: unknown;
+  try {
+    data = JSON.parse(text.trim() || "{}", (_, value) => {
+      if (typeof value !== "number" || Number.isFinite(value)) return value;
+      throw new Error("a number is too large");
+    });
+  } catch (error) {
+    throw new Error(`this is not JSON: ${reasonOf(error)}`);
+  }
   if (isObject(data)) return data;
   throw new Error('data is a JSON object, such as {"score": 3}');
 }

@@ -1,13 +1,17 @@
 /** Controls that send a change, and show the refusal beside them. */
 
 import type { LucideIcon } from "lucide-preact";
-import type { ComponentChildren } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { type ComponentChildren, createContext } from "preact";
+import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import { reasonOf } from "../../errors";
 import { Problem } from "../../ui/kit/form";
+import { sentence } from "../../ui/status";
 
 /** Gives whether it worked. `change` may throw or reject with words fit to show. */
 type Attempt = (change: () => Promise<unknown>) => Promise<boolean>;
+
+/** Shows a refusal that comes after its row has left the page. */
+export const Elsewhere = createContext((_words: string) => {});
 
 /** One row of the sheet. Its controls name themselves, since there may be several. */
 export function Property(props: {
@@ -16,18 +20,25 @@ export function Property(props: {
   children(attempt: Attempt): ComponentChildren;
 }) {
   const [problem, setProblem] = useState("");
+  const row = useRef<HTMLDivElement>(null);
+  const tellElsewhere = useContext(Elsewhere);
+  useEffect(() => {
+    if (problem) row.current?.scrollIntoView({ block: "nearest" });
+  }, [problem]);
   const attempt: Attempt = async (change) => {
     try {
       await change();
       setProblem("");
       return true;
     } catch (error) {
-      setProblem(reasonOf(error));
+      if (row.current) setProblem(reasonOf(error));
+      else tellElsewhere(`${props.label} was not changed. ${sentence(reasonOf(error))}`);
       return false;
     }
   };
   return (
     <div
+      ref={row}
       class={props.wide ? "property wide" : "property"}
       onKeyDownCapture={({ key }) => key === "Escape" && setProblem("")}
     >
@@ -78,7 +89,10 @@ export function Entry({ label, value, kind = "text", placeholder, commit }: Entr
     },
     onKeyDown: ({ key, ctrlKey, metaKey, isComposing, currentTarget }: KeyboardEvent) => {
       if (isComposing) return;
-      if (key === "Enter" && (!isLong || ctrlKey || metaKey)) send();
+      if (key === "Enter" && (!isLong || ctrlKey || metaKey)) {
+        if (refused && draft.current) draft.current.sent = false;
+        send();
+      }
       if (key !== "Escape") return;
       settle(true);
       (currentTarget as HTMLElement).closest("section")?.focus();

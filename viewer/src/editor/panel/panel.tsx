@@ -1,12 +1,12 @@
 /** The panel: its tabs, and the tools that act on the selection. */
 
-import { Copy, Magnet, Move3d, Redo2, Rotate3d, Scale3d, Trash2, Undo2, X } from "lucide-preact";
+import { Copy, Move, Redo2, RotateCw, Scaling, Trash2, Undo2, X } from "lucide-preact";
 import { sentence } from "../../ui/status";
 import type { Editor, Tab } from "../editor";
 import { AddTab } from "./add";
 import { CardTab } from "./card";
 import { CodeTab } from "./code-tab";
-import { IconButton } from "./fields";
+import { Elsewhere, IconButton, Switch } from "./fields";
 import { SceneTab } from "./tree";
 
 const TABS = {
@@ -16,9 +16,9 @@ const TABS = {
   code: { label: "Code", Content: CodeTab },
 };
 const MODES = [
-  { mode: "translate", label: "Move", icon: Move3d },
-  { mode: "rotate", label: "Turn", icon: Rotate3d },
-  { mode: "scale", label: "Scale", icon: Scale3d },
+  { mode: "translate", label: "Move", icon: Move },
+  { mode: "rotate", label: "Turn", icon: RotateCw },
+  { mode: "scale", label: "Scale", icon: Scaling },
 ] as const;
 
 export function Panel({ editor }: { editor: Editor }) {
@@ -64,7 +64,9 @@ export function Panel({ editor }: { editor: Editor }) {
       </header>
       {tab !== "code" && <Tools editor={editor} />}
       <div key={tab} class={`content ${tab}`}>
-        <Content editor={editor} />
+        <Elsewhere.Provider value={(words) => editor.complain(words)}>
+          <Content editor={editor} />
+        </Elsewhere.Provider>
       </div>
       <footer aria-live="polite">
         <p class={news.bad ? "problem" : "quiet"}>{sentence(news.words)}</p>
@@ -95,9 +97,7 @@ function Tools({ editor }: { editor: Editor }) {
             press={() => editor.setMode(mode)}
           />
         ))}
-      {editable && (
-        <IconButton icon={Magnet} label="Snap" pressed={handling.snaps} press={toggleSnapping} />
-      )}
+      {editable && <Switch label="Snap" on={handling.snaps} flip={toggleSnapping} />}
       <span class="quiet">
         {editable ? "" : selected ? "You cannot change this card." : "Nothing is selected."}
       </span>
