@@ -127,7 +127,7 @@ export function free(root: Object3D): void {
   });
 }
 
-function freeTexture(texture: Texture): void {
+export function freeTexture(texture: Texture): void {
   texture.dispose();
   // The shadows' shared material holds on to its last map, and would upload it again.
   Object.assign(texture, { version: 0 });

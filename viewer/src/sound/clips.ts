@@ -74,6 +74,11 @@ export class Clips {
     for (const file of this.entries.keys()) if (typeof file !== "string") this.entries.delete(file);
   }
 
+  /** Lets go of all that the last `want` left out. */
+  forgetUnwanted(): void {
+    for (const file of this.entries.keys()) if (!this.wanted.has(file)) this.entries.delete(file);
+  }
+
   private async load(file: SoundFile, entry: Entry): Promise<void> {
     this.loading.add(file);
     try {

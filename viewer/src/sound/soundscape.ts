@@ -68,7 +68,11 @@ export class Soundscape {
   }
 
   message(message: Delivered): void {
-    if (message.type === "welcome") this.worldClock.startOver();
+    if (message.type === "welcome") {
+      this.worldClock.startOver();
+      // It may be another world's host.
+      this.clips.forgetUnwanted();
+    }
     if ((message.type === "welcome" || message.type === "counts") && message.timeMs !== null) {
       this.worldClock.hear(message.timeMs, this.setting.clock());
     }

@@ -5,6 +5,7 @@ import { reasonOf } from "../../errors";
 import { Unfit } from "../../matrix/connection";
 import { DecoderUnavailable, inWorker } from "../../work/worker";
 import { pixelsOf } from "../avatar/images";
+import { freeTexture } from "../models";
 import { blankCanvas, textureOf } from "./faces";
 import { Flipbook, openVideo, type Player, Video } from "./players";
 import { readSvg, type Size, type Svg } from "./svg";
@@ -37,7 +38,7 @@ export class CardImage {
   }
 
   free(): void {
-    this.texture.dispose();
+    freeTexture(this.texture);
     this.still.canvas.width = 0;
   }
 }

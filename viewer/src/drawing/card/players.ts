@@ -1,6 +1,7 @@
 /** Videos and animated pictures while they play. */
 
 import { type Texture, VideoTexture } from "three";
+import { freeTexture } from "../models";
 import { blankCanvas, textureOf } from "./faces";
 import type { Size } from "./svg";
 
@@ -82,7 +83,7 @@ export class Video implements Player {
   }
 
   stop(): void {
-    this.texture?.dispose();
+    if (this.texture) freeTexture(this.texture);
     this.video.close();
   }
 
@@ -141,7 +142,7 @@ export class Flipbook implements Player {
 
   stop(): void {
     this.decoder.close();
-    this.texture.dispose();
+    freeTexture(this.texture);
   }
 
   private async turn(nowS: number): Promise<void> {
