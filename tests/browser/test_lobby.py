@@ -139,7 +139,7 @@ async def test_a_world_made_from_a_dropped_file_is_the_same_as_pythons_and_is_ho
     page, dialog = tab.page, tab.page.get_by_role("dialog")
     await expect(page.get_by_text("No worlds yet")).to_be_visible()
     await page.evaluate(DROP, ["air.glb", list(Model().glb())])
-    await expect(dialog).to_contain_text("Air.glb cannot be a scene: it has nothing to stand on")
+    await expect(dialog).to_contain_text("“air.glb” cannot be a scene: it has nothing to stand")
     await page.evaluate(DROP, ["sun_deck.zip", list(zipped_scene())])
     await expect(dialog.get_by_role("img")).to_be_visible()
     await expect(page.get_by_label("Name")).to_have_value("Sun deck")

@@ -105,7 +105,7 @@ test("a model and the files chosen with it become one GLB", async () => {
 
 test("files that are no whole model are refused, with the next step", async () => {
   const refusals: [File[], RegExp][] = [
-    [[new File([], "a.glb")], /a.glb cannot be used: the file is empty/],
+    [[new File([], "a.glb")], /“a.glb” cannot be used: the file is empty/],
     [[new File(["Kaydara FBX Binary"], "a.glb")], /FBX.*Blender/],
     [[new File(["PK\x03\x04 and no more"], "a.zip")], /archive is cut short/],
     [[gltf({ asset: { version: "1.0" } })], /version 2/],

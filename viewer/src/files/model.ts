@@ -47,7 +47,7 @@ export async function readModelFile(files: File[], maxBytes = MAX_MODEL_BYTES): 
     const model = onlyModel(members, "the archive");
     return await packed(model, await metered(maxBytes)(model), members, maxBytes);
   } catch (error) {
-    throw new Error(`${first.path.slice(0, 80)} cannot be used: ${reasonOf(error)}`);
+    throw new Error(`“${first.path.slice(0, 80)}” cannot be used: ${reasonOf(error)}`);
   }
 }
 

@@ -105,7 +105,8 @@ function useTurntable(homeserver: Homeserver, choice: Choice) {
       table.current ??= new Turntable(canvas.current as HTMLCanvasElement);
       const tint = outfit.isDefault ? tintOf(homeserver.userId) : null;
       await table.current.wear(outfit.bytes, tint, abort).catch((error) => {
-        throw new Error(`${outfit.file?.name ?? "your avatar"} cannot be worn: ${reasonOf(error)}`);
+        const which = outfit.file ? `“${outfit.file.name}”` : "your avatar";
+        throw new Error(`${which} cannot be worn: ${reasonOf(error)}`);
       });
       return outfit;
     });

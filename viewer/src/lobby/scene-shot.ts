@@ -38,7 +38,7 @@ export async function shootScene(file: ModelFile, abort: AbortSignal): Promise<B
   scenery.want(randomId());
   while (scenery.progress && !abort.aborted) await pause(20);
   abort.throwIfAborted();
-  const refuse = (reason: string) => new Error(`${file.name} cannot be a scene: ${reason}`);
+  const refuse = (reason: string) => new Error(`“${file.name}” cannot be a scene: ${reason}`);
   if (scenery.failure !== null || !solids.scene) throw refuse(scenery.failure ?? "it is empty");
   const { tree } = solids.scene;
   const world = new Box3().setFromCenterAndSize(
