@@ -13,7 +13,7 @@ class Fingers:
     """Each has a number. Places are in CSS pixels."""
 
     def __init__(self, session):
-        self._session, self._down = session, {}
+        self.session, self._down = session, {}
 
     @classmethod
     async def on(cls, page):
@@ -37,4 +37,4 @@ class Fingers:
         await self.lift(9)
 
     async def _send(self, kind, points):
-        await self._session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        await self.session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})

@@ -59,6 +59,9 @@ async def test_a_visit_by_keys_alone_and_then_by_dragging(hosted, user, enter, s
     await expect(page.get_by_role("log")).to_contain_text("hello")
     await expect(page.locator("#hint")).to_contain_text("I J K L")
     assert await serious_findings(page) == []
+    await page.evaluate("document.body.style.setProperty('--panel', '#0004')")
+    assert "color-contrast" in dict(await serious_findings(page)), "axe does see the sky"
+    await page.evaluate("document.body.style.removeProperty('--panel')")
     await press("Enter")
     await inspect_dialog("Ban ben?")
     for tool, dialog in [("Add", "Add"), ("Settings", "Settings"), ("Help", "Controls")]:

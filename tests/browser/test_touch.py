@@ -13,19 +13,23 @@ from waiting import next_event, until
 from worldroom.replication.events import Chat
 
 CRATE = {"shape": "box", "body": "dynamic", "pinned": True, "translation": [0.6, 1.3, -2]}
-BOXES = """[...document.querySelectorAll("button, summary, select, input, #stick, #prompt")]
-  .filter((each) => each.checkVisibility() && each.matches(":modal *") === !!document.querySelector(":modal"))
-  .map((each) => [each.id || each.textContent, (each.closest("label") ?? each).getBoundingClientRect().toJSON()])
-"""  # noqa: E501
+SAFE_AREA = "Emulation.setSafeAreaInsetsOverride"
+BOXES = """
+[...(document.querySelector(":modal") ?? document.body)
+  .querySelectorAll("button, summary, select, input, #stick, #prompt")]
+  .filter((each) => each.checkVisibility())
+  .map((each) => [each.id || each.textContent, each.closest("label") ?? each])
+  .map(([name, each]) => [name, each.getBoundingClientRect().toJSON()])
+"""
 
 
-async def assert_all_can_be_tapped(page):
+async def assert_all_can_be_tapped(page, notch=0):
     """On the screen, 44 pixels each way, and clear of each other."""
     boxes, size = await page.evaluate(BOXES), page.viewport_size
     assert len(boxes) > 3
     for name, box in boxes:
         assert name == "prompt" or min(box["width"], box["height"]) >= 44, name
-        assert box["left"] >= 0 and box["right"] <= size["width"], name
+        assert box["left"] >= notch and box["right"] <= size["width"] - notch, name
         assert box["top"] >= 0 and box["bottom"] <= size["height"], name
     for (one, a), (other, b) in itertools.combinations(boxes, 2):
         across = min(a["right"], b["right"]) - max(a["left"], b["left"])
@@ -69,10 +73,12 @@ async def test_a_visit_by_touch(hosted, enter, visit):
     await tab.until_standing()
 
     await page.set_viewport_size({"width": 844, "height": 390})
+    await fingers.session.send(SAFE_AREA, {"insets": {"left": 47, "right": 47}})
     await button("Add").tap()
     await button("car").tap()
     await expect(page.locator("#prompt")).to_contain_text("Tap Use: Get in")
-    await assert_all_can_be_tapped(page)
+    await assert_all_can_be_tapped(page, notch=47)
+    await fingers.session.send(SAFE_AREA, {"insets": {}})
     await fingers.tap(button("Use"))
     await expect(page.locator("#offer")).to_have_text("Steer with the stick · Tap Use to get up")
     heading = (await tab.me())["heading"]

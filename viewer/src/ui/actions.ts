@@ -10,7 +10,8 @@ export function act(viewer: Viewer, action: Action): void {
   const { world, using, prompts } = viewer;
   const { hand, player, live } = world;
   if (action === "mute") viewer.voicePanel.toggleMute();
-  if (!live) return;
+  // A tool that has the canvas hides the crosshair, so nobody would see what these act on.
+  if (!live || (viewer.controls.lent && (action === "delete" || action === "carry"))) return;
   if (action === "view") {
     player.thirdPerson = !player.thirdPerson;
     prefer({ firstPerson: !player.thirdPerson });

@@ -15,7 +15,7 @@ const LINGER_MS = 6000;
 type Line = [string | LucideIcon, string];
 
 const LOOK: Record<Scheme, Line> = {
-  mouse: ["Click", "Look with the mouse, until Esc"],
+  mouse: ["Click", "Look, until Esc"],
   drag: ["Drag", "Look around"],
   keys: ["I J K L", "Look around"],
   touch: ["Drag", "Look around"],
@@ -60,7 +60,7 @@ function byKeys(locks: boolean): Record<string, Line[]> {
   return {
     Moving: [
       ["W A S D", "Walk or steer, as do the arrows"],
-      locks ? LOOK.mouse : LOOK.drag,
+      locks ? ["Click", "Look with the mouse, until Esc"] : LOOK.drag,
       ["I J K L", "Look with the keyboard"],
       ["Shift", "Run"],
       ["Space", "Jump"],
