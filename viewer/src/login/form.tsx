@@ -36,24 +36,9 @@ export function LoginForm(props: Props) {
       found.password ? withPassword(found, field, props) : elsewhere(found, null, props.last),
     );
   };
-  const takesPassword = ways?.password ?? true;
   return (
     <form ref={form} class="stack" method="post" aria-busy={errand.busy} onSubmit={submit}>
-      <div class="stack" hidden={!takesPassword}>
-        <Field label="User name or Matrix ID">
-          <input
-            name="username"
-            autocomplete="username"
-            placeholder="@ada:example.org"
-            defaultValue={props.last?.user_id}
-            onChange={followUser}
-            {...LITERAL}
-          />
-        </Field>
-        <Field label="Password">
-          <input name="password" type="password" autocomplete="current-password" />
-        </Field>
-      </div>
+      <Account hidden={ways?.password === false} user={props.last?.user_id} changed={followUser} />
       <Field label="Homeserver">
         <input
           name="homeserver"
@@ -76,6 +61,26 @@ export function LoginForm(props: Props) {
         choose={(provider) => attempt((found) => elsewhere(found, provider, props.last))}
       />
     </form>
+  );
+}
+
+function Account(props: { hidden: boolean; user?: string; changed(): void }) {
+  return (
+    <div class="stack" hidden={props.hidden}>
+      <Field label="User name or Matrix ID">
+        <input
+          name="username"
+          autocomplete="username"
+          placeholder="@ada:example.org"
+          defaultValue={props.user}
+          onChange={props.changed}
+          {...LITERAL}
+        />
+      </Field>
+      <Field label="Password">
+        <input name="password" type="password" autocomplete="current-password" />
+      </Field>
+    </div>
   );
 }
 
