@@ -65,7 +65,10 @@ export class Sheet {
       setText(byId("sheet-help"), forKeys("Arrows or a first letter choose · Enter adds"));
       this.list.querySelector("button")?.focus();
     };
-    coming.then(fill, (error) => this.complain(error, turn));
+    coming.then(fill, (error) => {
+      if (turn === this.turn) setText(byId("sheet-help"), "");
+      this.complain(error, turn);
+    });
   }
 
   ask(question: Question): void {
