@@ -39,7 +39,7 @@ async def announce(account: Account, state: RoomState, site: str) -> None:
 async def _is_wanted(account: Account, room_id: str, url: str) -> bool:
     try:
         path = v3("rooms", room_id, "state", WIDGET_EVENT, WIDGET_ID)
-        found = await account.session.request("GET", path)
+        found: dict[str, object] = await account.session.request("GET", path)
     except MatrixError as error:
         if error.status == 404:
             return True
