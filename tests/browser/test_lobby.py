@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 import zipfile
+from urllib.parse import unquote
 
 from browser.axe import serious_findings
 from PIL import Image
@@ -151,9 +152,10 @@ async def test_a_world_made_from_a_dropped_file_is_the_same_as_pythons_and_is_ho
     assert await ada.list_worlds() == []
 
     await fill(page, page.get_by_label("Host bot"), bot.user_id)
-    await page.keyboard.press("Enter")
-    [made] = await until(ada.list_worlds)
-    await page.wait_for_url("**/#/world/*")
+    async with page.expect_event("load"):
+        await page.keyboard.press("Enter")
+    [made] = await ada.list_worlds()
+    assert made.room_id in unquote(page.url)
     await page.goto(page.url.partition("#")[0])
     await expect(page.get_by_role("link", name="Sun deck").locator("img")).to_be_visible()
     twin = await ada.create_world("Sun deck", scene=floor, public=True, hosts=[bot.user_id])

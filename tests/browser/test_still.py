@@ -76,7 +76,7 @@ async def test_a_world_with_no_host_is_shown_as_saved_and_comes_to_life(
     await tab.until(lambda seen: seen["me"]["position"][2] < saved["me"]["position"][2] - 1)
     await tab.keyboard.up("KeyW")
 
-    world = await enter(owner, room_id)
+    world = await enter(mod, room_id)
     live = await tab.until_standing()
     assert live["still"] is None
     assert {each["id"] for each in live["cards"]} == {each["id"] for each in saved["cards"]}
