@@ -66,6 +66,15 @@ class Builder:
         await self.page.evaluate("new Promise((done) => requestAnimationFrame(done))")
         return (await self.tab.until(lambda seen: seen["editor"]["gizmo"]))["editor"]["gizmo"]
 
+    async def drag(self, tool, start, end):
+        """In pixels from the gizmo's middle."""
+        await self.button(tool).click()
+        middle = await self.gizmo()
+        await self.page.mouse.move(*np.add(middle, start))
+        await self.page.mouse.down()
+        await self.page.mouse.move(*np.add(middle, end), steps=2)
+        await self.page.mouse.up()
+
     async def select(self, name):
         await self.button("Scene").click()
         await self.field("Search cards").fill(name)
@@ -237,22 +246,23 @@ async def write_a_behaviour(me):
 async def group_and_make_a_prefab(me):
     [model], [photo] = me.named("Büste"), me.named("photo")
     await me.peer.edit(model.id, scale=[2, 1, 0.5])
-    await me.peer.edit(photo.id, translation=[-1, 2, -3])
+    await me.peer.edit(photo.id, translation=[1.3, 2, -3])
     await me.select("photo")
     await me.press("Enter")
     await expect(me.field("Place Z, in metres")).to_have_value("-3")
     await me.button("Parent: None").click()
     await me.page.get_by_role("dialog").get_by_role("button", name="Büste").click()
-    await expect(me.button("Parent: Büste")).to_be_visible()
-    x, y = await me.gizmo()
-    await me.page.mouse.move(x - 45, y)
-    await me.page.mouse.down()
-    await me.page.mouse.move(x - 150, y + 30, steps=2)
-    await me.page.mouse.up()
+    await until(lambda: me.spec("photo").get("parent") == model.id)
+    size = me.spec("photo")["scale"]
+    await me.drag("Scale", (0, 0), (120, 0))
+    await until(lambda: np.allclose(me.spec("photo")["scale"], np.multiply(size, 2), rtol=0.001))
+    await me.drag("Turn", (0, -35), (0, 35))
+    await until(lambda: me.named("photo")[0].rotation[0] > 0.1)
+    assert np.allclose(me.named("photo")[0].rotation[1:3], 0, atol=0.003)
+    await me.drag("Move", (-45, 0), (-150, 30))
     # In its turned and stretched parent, it has gone along the world's X alone.
-    await until(lambda: me.named("photo")[0].position[0] < -1.5)
+    await until(lambda: me.named("photo")[0].position[0] < 0.5)
     assert near(me.named("photo")[0].position[1:], (2, -3), 0.002)
-    assert me.spec("photo")["parent"] == model.id
 
     await me.select(model.id)
     await me.press("Enter")
@@ -291,12 +301,16 @@ async def test_a_member_builds_on_a_phone_and_by_keys_through_a_change_of_host(
         await expect(absent).to_have_count(0)
     assert (await me.until(open=True))["gizmo"] is None
 
-    await owners.spawn({"prefab": "portal", "portal": elsewhere, "translation": [0, 0, 3]})
-    await tab.keyboard.down("KeyS")
-    await tab.until(lambda seen: seen["room_id"] == elsewhere and not seen["editor"])
-    await expect(me.panel).to_have_count(0)
-    await tab.keyboard.up("KeyS")
     await enter(bot, elsewhere, avatar=False)
+    await owners.spawn({"prefab": "portal", "portal": elsewhere, "translation": [0, 0, 5]})
+    await me.select("portal")
+
+    async def has_gone():
+        await me.press("KeyR")  # uses the portal, and then takes its offer
+        return (await tab.snapshot())["room_id"] != room_id
+
+    await until(has_gone)
+    await expect(me.panel).to_have_count(0)
     await tab.until_standing()
     await me.press("KeyN")
     await me.until(open=True, selected=None, undo=0, redo=0)

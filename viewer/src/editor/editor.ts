@@ -1,6 +1,7 @@
 /** The editor of one world: what is selected, and what its buttons and keys do. */
 
 import "./editor.css";
+import "./panel/tabs.css";
 import { Group, Vector3 } from "three";
 import { reasonOf } from "../errors";
 import type { Viewer } from "../viewer";

@@ -17,6 +17,9 @@ const STEP = { metres: 0.1, radians: MathUtils.degToRad(15), share: 0.1 };
 /** Of a step, for a nudge with snapping off. */
 const FINE = 0.1;
 const PIXELS_TO_DOUBLE = 120;
+const MIDDLE_PIXELS = 18;
+/** Of the gizmo's own rate, at which a ring would turn much faster than the pointer goes round. */
+const TURN_RATE = 0.4;
 /** A pause this long ends a run of nudges. */
 const NUDGE_PAUSE_MS = 500;
 /** The host's poses are drawn this much after they arrive. */
@@ -86,6 +89,9 @@ export class Handling {
   /** Whether a handle is there. */
   hover(point: Point): boolean {
     this.gizmo.pointerHover(this.pointerAt(point, -1));
+    // An axis that points at the camera would cover the handle that scales evenly.
+    const [x = Infinity, y = 0] = this.mode === "scale" && !this.dragging ? (this.centre ?? []) : [];
+    if (Math.hypot(point.x - x, point.y - y) < MIDDLE_PIXELS) this.gizmo.axis = "XYZ";
     return this.gizmo.axis !== null;
   }
 
@@ -105,7 +111,9 @@ export class Handling {
     const { work, gizmo, handle } = this;
     if (!work?.drag) return;
     const { parent, local, drag } = work;
-    gizmo.pointerMove(this.pointerAt(point, -1));
+    const rate = gizmo.mode === "rotate" && gizmo.axis !== "E" ? TURN_RATE : 1;
+    const along = (axis: "x" | "y") => MathUtils.lerp(drag.from[axis], point[axis], rate);
+    gizmo.pointerMove(this.pointerAt({ x: along("x"), y: along("y") }, -1));
     if (gizmo.mode === "translate") {
       this.show(work, moved(parent, local, handle.position.clone().sub(drag.frame.position)));
     } else if (gizmo.mode === "rotate") {

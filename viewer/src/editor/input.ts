@@ -1,5 +1,6 @@
 /** The pointer and the keys, while the editor is open. */
 
+import { byId } from "../ui/dom";
 import { isTyping, type Point } from "./building";
 import type { Editor } from "./editor";
 import type { Mode } from "./handling";
@@ -113,7 +114,7 @@ function keyOf(editor: Editor, { code, shiftKey, target }: KeyboardEvent): (() =
   }
   if (["Delete", "Backspace", "KeyX"].includes(code)) return () => editor.delete();
   if (code === "KeyB") return () => editor.show("add");
-  if (code === "KeyR") return () => editor.use();
+  if (code === "KeyR" && editor.thing?.form.hasBehaviors && !hasOffer()) return () => editor.use();
   if (code !== "Escape" || document.querySelector(":popover-open")) return null;
   if (handling.dragging) return () => handling.finish("cancel");
   return editor.selected ? () => editor.select(null) : () => editor.close();
@@ -121,4 +122,9 @@ function keyOf(editor: Editor, { code, shiftKey, target }: KeyboardEvent): (() =
 
 function pointOf({ clientX, clientY }: PointerEvent): Point {
   return { x: clientX, y: clientY };
+}
+
+/** The page says that R does something else, such as getting up or going through a portal. */
+function hasOffer(): boolean {
+  return byId("offer-words").textContent !== "";
 }
