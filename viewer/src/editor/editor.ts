@@ -101,10 +101,11 @@ export class Editor {
 
   open(): void {
     if (this.isOpen) return;
-    const { controls, picture } = this.viewer;
+    const { controls, picture, world } = this.viewer;
     this.listening = new AbortController();
     listen(this, this.listening.signal);
-    controls.lent = true;
+    world.hand.drop();
+    controls.lent = world.hand.resting = true;
     document.exitPointerLock?.();
     picture.stage.scene.add(this.overlay);
     if (this.selected && this.tab === "add") this.tab = "card";
@@ -117,7 +118,7 @@ export class Editor {
     this.dock.leaveField();
     this.listening?.abort();
     this.listening = null;
-    this.viewer.controls.lent = false;
+    this.viewer.controls.lent = this.viewer.world.hand.resting = false;
     this.overlay.removeFromParent();
     this.draw();
   }

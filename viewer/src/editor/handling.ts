@@ -90,7 +90,8 @@ export class Handling {
   hover(point: Point): boolean {
     this.gizmo.pointerHover(this.pointerAt(point, -1));
     // An axis that points at the camera would cover the handle that scales evenly.
-    const [x = Infinity, y = 0] = this.mode === "scale" && !this.dragging ? (this.centre ?? []) : [];
+    const [x = Infinity, y = 0] =
+      this.mode === "scale" && !this.dragging ? (this.centre ?? []) : [];
     if (Math.hypot(point.x - x, point.y - y) < MIDDLE_PIXELS) this.gizmo.axis = "XYZ";
     return this.gizmo.axis !== null;
   }

@@ -47,6 +47,8 @@ export class Hand {
   aimed: Thing | null = null;
   /** The nearest card there that takes pointer events, or else the one that is held. */
   pointed: Touch | null = null;
+  /** While set there is no crosshair, so nothing is aimed at. */
+  resting = false;
   /** `aimed`, or the whole of the prefab that it is a fixed part of. */
   private whole: Thing | null = null;
   private grip: Grip | null = null;
@@ -93,7 +95,9 @@ export class Hand {
     if (held) this.carryM = this.roomFor(held, replica);
     const touches = held
       ? [{ thing: held, point: this.drawnPosition(held).clone() }]
-      : touchesOn(player.sight(), REACH_M, replica, solids);
+      : this.resting
+        ? []
+        : touchesOn(player.sight(), REACH_M, replica, solids);
     const nearest = touches[0]?.thing;
     this.pointed = touches.find(({ thing }) => thing.form.pointable) ?? null;
     this.aimed = nearest ? (lineOf(nearest).find(({ form }) => form.dynamic) ?? nearest) : null;
