@@ -171,6 +171,7 @@ async def drag_and_undo(me):
     await me.press("Control+Z")
     await until(lambda: me.spec("Büste")["translation"] == start)
     assert me.spec("Büste")["mass"] == 3
+    await me.until(redo=1)
     await me.press("Control+Shift+Z")
     await me.until(redo=0)
     await me.peer.edit(model.id, translation=[1, 0, -3])
