@@ -120,6 +120,9 @@ async def frame_a_picture(tab, host, keys):
     facing_her = {"rotation": [0, -np.pi / 2, 0]}
     loose = {"body": "dynamic", "pinned": True, "scale": [0.4, 0.3, 1], "translation": [2, 1.6, 0]}
     await host.spawn({"prefab": "frame", "translation": [4, 0, 0]} | facing_her)
+    # However late a slow page hears that the key is up, this stops her before the frame.
+    rail = {"body": "static", "hidden": True, "scale": [0.2, 0.9, 4], "translation": [3.3, 0.45, 0]}
+    await host.spawn(rail)
     art = await host.spawn(keys | loose | facing_her)
     await tab.look_at(art.position)
     await tab.until(lambda seen: seen["me"]["aimed"] == art.id)
@@ -131,6 +134,9 @@ async def frame_a_picture(tab, host, keys):
     await tab.until(lambda seen: near(card(seen, art.id)["position"], (4, 1.5, 0), 0.005))
     assert near(host.cards[art.id].spec["scale"][:2], (1.6, 1.2), 0.001)
 
+    # From farther back, the blurred edges of a slow page's picture would be over 5 cm.
+    behind = await host.spawn(rail | {"translation": [1.3, 0.45, 0]})
+    await tab.until(lambda seen: card(seen, behind.id)["position"])
     await tab.hold("KeyS", till=lambda x, y, z: x < 2)
 
     async def is_drawn_as_wide_as_the_opening():
