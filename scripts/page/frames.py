@@ -78,16 +78,18 @@ async def script_time(rig: Rig, avatars: Sequence[Path]) -> bool:
     page = await crowded_page(rig, avatars)
     await asyncio.sleep(WARM_UP_S)
 
+    moving = await read(page, "seen.people.filter(({ figure }) => figure?.speed > 1).length")
+    draws = await page.evaluate(DRAWS_IN_A_FRAME)
+
     async def stroll() -> None:
         for key in ("KeyS", "KeyW", "KeyA", "KeyD") * (WATCH_S // 2):
             await page.keyboard.press(key, delay=500)
 
     trace = await traced(page, stroll)
-    moving = await read(page, "seen.people.filter(({ figure }) => figure?.speed > 1).length")
     rate = 1000 * (len(trace.frames_ms) - 1) / (trace.frames_ms[-1] - trace.frames_ms[0])
     print(
         f"{PEOPLE} synthetic people ({moving} seen walking) and {CARDS:,} mixed cards, with draws "
-        f"skipped: {await page.evaluate(DRAWS_IN_A_FRAME)} draw calls, {rate:.0f} frames a second"
+        f"skipped: {draws} draw calls, {rate:.0f} frames a second"
     )
     script = trace.by_frame(trace.script)
     print(f"  Script per frame: {_spread(script)}. The target is {TARGET_MS} ms")

@@ -3,9 +3,12 @@
 import asyncio
 import contextlib
 import io
+import json
+import math
 import random
 import time
 import wave
+from collections import Counter
 from dataclasses import dataclass
 
 from playwright.async_api import CDPSession, Page
@@ -16,6 +19,7 @@ from page.rig import STANDING, Rig, read, until
 from worldroom.hosting.lending import TRAVELS_PER_MINUTE
 from worldroom.matrix import rooms
 from worldroom.matrix.state import WORLD_MEMBER
+from worldroom.replication.voice.packets import SLOTS
 from worldroom.worlds.builtin import default_avatar
 
 WARM_UP, TRAVELS = 3, 20
@@ -24,7 +28,7 @@ PEOPLE = 3
 MIX = furniture.Mix(
     fixed=8, loose=2, spinning=1, models=6, pictures=4, texts=4, labelled=2, lights=1, files=2
 )
-HEAP, BUFFERS = "JavaScript heap, kB", "array buffers, kB"
+OBJECTS, CODE, BUFFERS = "JavaScript objects, kB", "compiled code, kB", "array buffers, kB"
 METRICS = {
     "Nodes": "DOM nodes",
     "JSEventListeners": "listeners",
@@ -32,8 +36,9 @@ METRICS = {
     "RTCPeerConnections": "peer connections",
     "WorkerGlobalScopes": "workers",
 }
-SLACK_KB = 50
-"""For each travel. The heap also holds compiled code, which goes on growing for a long time."""
+ALLOWED = {OBJECTS: 10, CODE: math.inf, BUFFERS: 1, "DOM nodes": 0.5, "audio nodes": SLOTS + 1}
+"""Growth for each travel. Code is optimised for a long time, and up to a bound. Chromium keeps the
+node of each voice stream, about 1.5 kB, for as long as the page's sound is on."""
 LOADED = (
     f"{STANDING} && seen.models.drawn === {MIX.models} && seen.pictures.drawn === {MIX.pictures} "
     f"&& seen.people.filter(({{ avatar }}) => avatar === 'custom').length === {PEOPLE} "
@@ -68,8 +73,7 @@ async def travels(rig: Rig) -> bool:
     print(f"After garbage collection, at 0, {TRAVELS // 2} and {TRAVELS} changes of world:")
     for name in first:
         print(f"  {name}: {', '.join(f'{reading[name]:,}' for reading in readings)}")
-    slack = dict.fromkeys((HEAP, BUFFERS), SLACK_KB * TRAVELS)
-    return all(last[name] <= first[name] + slack.get(name, 0) for name in first)
+    return all(last[name] - first[name] <= TRAVELS * ALLOWED.get(name, 0) for name in first)
 
 
 async def _open(rig: Rig, owner: worldroom.Client, rng: random.Random) -> Stop:
@@ -106,15 +110,36 @@ async def _travel(page: Page, host: worldroom.World, room_id: str) -> None:
     await until(page, f"seen.room_id === '{room_id}'")
 
 
+async def _heap_sizes(devtools: CDPSession) -> Counter[str]:
+    """In bytes, by V8's kinds of thing. Those that are `native` are the browser's own."""
+    chunks: list[str] = []
+
+    def take(event: dict[str, str]) -> None:
+        chunks.append(event["chunk"])
+
+    devtools.on("HeapProfiler.addHeapSnapshotChunk", take)
+    await devtools.send("HeapProfiler.takeHeapSnapshot")
+    devtools.remove_listener("HeapProfiler.addHeapSnapshotChunk", take)
+    heap = json.loads("".join(chunks))
+    meta, nodes = heap["snapshot"]["meta"], heap["nodes"]
+    fields, sizes = meta["node_fields"], Counter[str]()
+    kinds, amounts = (nodes[fields.index(name) :: len(fields)] for name in ("type", "self_size"))
+    for kind, amount in zip(kinds, amounts, strict=True):
+        sizes[meta["node_types"][0][kind]] += amount
+    return sizes
+
+
 async def _held(page: Page, devtools: CDPSession) -> dict[str, int]:
     await asyncio.sleep(2)  # an idle worker ends, and so does the last call
     for _ in range(3):
         await devtools.send("HeapProfiler.collectGarbage")
     heap = await devtools.send("Runtime.getHeapUsage")
     metrics = (await devtools.send("Performance.getMetrics"))["metrics"]
+    sizes = await _heap_sizes(devtools)
     drawing = await read(page, "seen.drawing")
     return {
-        HEAP: heap["usedSize"] // 1000,
+        OBJECTS: (sizes.total() - sizes["code"] - sizes["native"]) // 1000,
+        CODE: sizes["code"] // 1000,
         BUFFERS: heap["backingStorageSize"] // 1000,
         **{METRICS[one["name"]]: one["value"] for one in metrics if one["name"] in METRICS},
         **{f"GPU {kind}": drawing[kind] for kind in ("geometries", "textures", "programs")},

@@ -13,7 +13,13 @@ import {
 } from "three";
 import { MAX_MEMORY_BYTES, Wardrobe } from "../src/drawing/avatar/wardrobe";
 import { readAvatar } from "../src/drawing/avatars";
-import { type Appearance, CROWD_BUDGET, Crowd, MAX_BODIES } from "../src/drawing/crowd";
+import {
+  type Appearance,
+  CROWD_BUDGET,
+  Crowd,
+  MAX_BODIES,
+  MAX_PLAIN_BODIES,
+} from "../src/drawing/crowd";
 import type { Figure } from "../src/drawing/figure";
 import { Unfit } from "../src/matrix/connection";
 import { type Gltf, marksOf, person } from "./rigs";
@@ -78,21 +84,25 @@ test("100 people share one avatar, which is freed when the last takes it off", a
 test("of a crowd only the nearest have bodies, and the rest in sight are one mesh", async () => {
   const { crowd, figure, until, scene } = crowdOf(async () => person());
   const ahead = Array.from({ length: 100 }, (_, index) => standing(1 + index / 2, null));
-  const [behind, last] = [standing(-30, null), standing(70, "mxc://a/own")];
+  const [behind, last] = [standing(-30, null), standing(70, null)];
   const people = [...ahead, behind, last];
   while (!scene.getObjectByProperty("isInstancedMesh", true)) {
-    await until(people, [...Array(101).fill("default"), "custom"]);
+    await until(people, Array(102).fill("default"));
   }
   crowd.update(people, FRAME_S);
   const standIns = scene.getObjectByProperty("isInstancedMesh", true) as InstancedMesh;
-  assert.equal(scene.getObjectsByProperty("isMesh", true).length, MAX_BODIES + 1);
-  assert.equal(standIns.count, 101 - MAX_BODIES);
+  assert.equal(scene.getObjectsByProperty("isMesh", true).length, MAX_PLAIN_BODIES + 1);
+  assert.equal(standIns.count, 101 - MAX_PLAIN_BODIES);
   assert.equal(standIns.getMatrixAt(standIns.count - 1, new Matrix4()).elements[12], 70);
   crowd.update(people, FRAME_S, true);
-  assert.equal(standIns.count, 102 - MAX_BODIES);
+  assert.equal(standIns.count, 102 - MAX_PLAIN_BODIES);
 
+  const dressed = people.map((one) => ({ ...one, avatarUrl: "mxc://a/own" }));
+  await until(dressed, Array(102).fill("custom"));
+  assert.equal(scene.getObjectsByProperty("name", "marks").length, MAX_BODIES);
+  assert.ok(figure(last).report.stand_in);
   last.pose.position.setX(2);
-  crowd.update(people, FRAME_S);
+  crowd.update(dressed, FRAME_S);
   assert.ok(figure(last).root.getObjectByName("marks") && !figure(last).report.stand_in);
   crowd.update(ahead.slice(-MAX_BODIES), FRAME_S);
   assert.equal(standIns.visible, false);

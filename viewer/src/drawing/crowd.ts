@@ -16,7 +16,9 @@ import type { Stage } from "./stage";
 /** For people's own avatars in one frame. The farthest past it are drawn as the default one. */
 export const CROWD_BUDGET = { triangles: 2_000_000, meshes: 1500 };
 /** Only this many, the nearest, have a skeleton. The rest are stand-ins. */
-export const MAX_BODIES = 20;
+export const MAX_BODIES = 16;
+/** After the first so many, those in the default avatar are stand-ins, which look much the same. */
+export const MAX_PLAIN_BODIES = 6;
 /** Someone this far outside the view may still cast a shadow into it. */
 const SHADOW_M = 3;
 /** Those out of sight count as so many times as far off, and are posed as if this far at least. */
@@ -70,14 +72,17 @@ export class Crowd {
       figure.free();
       this.figures.delete(visit);
     }
-    const left = { ...CROWD_BUDGET, swinging: MAX_SWINGING, bodies: MAX_BODIES };
-    const standIns = this.standIns instanceof StandIns ? this.standIns : null;
-    standIns?.begin();
+    const left = { ...CROWD_BUDGET, swinging: MAX_SWINGING };
+    let bodies = 0;
+    const made = this.standIns instanceof StandIns ? this.standIns : null;
+    const standIns = people.length > MAX_BODIES ? made : null;
+    made?.begin();
     for (const { person, figure, distanceM, isSeen } of this.nearestFirst(people)) {
       const { avatarUrl, pose, stance, airborne, seat } = person;
       figure.wear(avatarUrl === null ? null : this.wardrobe.outfit(avatarUrl));
       if (pose) {
-        const isFar = left.bodies-- <= 0 && standIns !== null;
+        const isFar = standIns !== null && bodies >= (figure.cost ? MAX_BODIES : MAX_PLAIN_BODIES);
+        if (!isFar) bodies++;
         left.triangles -= figure.cost?.triangles ?? 0;
         left.meshes -= figure.cost?.meshes ?? 0;
         figure.plain = isFar || left.triangles < 0 || left.meshes < 0;
@@ -94,8 +99,8 @@ export class Crowd {
       }
       figure.root.visible = pose !== null;
     }
-    standIns?.end();
-    if (left.bodies < 0 && !this.standIns) this.makeStandIns();
+    made?.end();
+    if (bodies > MAX_BODIES && !this.standIns) this.makeStandIns();
     this.wardrobe.keep(new Set(people.map((person) => person.avatarUrl)), elapsedS);
   }
 

@@ -80,6 +80,7 @@ function partsOf(things: Thing[]): Map<unknown, Thing[]> {
   const parts = new Map<unknown, Thing[]>();
   for (const thing of things) {
     const { parent } = thing.card.spec;
+    if (!parent) continue;
     if (parts.has(parent)) parts.get(parent)?.push(thing);
     else parts.set(parent, [thing]);
   }

@@ -31,11 +31,18 @@ export interface Sheet extends Page {
   frame: number;
 }
 
+/** What a card last asked for, and the key of the sheet that it got. */
+interface Asked {
+  content: string;
+  key: string;
+  shown: string;
+}
+
 export class Sheets {
   /** How often one has been painted. */
   paints = 0;
   private readonly sheets = new Map<string, Sheet>();
-  private readonly lastKeys = new WeakMap<Thing, Record<string, string>>();
+  private readonly asked = new WeakMap<Thing, Record<string, Asked>>();
   /** A text that changes often goes back and forth between two pages. */
   private readonly spares: Page[] = [];
   private retiredMs = 0;
@@ -65,27 +72,30 @@ export class Sheets {
     apparent: (layout: Layout) => number,
   ): Sheet | undefined {
     const { spent } = this;
-    const key = `${role} ${content}`;
-    const lastKeys = this.lastKeys.get(thing) ?? {};
+    const asked = this.asked.get(thing) ?? {};
+    const last = asked[role];
+    const key = last?.content === content ? last.key : `${role} ${content}`;
     let sheet = this.sheets.get(key);
     if (sheet?.frame !== this.frame && (spent.paints < MIN_PAINTS || spent.ms < PAINT_MS)) {
-      const beganMs = performance.now();
+      const beganMs = sheet ? null : performance.now();
       const layout = sheet?.layout ?? layOut();
       const side = this.sideFor(layout, apparent(layout));
       if (!sheet || sheet.side < side || sheet.side > 2 * side) {
+        const sinceMs = beganMs ?? performance.now();
         if (sheet) this.retire(sheet);
         sheet = this.make(key, layout, side);
         spent.paints++;
-        spent.ms += performance.now() - beganMs;
+        spent.ms += performance.now() - sinceMs;
       }
     }
-    sheet ??= this.sheets.get(lastKeys[role] ?? "");
+    sheet ??= this.sheets.get(last?.shown ?? "");
     if (!sheet) return undefined;
     const { width, height } = sheet.context.canvas;
     if (sheet.frame !== this.frame) spent.pixels += width * height;
     sheet.frame = this.frame;
-    lastKeys[role] = sheet.key;
-    this.lastKeys.set(thing, lastKeys);
+    if (last?.key !== key || last.shown !== sheet.key) {
+      this.asked.set(thing, { ...asked, [role]: { content, key, shown: sheet.key } });
+    }
     return sheet;
   }
 

@@ -2,6 +2,7 @@
 
 import { Color, type Texture } from "three";
 import type { Media } from "../../matrix/connection";
+import type { Form } from "../../world/form";
 import type { Hand } from "../../world/hand";
 import type { Thing } from "../../world/replica";
 import type { Solids } from "../../world/solids";
@@ -24,7 +25,14 @@ const MAX_DRAW_CALLS = 960;
 /** Of the flat cards that look largest, so many are drawn alone. */
 const MAX_ALONE = 8;
 
+interface Panel {
+  text: string;
+  aspect: number;
+  content: string;
+}
+
 export class Surfaces {
+  private readonly panels = new WeakMap<Form, Panel>();
   private readonly faces: Faces;
   private readonly sheets = new Sheets();
   private readonly pictures: Pictures;
@@ -82,11 +90,25 @@ export class Surfaces {
 
   private drawPanel(card: Sighted, text: string, paint: Paint): void {
     const { x, y } = card.thing.form.scale;
-    const aspect = Math.min(Math.max(Number((x / y).toPrecision(3)), 1 / MAX_ASPECT), MAX_ASPECT);
-    const content = `${aspect} ${paint.color.getHex()} ${paint.alpha} ${text}`;
+    const { aspect, content } = this.panelOf(card.thing.form, text, paint);
     const layOut = () => layOutPanel(text, aspect, paint);
     const sheet = this.sheets.want(card.thing, "panel", content, layOut, () => card.apparent);
     if (sheet || paint.alpha > 0) this.quad(card, x, y, sheet?.texture ?? paint.color);
+  }
+
+  /** Kept, since a new string would have to be hashed again in every frame. */
+  private panelOf(form: Form, text: string, paint: Paint): Panel {
+    const known = this.panels.get(form);
+    if (known?.text === text) return known;
+    const { x, y } = form.scale;
+    const aspect = Math.min(Math.max(Number((x / y).toPrecision(3)), 1 / MAX_ASPECT), MAX_ASPECT);
+    const panel = {
+      text,
+      aspect,
+      content: `${aspect} ${paint.color.getHex()} ${paint.alpha} ${text}`,
+    };
+    this.panels.set(form, panel);
+    return panel;
   }
 
   private drawPicture(card: Sighted, timeS: number): void {
