@@ -20,6 +20,8 @@ const MAX_TAGS = 24;
 const HEIGHT_PX = 23;
 /** Someone must come this much nearer to take another's place, or the two would flicker. */
 const INCUMBENCY_M = 0.5;
+/** On average, between the rays that tell whether a wall hides a tag. */
+const RAY_EVERY_MS = 200;
 
 interface Tag {
   item: HTMLElement;
@@ -28,6 +30,7 @@ interface Tag {
   widthPx: number;
   /** It was in its own place in the last frame. */
   settled: boolean;
+  rayDueMs: number;
 }
 
 interface Sighting extends Box {
@@ -89,7 +92,8 @@ export class NameTags {
       });
     }
     const shown = chosenFrom(sightings);
-    for (const sighting of shown) this.show(sighting, camera, solids);
+    const nowMs = performance.now();
+    for (const sighting of shown) this.show(sighting, camera, solids, nowMs);
     const [inPage, present] = [new Set(shown.map(({ tag }) => tag)), new Set(people.map(visitOf))];
     for (const [visit, tag] of this.tags) {
       if (!inPage.has(tag)) tag.item.remove();
@@ -97,15 +101,18 @@ export class NameTags {
     }
   }
 
-  private show(sighting: Sighting, camera: Camera, solids: Solids): void {
+  private show(sighting: Sighting, camera: Camera, solids: Solids, nowMs: number): void {
     const { tag, x, y, scale, distanceM } = sighting;
     const { item } = tag;
-    const sight = sighting.anchor.sub(camera.position).normalize();
     tag.settled = y === sighting.ownY;
     item.style.transform = `translate(${x}px, ${y}px) scale(${scale}) translate(-50%, -100%)`;
     item.style.zIndex = `${Math.round(10 * (RANGE_M - distanceM))}`;
     item.classList.toggle("speaking", sighting.speaks);
-    item.classList.toggle("behind", solids.cast(camera.position, sight, distanceM) !== null);
+    if (nowMs >= tag.rayDueMs) {
+      tag.rayDueMs = nowMs + RAY_EVERY_MS * (0.5 + Math.random());
+      const sight = sighting.anchor.sub(camera.position).normalize();
+      item.classList.toggle("behind", solids.cast(camera.position, sight, distanceM) !== null);
+    }
     if (!item.isConnected) this.layer.append(item);
   }
 
@@ -116,7 +123,7 @@ export class NameTags {
     const item = this.layer.appendChild(element("div", "tag person"));
     item.style.setProperty("--tint", tintOf(userId));
     item.append(...nameNodes(userId, name, ""));
-    const tag = { item, name, widthPx: item.offsetWidth, settled: false };
+    const tag = { item, name, widthPx: item.offsetWidth, settled: false, rayDueMs: 0 };
     this.tags.set(visit, tag);
     return tag;
   }
