@@ -105,7 +105,8 @@ async def aim_the_camera(tab, host, camera):
     await tab.until(lambda seen: seen["me"]["held"] == camera.id)
     await tab.turn_to(1, before["pitch"] + 0.5)
     ahead = (-np.sin(1) * np.cos(0.5), np.sin(0.5), -np.cos(1) * np.cos(0.5))
-    await until(lambda: host.cards[camera.id].position[0] < -0.75)
+    at_arms_length = -np.sin(1) * np.cos(before["pitch"] + 0.5)
+    await until(lambda: abs(host.cards[camera.id].position[0] - at_arms_length) < 0.05)
     await tab.page.mouse.up()
 
     def back_of_it():
