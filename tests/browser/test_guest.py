@@ -82,6 +82,8 @@ async def test_a_guest_visits_an_encrypted_world_through_a_proxy(
     await tab.until_standing()
 
     row = desk.locator("#people summary", has_text="Zoë")
+    for place in (row, line, desk.locator(".tag", has_text="Zoë")):
+        await expect(place.locator(".badge")).to_have_text("guest")
     await row.click()
     await desk.get_by_role("button", name="Block Zoë").click()
     await expect(line).to_be_hidden()
