@@ -79,6 +79,7 @@ async def script_time(rig: Rig, avatars: Sequence[Path]) -> bool:
     await asyncio.sleep(WARM_UP_S)
 
     moving = await read(page, "seen.people.filter(({ figure }) => figure?.speed > 1).length")
+    bodies = await read(page, "seen.people.filter(({ figure }) => figure?.joints.head).length")
     draws = await page.evaluate(DRAWS_IN_A_FRAME)
 
     async def stroll() -> None:
@@ -88,8 +89,9 @@ async def script_time(rig: Rig, avatars: Sequence[Path]) -> bool:
     trace = await traced(page, stroll)
     rate = 1000 * (len(trace.frames_ms) - 1) / (trace.frames_ms[-1] - trace.frames_ms[0])
     print(
-        f"{PEOPLE} synthetic people ({moving} seen walking) and {CARDS:,} mixed cards, with draws "
-        f"skipped: {draws} draw calls, {rate:.0f} frames a second"
+        f"{PEOPLE} synthetic people ({moving} seen walking, {bodies} with skeletons) and "
+        f"{CARDS:,} mixed cards, with draws skipped: {draws} draw calls, "
+        f"{rate:.0f} frames a second"
     )
     script = trace.by_frame(trace.script)
     print(f"  Script per frame: {_spread(script)}. The target is {TARGET_MS} ms")

@@ -13,14 +13,9 @@ import {
 } from "three";
 import { MAX_MEMORY_BYTES, Wardrobe } from "../src/drawing/avatar/wardrobe";
 import { readAvatar } from "../src/drawing/avatars";
-import {
-  type Appearance,
-  CROWD_BUDGET,
-  Crowd,
-  MAX_BODIES,
-  MAX_PLAIN_BODIES,
-} from "../src/drawing/crowd";
+import { type Appearance, CROWD_BUDGET, Crowd } from "../src/drawing/crowd";
 import type { Figure } from "../src/drawing/figure";
+import { BODIES, Headroom } from "../src/drawing/headroom";
 import { Unfit } from "../src/matrix/connection";
 import { type Gltf, marksOf, person } from "./rigs";
 
@@ -66,7 +61,7 @@ test("100 people share one avatar, which is freed when the last takes it off", a
   const people = Array.from({ length: 100 }, (_, index) => standing(index, "mxc://a/same"));
   await until(people, Array(100).fill("custom"));
   assert.deepEqual(downloads, ["mxc://a/same"]);
-  const nearest = people.slice(0, MAX_BODIES);
+  const nearest = people.slice(0, BODIES.usual);
   const meshes = nearest.map((one) => figure(one).root.getObjectByName("marks") as Mesh);
   assert.equal(new Set(meshes.map((mesh) => mesh.geometry)).size, 1);
   for (const one of nearest) {
@@ -91,20 +86,20 @@ test("of a crowd only the nearest have bodies, and the rest in sight are one mes
   }
   crowd.update(people, FRAME_S);
   const standIns = scene.getObjectByProperty("isInstancedMesh", true) as InstancedMesh;
-  assert.equal(scene.getObjectsByProperty("isMesh", true).length, MAX_PLAIN_BODIES + 1);
-  assert.equal(standIns.count, 101 - MAX_PLAIN_BODIES);
+  assert.equal(scene.getObjectsByProperty("isMesh", true).length, BODIES.least + 1);
+  assert.equal(standIns.count, 101 - BODIES.least);
   assert.equal(standIns.getMatrixAt(standIns.count - 1, new Matrix4()).elements[12], 70);
   crowd.update(people, FRAME_S, true);
-  assert.equal(standIns.count, 102 - MAX_PLAIN_BODIES);
+  assert.equal(standIns.count, 102 - BODIES.least);
 
   const dressed = people.map((one) => ({ ...one, avatarUrl: "mxc://a/own" }));
   await until(dressed, Array(102).fill("custom"));
-  assert.equal(scene.getObjectsByProperty("name", "marks").length, MAX_BODIES);
+  assert.equal(scene.getObjectsByProperty("name", "marks").length, BODIES.usual);
   assert.ok(figure(last).report.stand_in);
   last.pose.position.setX(2);
   crowd.update(dressed, FRAME_S);
   assert.ok(figure(last).root.getObjectByName("marks") && !figure(last).report.stand_in);
-  crowd.update(ahead.slice(-MAX_BODIES), FRAME_S);
+  crowd.update(ahead.slice(-BODIES.usual), FRAME_S);
   assert.equal(standIns.visible, false);
 });
 
@@ -188,4 +183,21 @@ test("an avatar that memory has no room for waits until another is taken off", a
   assert.equal(live, 2);
   await wear();
   assert.equal(live, 0);
+});
+
+test("a slow machine gets fewer bodies and a fast one more, and one stall changes nothing", () => {
+  const headroom = new Headroom();
+  const after = (frames: number, ms: (frame: number) => number) => {
+    for (let frame = 0; frame < frames; frame++) headroom.count(ms(frame));
+    return headroom.bodies;
+  };
+  assert.equal(
+    after(200, (frame) => (frame % 10 ? 4 : 500)),
+    BODIES.usual,
+  );
+  assert.deepEqual([after(200, () => 9), after(2000, () => 1)], [BODIES.least, BODIES.most]);
+  assert.equal(
+    after(2000, () => 2 + 0.1 * headroom.bodies),
+    24,
+  );
 });

@@ -11,14 +11,11 @@ import { StandIns } from "./avatar/stand-ins";
 import { Wardrobe } from "./avatar/wardrobe";
 import { avatarOf, type LoadedAvatar, readAvatar } from "./avatars";
 import { Figure } from "./figure";
+import { BODIES, Headroom } from "./headroom";
 import type { Stage } from "./stage";
 
 /** For people's own avatars in one frame. The farthest past it are drawn as the default one. */
 export const CROWD_BUDGET = { triangles: 2_000_000, meshes: 1500 };
-/** Only this many, the nearest, have a skeleton. The rest are stand-ins. */
-export const MAX_BODIES = 16;
-/** After the first so many, those in the default avatar are stand-ins, which look much the same. */
-export const MAX_PLAIN_BODIES = 6;
 /** Someone this far outside the view may still cast a shadow into it. */
 const SHADOW_M = 3;
 /** Those out of sight count as so many times as far off, and are posed as if this far at least. */
@@ -50,6 +47,10 @@ export interface Appearance {
 export class Crowd {
   /** By visit. */
   readonly figures = new Map<string, Figure>();
+  /** In a crowd only the nearest have a skeleton, and the rest are stand-ins. */
+  readonly headroom = new Headroom();
+  /** Whether the last frame had stand-ins. */
+  isDense = false;
   private readonly wardrobe: Wardrobe;
   private readonly standard: Avatar;
   /** Made for the first crowd that needs them. Until they are ready, everyone has a body. */
@@ -75,13 +76,16 @@ export class Crowd {
     const left = { ...CROWD_BUDGET, swinging: MAX_SWINGING };
     let bodies = 0;
     const made = this.standIns instanceof StandIns ? this.standIns : null;
-    const standIns = people.length > MAX_BODIES ? made : null;
+    const standIns = people.length > BODIES.usual ? made : null;
+    this.isDense = standIns !== null;
     made?.begin();
     for (const { person, figure, distanceM, isSeen } of this.nearestFirst(people)) {
       const { avatarUrl, pose, stance, airborne, seat } = person;
       figure.wear(avatarUrl === null ? null : this.wardrobe.outfit(avatarUrl));
       if (pose) {
-        const isFar = standIns !== null && bodies >= (figure.cost ? MAX_BODIES : MAX_PLAIN_BODIES);
+        // A stand-in looks much like the default avatar, so only the nearest need that one's body.
+        const most = figure.cost ? this.headroom.bodies : BODIES.least;
+        const isFar = standIns !== null && bodies >= most;
         if (!isFar) bodies++;
         left.triangles -= figure.cost?.triangles ?? 0;
         left.meshes -= figure.cost?.meshes ?? 0;
@@ -100,7 +104,7 @@ export class Crowd {
       figure.root.visible = pose !== null;
     }
     made?.end();
-    if (bodies > MAX_BODIES && !this.standIns) this.makeStandIns();
+    if (bodies > BODIES.usual && !this.standIns) this.makeStandIns();
     this.wardrobe.keep(new Set(people.map((person) => person.avatarUrl)), elapsedS);
   }
 

@@ -64,6 +64,7 @@ export class Picture {
     this.drawnMs = nowMs;
     if (!world.live && !stage.stale) return;
 
+    const beganMs = performance.now();
     const feet = world.player.drawnFeet(world.stepShare(nowMs));
     const placed = world.scene !== null && world.scene === this.scenery.url;
     if (placed) this.rig.follow(world.player, feet, world.solids, elapsedS);
@@ -89,6 +90,7 @@ export class Picture {
       if (figure) figure.root.visible = false;
     }
     stage.draw(centre, world.live ? nowMs : null);
+    if (this.crowd.isDense) this.crowd.headroom.count(performance.now() - beganMs);
   }
 
   /** Whether to call `draw` though the tab is hidden, and so gets no frames. */

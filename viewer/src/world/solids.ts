@@ -152,9 +152,9 @@ export class Solids {
   /** How far a ball can travel before it touches something, to within a centimetre. */
   sweep(origin: Vector3, direction: Vector3, far: number, radius: number): number {
     const [centre, closest, bounds] = [new Vector3(), new Vector3(), new Box3()];
-    const near = this.all.filter(
-      ({ surface }) => surface.sphere.distanceToPoint(origin) <= far + radius,
-    );
+    bounds.setFromPoints([origin, centre.copy(origin).addScaledVector(direction, far)]);
+    bounds.expandByScalar(radius);
+    const near = this.all.filter(({ surface }) => surface.some(bounds, () => true));
     const touchesAt = (distance: number) => {
       centre.copy(origin).addScaledVector(direction, distance);
       bounds.set(centre, centre).expandByScalar(radius);
