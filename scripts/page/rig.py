@@ -75,7 +75,10 @@ class Rig:
 
     async def page(self, script: str = "") -> Page:
         """A blank one, in a fresh profile."""
-        profile = await self._browser.new_context(viewport={"width": 1280, "height": 720})
+        # The layout of a laptop in few pixels, which are composited by the same two cores.
+        profile = await self._browser.new_context(
+            viewport={"width": 1280, "height": 720}, device_scale_factor=0.25
+        )
         self.stack.push_async_callback(profile.close)
         page = await profile.new_page()
         page.on("pageerror", lambda error: print(f"The page failed: {error.stack}"))
@@ -84,7 +87,6 @@ class Rig:
 
     async def visit(self, room_id: str, script: str = "") -> Page:
         page = await self.page(script)
-        # Few pixels to clear and to composite. The script's work does not depend on them.
         await page.goto((await self.serve(room_id)).replace("#", "?quality=low#"))
         await until(page, STANDING)
         return page

@@ -16,7 +16,7 @@ import type { Solids } from "../world/solids";
 import { paintOf } from "./card/colors";
 import { Lights } from "./card/lights";
 import { sight } from "./card/sight";
-import { Surfaces } from "./card/surfaces";
+import { hasSurface, Surfaces } from "./card/surfaces";
 import { Instances } from "./instances";
 import { Outline } from "./outline";
 import { Props } from "./props";
@@ -36,8 +36,13 @@ export class CardMeshes {
   private readonly lights: Lights;
   private readonly props: Props;
   private readonly outline: Outline;
+  /** As of the last `survey`. */
+  private things: Thing[] = [];
+  private lamps: Thing[] = [];
+  private models: Thing[] = [];
+  private textured = 0;
 
-  /** Until the first `update`, one of everything is in the scene, for its shaders' sake. */
+  /** Until the first `survey`, one of everything is in the scene, for its shaders' sake. */
   constructor(
     media: Media,
     private readonly stage: Stage,
@@ -67,28 +72,39 @@ export class CardMeshes {
     return { ...this.surfaces.report, lights: this.lights.lit };
   }
 
-  update(things: Thing[], hand: Hand): void {
-    const { lit, glowing } = this;
-    const textured = this.surfaces.update(things, hand, this.worldTime() ?? Date.now() / 1000);
-    const { aimed } = hand;
-    const [lights, models, outlined]: [Thing[], Thing[], Thing[]] = [[], [], []];
+  /** Goes through all of them. */
+  survey(things: Thing[], hand: Hand): void {
+    const { lit, glowing, surfaces } = this;
+    this.things = things;
+    surfaces.choose(things);
+    const textured = surfaces.update(hand, this.timeS);
+    this.textured = textured.size;
+    [this.lamps, this.models] = [[], []];
     lit.begin();
     glowing.begin();
     for (const thing of things) {
       const { hidden, light, model, flat } = thing.form;
       if (hidden) continue;
-      if (light) lights.push(thing);
-      if (aimed && movesWith(thing, aimed)) outlined.push(thing);
-      if (model) models.push(thing);
+      if (light) this.lamps.push(thing);
+      if (model) this.models.push(thing);
       else if (!flat && !textured.has(thing)) (light ? glowing : lit).add(thing, hand);
     }
-    lit.end();
-    glowing.end();
-    this.lights.update(
-      sight(lights, (thing) => hand.drawnPosition(thing), this.stage.camera.position),
-    );
-    this.props.update(models, hand);
-    this.outline.update(hand, outlined);
+    this.props.update(this.models, hand);
+    this.finish(hand);
+  }
+
+  /** For a frame in which the cards are those of the last `survey`, and only some have moved. */
+  follow(moved: Thing[], hand: Hand): void {
+    const { surfaces, props } = this;
+    const isDue = surfaces.isBusy || moved.some(hasSurface);
+    if (isDue && surfaces.update(hand, this.timeS).size !== this.textured) {
+      this.survey(this.things, hand);
+      return;
+    }
+    for (const thing of moved) (thing.form.light ? this.glowing : this.lit).move(thing, hand);
+    if (moved.some(({ form }) => form.model)) props.update(this.models, hand);
+    else props.animate();
+    this.finish(hand);
   }
 
   /** Frees the models and pictures that no card shows, without waiting for one to come back. */
@@ -96,11 +112,30 @@ export class CardMeshes {
     this.props.shelf.dropUnused();
     this.surfaces.dropUnused();
   }
+
+  private get timeS(): number {
+    return this.worldTime() ?? Date.now() / 1000;
+  }
+
+  /** What depends on the camera or the hand, and so is done in every frame. */
+  private finish(hand: Hand): void {
+    const { aimed } = hand;
+    this.lit.end();
+    this.glowing.end();
+    this.surfaces.label(hand);
+    this.lights.update(
+      sight(this.lamps, (thing) => hand.drawnPosition(thing), this.stage.camera.position),
+    );
+    const isOutlined = (thing: Thing) => aimed && movesWith(thing, aimed) && !thing.form.hidden;
+    this.outline.update(hand, aimed?.form.dynamic ? this.things.filter(isOutlined) : []);
+  }
 }
 
 /** The shapes that are drawn with one material. */
 class Batches {
   private readonly batches = new Map<Shape, Instances>();
+  /** Each card's place in its batch. */
+  private readonly indices = new Map<Thing, number>();
 
   constructor(
     private readonly scene: Scene,
@@ -109,6 +144,7 @@ class Batches {
   ) {}
 
   begin(): void {
+    this.indices.clear();
     for (const batch of this.batches.values()) batch.begin();
   }
 
@@ -116,7 +152,16 @@ class Batches {
     const { form, track } = thing;
     if (!form.shape) return;
     matrix.compose(hand.drawnPosition(thing), track.rotation, form.scale);
-    this.batchFor(form.shape).add(matrix, paintOf(form)?.color ?? this.usual);
+    const batch = this.batchFor(form.shape);
+    this.indices.set(thing, batch.count);
+    batch.add(matrix, paintOf(form)?.color ?? this.usual);
+  }
+
+  move(thing: Thing, hand: Hand): void {
+    const [index, { form, track }] = [this.indices.get(thing), thing];
+    if (index === undefined || !form.shape) return;
+    matrix.compose(hand.drawnPosition(thing), track.rotation, form.scale);
+    this.batchFor(form.shape).move(index, matrix);
   }
 
   end(): void {

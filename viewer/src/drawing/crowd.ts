@@ -97,6 +97,9 @@ export class Crowd {
         // Someone who has just come into view did not run here.
         const movedS = figure.root.visible ? elapsedS : 0;
         const shows = isSeen || allSeen;
+        // The renderer would visit a stand-in's empty root three times a frame.
+        if (isFar) figure.root.removeFromParent();
+        else if (!figure.root.parent) this.stage.scene.add(figure.root);
         if (isFar) figure.standIn(sighting, movedS, shows ? standIns : null);
         else figure.move(sighting, movedS, shows ? distanceM : Math.max(distanceM, UNSEEN.leastM));
         figure.speak(person.loudness ?? 0, elapsedS);
@@ -137,7 +140,6 @@ export class Crowd {
     const figure = new Figure(this.standard, userId);
     figure.root.visible = false;
     this.figures.set(visit, figure);
-    this.stage.scene.add(figure.root);
     return figure;
   }
 

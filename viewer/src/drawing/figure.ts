@@ -34,6 +34,9 @@ export class Figure {
   private outfit: Outfit | null = null;
   private tint: MeshStandardMaterial | null = null;
   private readonly color: Color;
+  /** Between a stand-in's poses. By chance, so that a crowd's do not all fall in one frame. */
+  private readonly strideS = 0.025 + 0.03 * Math.random();
+  private unfollowedS = 0;
   private unposedS = 0;
   private opening = 0;
   private reported: Outfit | null = null;
@@ -118,7 +121,7 @@ export class Figure {
   /** With no time elapsed, they have only just come into view. */
   move(sighting: Sighting, elapsedS: number, distanceM: number): void {
     const { body, gait } = this;
-    this.follow(sighting, elapsedS);
+    this.follow(sighting, elapsedS && elapsedS + this.unfollowedS);
     this.unposedS += elapsedS;
     const isDue = this.unposedS >= (distanceM - NEAR_M) * POSE_S_PER_M;
     if (!isDue && body === this.shown && elapsedS > 0) return;
@@ -130,7 +133,10 @@ export class Figure {
 
   /** As `move`, with no body of their own. With no `standIns`, they are in nobody's sight. */
   standIn(sighting: Sighting, elapsedS: number, standIns: StandIns | null): void {
-    this.follow(sighting, elapsedS);
+    this.unfollowedS += elapsedS;
+    if (elapsedS === 0 || this.unfollowedS >= this.strideS)
+      this.follow(sighting, elapsedS && this.unfollowedS);
+    else this.root.position.copy(sighting.position);
     if (this.shown) this.turned.clear();
     this.shown = null;
     this.root.updateMatrix();
@@ -154,6 +160,7 @@ export class Figure {
 
   private follow(sighting: Sighting, elapsedS: number): void {
     const { gait, root } = this;
+    this.unfollowedS = 0;
     gait.follow(sighting, elapsedS, this.body.legs);
     root.position.copy(sighting.position);
     if (sighting.seat) root.quaternion.copy(sighting.seat.rotation);

@@ -40,6 +40,12 @@ export class Instances<Look extends Material = Material> {
     this.count++;
   }
 
+  /** Of a copy that was added before the last `end`. Call `end` again afterwards. */
+  move(index: number, matrix: Matrix4): void {
+    this.mesh.setMatrixAt(index, matrix);
+    this.changed = true;
+  }
+
   end(): void {
     const { mesh, count } = this;
     const capacity = mesh.instanceMatrix.count;

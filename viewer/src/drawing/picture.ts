@@ -5,7 +5,7 @@ import { AssetCache } from "../matrix/cache";
 import type { MatrixConnection } from "../matrix/connection";
 import type { Room } from "../matrix/room";
 import { BrowserStore } from "../matrix/store";
-import type { Person } from "../world/replica";
+import { movesWith, type Person, type Replica, type Thing } from "../world/replica";
 import type { World } from "../world/world";
 import { CameraRig } from "./camera";
 import { CardMeshes } from "./cards";
@@ -16,6 +16,17 @@ import { Scenery } from "./scenery";
 import type { Stage } from "./stage";
 
 const TEND_EVERY_MS = 1000;
+/** For what no revision tells of: files that have loaded, and how large each card now looks. */
+const SURVEY_EVERY_MS = 200;
+
+interface Survey {
+  replica: Replica;
+  revision: number;
+  live: boolean;
+  atMs: number;
+  things: Thing[];
+  cameras: Thing[];
+}
 
 export interface Cast {
   myVisit: string | null;
@@ -33,6 +44,7 @@ export class Picture {
   readonly cards: CardMeshes;
   readonly lenses: Lenses;
   private readonly footings: Footings;
+  private survey: Survey | null = null;
   private drawnMs = 0;
   /** As of the last frame of a live world. */
   private room: Room | null = null;
@@ -79,12 +91,11 @@ export class Picture {
       this.room = room;
       this.cards.dropUnused();
     }
-    const things = [...world.replica.things.values()];
-    this.cards.update(world.live ? things : [], world.hand);
+    const { things, cameras } = this.placeCards(nowMs);
     const seenFrom = placed && world.live && world.replica.complete ? feet : null;
     this.scenery.update(placed ? things : [], world.hand, seenFrom);
     if (document.hidden) return;
-    this.lenses.update(world.live ? things : [], world.hand, nowMs);
+    this.lenses.update(world.live ? cameras : [], world.hand, nowMs);
     for (const { visit } of inTheWay) {
       const figure = this.crowd.figures.get(visit);
       if (figure) figure.root.visible = false;
@@ -96,6 +107,26 @@ export class Picture {
   /** Whether to call `draw` though the tab is hidden, and so gets no frames. */
   wantsTending(nowMs: number): boolean {
     return document.hidden && nowMs - this.drawnMs >= TEND_EVERY_MS;
+  }
+
+  /** Most cards keep still, so most frames touch only those that have moved. */
+  private placeCards(nowMs: number): Survey {
+    const { replica, live, hand } = this.world;
+    const { revision } = replica;
+    const [last, moved] = [this.survey, replica.takeMoved()];
+    const isSame = last?.replica === replica && last.revision === revision && last.live;
+    if (isSame && live && nowMs - last.atMs < SURVEY_EVERY_MS) {
+      // What is carried goes with the hand, before the host says so.
+      const { held } = hand;
+      const carried = held ? last.things.filter((thing) => movesWith(thing, held)) : [];
+      this.cards.follow([...moved, ...carried], hand);
+      return last;
+    }
+    const things = [...replica.things.values()];
+    this.cards.survey(live ? things : [], hand);
+    const cameras = things.filter(({ form }) => form.camera);
+    this.survey = { replica, revision, live, atMs: nowMs, things, cameras };
+    return this.survey;
   }
 
   /** People pass through each other, and all start on the same spot. */

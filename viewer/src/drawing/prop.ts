@@ -153,8 +153,9 @@ export class Prop {
   /** Draws one copy at each matrix, which it keeps. All move in step, by `seconds`. */
   show(copies: Matrix4[], seconds: number): void {
     const same =
-      copies.length === this.copies.length &&
-      copies.every((copy, index) => this.copies[index]?.equals(copy));
+      copies === this.copies ||
+      (copies.length === this.copies.length &&
+        copies.every((copy, index) => this.copies[index]?.equals(copy)));
     this.copies = copies;
     this.root.visible = copies.length > 0;
     if (copies.length === 0) return;
@@ -168,6 +169,10 @@ export class Prop {
     for (const copy of copies) all.union(one.copy(this.bounds).applyMatrix4(copy));
     all.getBoundingSphere(this.sphere);
     for (const batch of this.batches) this.fill(batch);
+  }
+
+  animate(seconds: number): void {
+    this.show(this.copies, seconds);
   }
 
   free(): void {

@@ -82,6 +82,11 @@ export class Props {
     this.showPlaceholders(hand);
   }
 
+  /** In place of `update`, for a frame in which no card with a model has moved or changed. */
+  animate(): void {
+    for (const prop of this.shelf.models) prop.animate(Date.now() / 1000);
+  }
+
   private showPlaceholders(hand: Hand): void {
     const { placeholders } = this;
     const matrix = new Matrix4();

@@ -85,6 +85,7 @@ const byName = (a: { name: string }, b: { name: string }) => COLLATOR.compare(a.
 class Row {
   readonly item = element("li", "");
   private name = "";
+  private isShown = true;
   private readonly line: HTMLElement;
   private readonly note = element("span", "quiet");
   private readonly speaks = element("span", "unseen");
@@ -120,6 +121,8 @@ class Row {
 
   show(name: string, speaks: boolean, onStage: boolean, listed: boolean): void {
     const { item, voice, userId } = this;
+    // Most of a crowd's rows are hidden, and stay so.
+    if (!this.isShown && !listed && !speaks && name === this.name) return;
     if (name !== this.name) {
       this.name = name;
       this.line.replaceChildren(...nameNodes(userId, name, "name"), this.note, this.speaks);
@@ -133,7 +136,8 @@ class Row {
     );
     setText(this.speaks, speaks ? "speaking" : "");
     this.line.classList.toggle("speaking", speaks);
-    item.hidden = !(listed || speaks || this.details.open || (!item.hidden && this.inUse));
+    this.isShown = listed || speaks || this.details.open || (!item.hidden && this.inUse);
+    item.hidden = !this.isShown;
     if (this.details.open || !this.volume.ariaLabel) this.showMeasures(percent, muted);
   }
 

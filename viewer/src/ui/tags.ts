@@ -22,6 +22,7 @@ const HEIGHT_PX = 23;
 const INCUMBENCY_M = 0.5;
 /** On average, between the rays that tell whether a wall hides a tag. */
 const RAY_EVERY_MS = 200;
+const NAME_EVERY_MS = 500;
 
 interface Tag {
   item: HTMLElement;
@@ -31,6 +32,10 @@ interface Tag {
   /** It was in its own place in the last frame. */
   settled: boolean;
   rayDueMs: number;
+  nameDueMs: number;
+  /** As last given to the page. */
+  layer: number;
+  speaks: boolean;
 }
 
 interface Sighting extends Box {
@@ -67,7 +72,7 @@ export class NameTags {
     solids: Solids,
   ): void {
     const sightings: Sighting[] = [];
-    const onScreen = new Vector3();
+    const [onScreen, nowMs] = [new Vector3(), performance.now()];
     for (const { visit, userId, track } of people) {
       if (!track) continue;
       const anchor = track.position.clone();
@@ -75,13 +80,14 @@ export class NameTags {
       const distanceM = anchor.distanceTo(camera.position);
       const { x, y, z } = onScreen.copy(anchor).project(camera);
       if (!(distanceM < RANGE_M && Math.max(Math.abs(x), Math.abs(y), Math.abs(z)) < 1)) continue;
-      const tag = this.tagFor(visit, userId, room.displayName(userId));
+      const tag = this.tagFor(visit, userId, room, nowMs);
       const scale = Math.max(SMALLEST, Math.min(1, FULL_SIZE_M / distanceM));
       const ownY = ((1 - y) * this.height) / 2;
-      const box = { x: ((1 + x) * this.width) / 2, y: ownY, width: tag.widthPx * scale };
       const speaks = speaking.has(visit);
       sightings.push({
-        ...box,
+        x: ((1 + x) * this.width) / 2,
+        y: ownY,
+        width: tag.widthPx * scale,
         height: HEIGHT_PX * scale,
         tag,
         anchor,
@@ -92,22 +98,32 @@ export class NameTags {
       });
     }
     const shown = chosenFrom(sightings);
-    const nowMs = performance.now();
-    for (const sighting of shown) this.show(sighting, camera, solids, nowMs);
+    for (const [at, sighting] of shown.entries()) {
+      this.show(sighting, MAX_TAGS - at, camera, solids, nowMs);
+    }
     const [inPage, present] = [new Set(shown.map(({ tag }) => tag)), new Set(people.map(visitOf))];
     for (const [visit, tag] of this.tags) {
-      if (!inPage.has(tag)) tag.item.remove();
+      if (!inPage.has(tag) && tag.item.parentNode) tag.item.remove();
       if (!present.has(visit)) this.tags.delete(visit);
     }
   }
 
-  private show(sighting: Sighting, camera: Camera, solids: Solids, nowMs: number): void {
+  private show(
+    sighting: Sighting,
+    layer: number,
+    camera: Camera,
+    solids: Solids,
+    nowMs: number,
+  ): void {
     const { tag, x, y, scale, distanceM } = sighting;
     const { item } = tag;
     tag.settled = y === sighting.ownY;
-    item.style.transform = `translate(${x}px, ${y}px) scale(${scale}) translate(-50%, -100%)`;
-    item.style.zIndex = `${Math.round(10 * (RANGE_M - distanceM))}`;
-    item.classList.toggle("speaking", sighting.speaks);
+    // Short numbers are much quicker to print and to parse.
+    const [left, top, size] = [Math.round(4 * x) / 4, Math.round(4 * y) / 4, scale.toFixed(2)];
+    item.style.transform = `translate(${left}px, ${top}px) scale(${size}) translate(-50%, -100%)`;
+    if (layer !== tag.layer) item.style.zIndex = `${layer}`;
+    if (sighting.speaks !== tag.speaks) item.classList.toggle("speaking", sighting.speaks);
+    [tag.layer, tag.speaks] = [layer, sighting.speaks];
     if (nowMs >= tag.rayDueMs) {
       tag.rayDueMs = nowMs + RAY_EVERY_MS * (0.5 + Math.random());
       const sight = sighting.anchor.sub(camera.position).normalize();
@@ -116,14 +132,25 @@ export class NameTags {
     if (!item.isConnected) this.layer.append(item);
   }
 
-  private tagFor(visit: string, userId: string, name: string): Tag {
+  private tagFor(visit: string, userId: string, room: Room, nowMs: number): Tag {
     const known = this.tags.get(visit);
-    if (known?.name === name) return known;
+    if (known && nowMs < known.nameDueMs) return known;
+    const [name, nameDueMs] = [room.displayName(userId), nowMs + NAME_EVERY_MS];
+    if (known?.name === name) return Object.assign(known, { nameDueMs });
     known?.item.remove();
     const item = this.layer.appendChild(element("div", "tag person"));
     item.style.setProperty("--tint", tintOf(userId));
     item.append(...nameNodes(userId, name, ""));
-    const tag = { item, name, widthPx: item.offsetWidth, settled: false, rayDueMs: 0 };
+    const tag = {
+      item,
+      name,
+      widthPx: item.offsetWidth,
+      settled: false,
+      rayDueMs: 0,
+      nameDueMs,
+      layer: 0,
+      speaks: false,
+    };
     this.tags.set(visit, tag);
     return tag;
   }

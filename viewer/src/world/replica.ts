@@ -65,9 +65,16 @@ export class Replica {
   /** Whether the first view has all arrived. */
   complete = false;
   mayFly = false;
+  /** Grows whenever a card comes, goes or changes in anything but its pose. */
+  revision = 0;
   private readonly tracks = new Map<number, Track>();
   private readonly byId = new Map<string, Thing>();
   private readonly parts = new Map<Thing, Fixing>();
+  /** The entities whose tracks have yet to arrive, and people who have moved. */
+  private readonly underWay = new Set<number>();
+  private moved = new Set<Thing>();
+  /** The revision for which parts were last put in their places. */
+  private carried = 0;
   private readonly clock: HostClock;
 
   constructor(tick: number, nowMs: number) {
@@ -87,7 +94,7 @@ export class Replica {
     this.clock.observe(frame.tick, nowMs);
     const shown = this.clock.shownTick(nowMs);
     for (const { entity, pose } of frame.records) {
-      this.tracks.get(entity)?.add(frame.tick, pose, "frame", shown);
+      this.setOff(entity)?.add(frame.tick, pose, "frame", shown);
     }
   }
 
@@ -123,7 +130,7 @@ export class Replica {
         }
         Object.assign(person, { stance, seat });
       }
-      this.tracks.get(entity)?.add(view.tick, pose, "view", shown);
+      this.setOff(entity)?.add(view.tick, pose, "view", shown);
       const thing = this.things.get(entity);
       if (thing && card) this.change(thing, card, view.tick, pose);
     }
@@ -137,12 +144,44 @@ export class Replica {
   /** Moves every track to where it is drawn at this time. */
   interpolate(nowMs: number): void {
     const shown = this.clock.shownTick(nowMs);
-    for (const track of this.tracks.values()) track.seek(shown);
-    for (const [part, { carrier }] of this.parts) part.carrier = this.byId.get(carrier) ?? null;
-    for (const part of this.parts.keys()) {
-      for (const link of lineOf(part).reverse()) this.carry(link);
+    const moving = new Set<Thing>();
+    for (const entity of this.underWay) {
+      const [track, thing] = [this.tracks.get(entity), this.things.get(entity)];
+      track?.seek(shown);
+      if (!thing) continue;
+      moving.add(thing);
+      this.moved.add(thing);
+      if (thing.track.hasArrived) this.underWay.delete(entity);
     }
+    if (moving.size > 0 || this.carried !== this.revision) this.carryParts(moving);
     for (const person of this.people.values()) this.keepSeated(person);
+  }
+
+  /** The cards that `interpolate` has moved since the last call, which is for the one who draws. */
+  takeMoved(): Set<Thing> {
+    const { moved } = this;
+    this.moved = new Set();
+    return moved;
+  }
+
+  private setOff(entity: number): Track | undefined {
+    const track = this.tracks.get(entity);
+    if (track) this.underWay.add(entity);
+    return track;
+  }
+
+  private carryParts(moving: Set<Thing>): void {
+    const isStale = this.carried !== this.revision;
+    this.carried = this.revision;
+    for (const [part, { carrier }] of isStale ? this.parts : []) {
+      part.carrier = this.byId.get(carrier) ?? null;
+    }
+    for (const part of this.parts.keys()) {
+      const line = lineOf(part);
+      if (!isStale && !line.some((link) => moving.has(link))) continue;
+      for (const link of line.reverse()) this.carry(link);
+      this.moved.add(part);
+    }
   }
 
   /** Their own poses may come at other times than the card's, and give only the gaze. */
@@ -165,6 +204,7 @@ export class Replica {
 
   private add(thing: Thing): void {
     const { id, carrier } = thing.card;
+    this.revision++;
     this.things.set(thing.entity, thing);
     this.byId.set(id, thing);
     if (!carrier) return;
@@ -188,7 +228,12 @@ export class Replica {
   private remove(entity: number): void {
     const track = this.tracks.get(entity);
     const thing = this.things.get(entity);
-    if (thing) this.parts.delete(thing);
+    this.underWay.delete(entity);
+    if (thing) {
+      this.revision++;
+      this.parts.delete(thing);
+      this.moved.delete(thing);
+    }
     if (thing && this.byId.get(thing.card.id) === thing) this.byId.delete(thing.card.id);
     if (!this.tracks.delete(entity) || this.things.delete(entity)) return;
     for (const person of this.people.values()) {

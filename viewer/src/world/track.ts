@@ -71,6 +71,11 @@ export class Track {
     this.resting = source === "view";
   }
 
+  /** Whether the last `seek` reached the newest pose. */
+  get hasArrived(): boolean {
+    return this.samples.length === 1;
+  }
+
   /** Never guesses beyond the newest pose. */
   seek(tick: number): void {
     while ((this.samples[1]?.tick ?? Infinity) <= tick) this.samples.shift();

@@ -1,12 +1,12 @@
 /** The `text` of a card that is no panel, floating above it and its parts. */
 
-import { Box3, type Camera, Vector3 } from "three";
+import { Box3, type Camera, type Scene, Vector3 } from "three";
 import type { Hand } from "../../world/hand";
 import type { Thing } from "../../world/replica";
 import type { Solids } from "../../world/solids";
-import type { Faces } from "./faces";
+import { Faces } from "./faces";
 import { type Layout, layOutLabel } from "./lettering";
-import type { Sheets } from "./sheets";
+import { Sheets } from "./sheets";
 import { sight } from "./sight";
 
 const MAX_LABELS = 64;
@@ -19,27 +19,37 @@ const GAP_M = 0.08;
 export class Labels {
   /** In the last frame. */
   count = 0;
+  readonly sheets = new Sheets();
+  private readonly faces: Faces;
+  private labelled: Thing[] = [];
+  private parts = new Map<unknown, Thing[]>();
 
   constructor(
-    private readonly faces: Faces,
-    private readonly sheets: Sheets,
+    scene: Scene,
     private readonly solids: Solids,
-  ) {}
+  ) {
+    this.faces = new Faces(scene);
+  }
 
   /** `things` includes the hidden ones, whose parts may not be. */
-  update(things: Thing[], hand: Hand, camera: Camera): void {
-    const labelled = things.filter(({ form }) => form.text && form.type !== "text" && !form.hidden);
-    const nearest = sight(labelled, (thing) => hand.drawnPosition(thing), camera.position)
+  choose(things: Thing[]): void {
+    this.labelled = things.filter(({ form }) => form.text && form.type !== "text" && !form.hidden);
+    this.parts = partsOf(this.labelled.length > 0 ? things : []);
+  }
+
+  update(hand: Hand, camera: Camera): void {
+    this.faces.begin();
+    this.sheets.nextFrame();
+    const nearest = sight(this.labelled, (thing) => hand.drawnPosition(thing), camera.position)
       .filter(({ distance, thing }) => distance - thing.form.radius < SEEN_WITHIN_M)
       .sort((one, other) => one.distance - other.distance)
       .slice(0, MAX_LABELS);
     this.count = nearest.length;
-    if (nearest.length === 0) return;
-    const parts = partsOf(things);
     for (const { thing, position } of nearest) {
-      const top = this.topOf(thing, parts).sub(thing.track.position).add(position);
+      const top = this.topOf(thing).sub(thing.track.position).add(position);
       this.draw(thing, top, camera);
     }
+    this.faces.end();
   }
 
   private draw(thing: Thing, top: Vector3, camera: Camera): void {
@@ -60,12 +70,12 @@ export class Labels {
     );
   }
 
-  private topOf(thing: Thing, parts: Map<unknown, Thing[]>): Vector3 {
+  private topOf(thing: Thing): Vector3 {
     const [all, one] = [new Box3(), new Box3()];
     // A set, since a bad host could send a ring of parents.
     const family = new Set([thing]);
     for (const member of family) {
-      for (const part of parts.get(member.card.id) ?? []) family.add(part);
+      for (const part of this.parts.get(member.card.id) ?? []) family.add(part);
       const surface = member.form.hidden ? null : this.solids.surfaceOf(member);
       if (surface) all.union(one.copy(surface.bounds).applyMatrix4(surface.matrix));
     }

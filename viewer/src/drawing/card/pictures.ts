@@ -59,6 +59,10 @@ export class Pictures {
     };
   }
 
+  get isPlaying(): boolean {
+    return this.players.size > 0;
+  }
+
   nextFrame(): void {
     this.small.nextFrame();
     this.large.nextFrame();

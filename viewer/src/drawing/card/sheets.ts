@@ -53,6 +53,11 @@ export class Sheets {
     return this.sheets.size;
   }
 
+  /** Whether this frame painted any, so that more may be waiting. */
+  get isPainting(): boolean {
+    return this.spent.paints > 0;
+  }
+
   nextFrame(): void {
     for (const sheet of this.sheets.values()) if (sheet.frame < this.frame) this.retire(sheet);
     if (performance.now() - this.retiredMs > SPARE_MS) this.keepSpares(0);

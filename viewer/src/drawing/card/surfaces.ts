@@ -37,6 +37,7 @@ export class Surfaces {
   private readonly sheets = new Sheets();
   private readonly pictures: Pictures;
   private readonly labels: Labels;
+  private mine: Thing[] = [];
   /** In this frame. */
   private quads = 0;
 
@@ -47,27 +48,43 @@ export class Surfaces {
   ) {
     this.faces = new Faces(stage.scene);
     this.pictures = new Pictures(media);
-    this.labels = new Labels(this.faces, this.sheets, solids);
+    this.labels = new Labels(stage.scene, solids);
   }
 
   get report() {
     const { sheets, labels, pictures } = this;
-    const texts = { loaded: sheets.count, painted: sheets.paints, labels: labels.count };
+    const texts = {
+      loaded: sheets.count + labels.sheets.count,
+      painted: sheets.paints + labels.sheets.paints,
+      labels: labels.count,
+    };
     return { pictures: pictures.report, texts };
   }
 
+  /** Whether the next frame would differ though no card moves: a picture plays, or text is due. */
+  get isBusy(): boolean {
+    return this.pictures.isPlaying || this.sheets.isPainting;
+  }
+
+  /** Picks the cards for `update` and `label`. */
+  choose(things: Thing[]): void {
+    this.mine = things.filter(hasSurface);
+    this.labels.choose(things);
+  }
+
+  label(hand: Hand): void {
+    this.labels.update(hand, this.stage.camera);
+  }
+
   /** Returns the shapes that it has drawn, with their textures. */
-  update(things: Thing[], hand: Hand, timeS: number): Set<Thing> {
+  update(hand: Hand, timeS: number): Set<Thing> {
     const { camera } = this.stage;
     this.faces.begin();
     this.quads = 0;
     this.sheets.nextFrame();
     this.pictures.nextFrame();
-    const mine = things.filter(
-      ({ form }) => !form.hidden && (form.flat || (form.texture && form.shape && !form.model)),
-    );
     const drawn = new Set<Thing>();
-    const sighted = sight(mine, (thing) => hand.drawnPosition(thing), camera.position);
+    const sighted = sight(this.mine, (thing) => hand.drawnPosition(thing), camera.position);
     for (const card of sighted) {
       if (this.faces.drawCalls >= MAX_DRAW_CALLS) break;
       const { form } = card.thing;
@@ -75,7 +92,6 @@ export class Surfaces {
       else if (form.flat) this.drawPicture(card, timeS);
       else if (this.drawShape(card, timeS)) drawn.add(card.thing);
     }
-    this.labels.update(things, hand, camera);
     this.faces.end();
     return drawn;
   }
@@ -131,6 +147,10 @@ export class Surfaces {
     this.faces.shape(poseOf(card), form.shape, form.scale, shown.texture, color);
     return true;
   }
+}
+
+export function hasSurface({ form }: Thing): boolean {
+  return !form.hidden && (form.flat || Boolean(form.texture && form.shape && !form.model));
 }
 
 function poseOf({ position, thing }: Sighted) {
