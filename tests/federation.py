@@ -27,7 +27,7 @@ def write_certificate(folder):
 
 
 @contextlib.contextmanager
-def two_servers(folder):
+def two_servers(folder, **more_config):
     write_certificate(folder)
     ports = [unused_port(), unused_port()]
 
@@ -42,7 +42,7 @@ def two_servers(folder):
             "ip_range_blacklist": [],
             "listeners": [listener | {"resources": [{"names": ["federation"]}]}],
         }
-        return Homeserver(folder / str(port), config=config)
+        return Homeserver(folder / str(port), config=config | more_config)
 
     with server(ports[0]) as here, server(ports[1]) as there:
         yield here, there
