@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import gc
 import itertools
 import os
 
@@ -27,6 +28,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _numbers = itertools.count(1)
+
+
+def pytest_collection_finish():
+    """Spares each later search for garbage all that has been imported."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

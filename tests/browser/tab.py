@@ -1,6 +1,7 @@
 """A page of the viewer, driven as a person would: by keys and mouse."""
 
 import asyncio
+import json
 import math
 
 from playwright.async_api import Page
@@ -9,6 +10,7 @@ from waiting import until
 
 PATIENCE_S = 40
 VIEWPORT = {"width": 640, "height": 400}
+SNAPSHOT = "JSON.stringify(window.worldroom?.snapshot() ?? null)"
 RADIANS_PER_PIXEL = 0.0025
 
 
@@ -36,7 +38,12 @@ class Tab:
         self._pointer = (VIEWPORT["width"] // 2, VIEWPORT["height"] // 2)
 
     async def snapshot(self):
-        return await self.page.evaluate("window.worldroom?.snapshot()")
+        # As text, since Playwright's own way with objects costs more than making the snapshot.
+        return json.loads(await self.frame.evaluate(SNAPSHOT))
+
+    @property
+    def frame(self):
+        return self.page.main_frame
 
     async def me(self):
         return (await self.snapshot())["me"]

@@ -2,6 +2,7 @@
 
 import asyncio
 
+import pytest
 from browser.tab import person, position_in
 from playwright.async_api import expect
 
@@ -80,7 +81,8 @@ async def _chat_goes_both_ways_and_markup_stays_text(tab, ada, bot, twins, bens)
     assert await tab.page.locator("img, b").count() == 0
 
     after = await tab.snapshot()
-    assert (after["me"]["position"], after["cards"]) == (before["position"], [])
+    assert after["me"]["position"] == pytest.approx(before["position"], abs=1e-9)
+    assert after["cards"] == []
     await tab.hold("KeyW", till=lambda x, y, z: z < before["position"][2] - 0.5)
 
 

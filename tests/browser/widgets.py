@@ -27,9 +27,6 @@ class FramedTab(Tab):
     def frame(self):
         return self.page.frames[1]
 
-    async def snapshot(self):
-        return await self.frame.evaluate("window.worldroom?.snapshot()")
-
 
 class Element:
     def __init__(self, client, room_id):

@@ -1,5 +1,6 @@
 """The `worldroom` command. Status 0 is success, 1 a failure, and 2 a wrong call."""
 
+import gc
 import signal
 import sys
 
@@ -30,6 +31,9 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
 
+    # What is imported stays for good, so looking for garbage in it is wasted, then and later.
+    gc.disable()
+
     from importlib.metadata import version
 
     from cyclopts import App, CycloptsError, Parameter
@@ -53,6 +57,8 @@ def main() -> None:
     except CycloptsError as error:
         output.complain(f"{error} See: worldroom --help")
         sys.exit(2)
+    gc.freeze()
+    gc.enable()
     try:
         command(*arguments.args, **arguments.kwargs)
     except WorldroomError as error:

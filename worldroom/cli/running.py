@@ -7,14 +7,16 @@ import signal
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Coroutine
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from cyclopts import Parameter, validators
 
 from worldroom.cli import output
 from worldroom.client import logins
-from worldroom.client.account import Account, open_account
 from worldroom.storage.folders import data_folder
+
+if TYPE_CHECKING:
+    from worldroom.client.account import Account
 
 Json: TypeAlias = Annotated[bool, Parameter(help="Print the result as one line of JSON.")]
 NoOpen: TypeAlias = Annotated[bool, Parameter(help="Print the link, and open no browser.")]
@@ -54,7 +56,9 @@ def _on_signals(handler: Any) -> None:
 
 
 @contextlib.asynccontextmanager
-async def stored_account(*, bars: bool = True) -> AsyncIterator[Account]:
+async def stored_account(*, bars: bool = True) -> AsyncIterator["Account"]:
+    from worldroom.client.account import open_account  # spares `login` WebRTC and physics
+
     folder = data_folder()
     login = await logins.stored_login(folder)
     with output.transfers(bars=bars) as on_progress:

@@ -1,11 +1,12 @@
 from worldroom.cli import output
-from worldroom.cli.running import Json, run, stored_account
+from worldroom.cli.running import Json, run
+from worldroom.client import logins
+from worldroom.storage.folders import data_folder
 
 
 def command(*, json: Json = False) -> None:
     async def work() -> None:
-        async with stored_account() as account:
-            session = account.session
+        async with (await logins.stored_login(data_folder())).session() as session:
             user_id = (await session.call(lambda nio: nio.whoami())).user_id
         fields = {"user_id": user_id, "homeserver": session.homeserver}
         output.report(json, fields, f"{user_id} at {session.homeserver}")

@@ -1,5 +1,6 @@
 """Runs Synapse, and stops it when standard input closes, so that it dies with its parent."""
 
+import gc
 import os
 import runpy
 import signal
@@ -13,4 +14,5 @@ def _stop_when_orphaned() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_stop_when_orphaned, daemon=True).start()
+    gc.disable()  # Synapse does so too once it has started, and collects by its own timer
     runpy.run_module("synapse.app.homeserver", run_name="__main__")
