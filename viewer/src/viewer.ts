@@ -37,6 +37,8 @@ import type { Person } from "./world/replica";
 import { World } from "./world/world";
 
 const TICK_MS = 50;
+/** A tick so soon after a frame uses the world as that left it. */
+const FRESH_MS = 20;
 
 const clock = () => performance.now();
 
@@ -57,6 +59,7 @@ export class Viewer implements MatrixListener {
   private loss: Loss | null = null;
   /** In a row. A move to an upgraded room costs one. */
   private losses = 0;
+  private framedMs = -Infinity;
   private homeserverProblem: string | null = null;
   readonly controls: Controls;
   readonly hud: Hud;
@@ -150,7 +153,7 @@ export class Viewer implements MatrixListener {
     const standing = this.follower?.standing ?? null;
     if (standing?.phase !== "switching") this.world.dropOldView();
     this.still.tick(nowMs);
-    this.world.advance(nowMs);
+    if (nowMs - this.framedMs > FRESH_MS) this.world.advance(nowMs);
     this.world.sendPoses();
     this.building.tick(nowMs);
     this.hospitality.tick();
@@ -169,6 +172,7 @@ export class Viewer implements MatrixListener {
   private frame(nowMs: number): void {
     const { world, room, picture } = this;
     world.advance(nowMs);
+    this.framedMs = nowMs;
     const people = this.hud.screen();
     const loudnessOf = (visit: string) => this.voicePanel.loudnessOf(visit, nowMs);
     this.building.frame(nowMs);

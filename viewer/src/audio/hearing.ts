@@ -33,7 +33,9 @@ export class Hearing {
   }
 
   speakerOn(slot: number): Speaker | null {
-    return this.seatings[slot]?.speaker(this.streams.playing(slot)) ?? null;
+    const seating = this.seatings[slot];
+    // Asking what plays waits for another thread.
+    return seating && !seating.isUnused ? seating.speaker(this.streams.playing(slot)) : null;
   }
 
   /** Sends only what is news. */

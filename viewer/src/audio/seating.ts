@@ -11,6 +11,10 @@ export class Seating {
   /** Latest first. */
   private lately: Speaker[] = [];
 
+  get isUnused(): boolean {
+    return this.lately.length === 0;
+  }
+
   name(speaker: Speaker | null): void {
     this.named = speaker;
     if (!speaker) return;

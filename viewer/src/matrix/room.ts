@@ -30,6 +30,8 @@ export class Room {
   private readonly events = new Map<string, Map<string, StateEvent>>();
   /** How many members use each name, built on demand. */
   private nameCounts: Map<string, number> | null = null;
+  /** Members' display names, by user ID. A crowd's are asked for on every tick. */
+  private readonly names = new Map<string, string>();
 
   constructor(state: StateEvent[] = []) {
     this.update(state);
@@ -41,6 +43,7 @@ export class Room {
       this.events.set(event.type, ofType.set(event.state_key, event));
     }
     this.nameCounts = null;
+    this.names.clear();
   }
 
   get name(): string {
@@ -88,6 +91,14 @@ export class Room {
 
   /** With the user ID added whenever the name alone could be taken for someone else's. */
   displayName(userId: string): string {
+    const known = this.names.get(userId);
+    if (known !== undefined) return known;
+    const name = this.nameOf(userId);
+    if (this.isJoined(userId) && !this.isGuest(userId)) this.names.set(userId, name);
+    return name;
+  }
+
+  private nameOf(userId: string): string {
     const guest = readGuest(userId);
     if (guest) return `${tidy(guest.name)} (guest)`;
     const name = this.chosenName(userId);
