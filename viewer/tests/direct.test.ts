@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { readRooms, readSignal } from "../src/matrix/direct/batch";
+import { readRooms, readSignal, readStateEvents } from "../src/matrix/direct/batch";
+import type { Homeserver } from "../src/matrix/direct/homeserver";
+import { ENCRYPTION, MEGOLM, State, WORLD } from "../src/matrix/direct/state";
+import { furnish } from "../src/matrix/direct/upgrades";
 import { readReference, shareable, writeReference } from "../src/matrix/references";
 
 test("a room is named by an ID, an alias or any kind of link", () => {
@@ -62,4 +65,35 @@ test("a redaction or a cut timeline means that state must be read again", () => 
   assert.equal(roomWith({ events: [said("hello")] })?.gap, false);
   assert.equal(roomWith({ events: [{ type: "m.room.redaction" }] })?.gap, true);
   assert.equal(roomWith({ limited: true })?.gap, true);
+});
+
+test("a room that replaces an encrypted one gets no scene before it is encrypted too", async () => {
+  const stateOf = (contents: Record<string, object>) =>
+    readStateEvents([
+      joined("invite"),
+      ...Object.entries(contents).map(([type, content]) => ({
+        ...joined(""),
+        type,
+        state_key: "",
+        content,
+      })),
+    ]);
+  const scene = { scene_url: "mxc://x/scene" };
+  const old = {
+    [WORLD]: scene,
+    [ENCRYPTION]: {},
+    "m.room.tombstone": { replacement_room: "!new" },
+  };
+  const written: unknown[] = [];
+  const homeserver = {
+    userId: "@ada:x",
+    readState: async () => stateOf(old),
+    writeEvent: async (...event: unknown[]) => written.push(event),
+  } as unknown as Homeserver;
+  const state = new State(stateOf({ "m.room.create": { predecessor: { room_id: "!old" } } }));
+  assert.ok(await furnish(homeserver, "!new", state));
+  assert.deepEqual(written, [
+    ["!new", ENCRYPTION, "", { algorithm: MEGOLM }],
+    ["!new", WORLD, "", scene],
+  ]);
 });

@@ -7,6 +7,7 @@ from worldroom.client.account import Account
 from worldroom.hosting.site import WIDGET
 from worldroom.matrix import rooms
 from worldroom.matrix.errors import MatrixError
+from worldroom.matrix.references import shareable
 from worldroom.matrix.session import v3
 from worldroom.matrix.state import RoomState
 from worldroom.worlds.errors import WorldroomError
@@ -30,7 +31,7 @@ async def announce(account: Account, state: RoomState, site: str) -> None:
     try:
         if await _is_wanted(account, state.room_id, url):
             await rooms.write_event(session, state.room_id, WIDGET_EVENT, WIDGET_ID, content)
-            link = f"{site}/#/world/{quote(state.room_id, safe='')}"
+            link = f"{site}/#/world/{quote(shareable(state.room_id, session.user_id), safe='')}"
             await account.mail.say(state, f"This room is a 3D world. Walk in: {link}")
     except WorldroomError as error:
         log.warning("The world in %s was not announced. %s", state.room_id, error)

@@ -1,6 +1,5 @@
 /** Matrix's OAuth 2.0 API, on the part of matrix-js-sdk that speaks it. */
 
-import type { Logger } from "matrix-js-sdk/lib/logger.js";
 import {
   type BearerTokenResponse,
   isValidAuthMetadata,
@@ -11,18 +10,10 @@ import type { Json } from "../wire/json";
 import { isSafe } from "./discovery";
 import { grantOf, loginOf } from "./grants";
 import { ask, Refusal, TIMEOUT_MS } from "./requests";
+import { SILENT } from "./silent";
 import type { Grant, OAuthClient, StoredLogin } from "./stored";
 
 const ENDPOINTS = ["authorization", "registration", "revocation", "token"] as const;
-const ignore = () => {};
-const SILENT: Logger = {
-  trace: ignore,
-  debug: ignore,
-  info: ignore,
-  warn: ignore,
-  error: ignore,
-  getChild: () => SILENT,
-};
 
 /** What must last while the browser is at the provider. */
 export interface Authorization extends OAuthClient {

@@ -7,10 +7,11 @@ import { ENCRYPTION, MEMBER, WORLD } from "../matrix/direct/state";
 const { Send, Receive } = EventDirection;
 
 export const CLAIM = "dev.worldroom.host";
+export const CONFIG = "dev.worldroom.config";
 export const STATE_TYPES = [
   ...["create", "name", "power_levels", "tombstone"].map((name) => `m.room.${name}`),
   ...[MEMBER, ENCRYPTION, WORLD, `${WORLD}.member`, CLAIM, BOT_ADDRESS, GUEST_LINK, GUEST_BAN],
-  ...["dev.worldroom.config", "dev.worldroom.checkpoint"],
+  ...[CONFIG, "dev.worldroom.checkpoint"],
 ];
 const CALLS = ["m.call.candidates", "m.call.hangup"];
 const SENT = ["dev.worldroom.probe", "m.call.invite", ...CALLS];

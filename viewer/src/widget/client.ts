@@ -3,9 +3,11 @@
 import {
   type IWidgetApiRequest,
   WidgetApi,
+  WidgetApiFromWidgetAction,
   WidgetApiResponseError,
   WidgetApiToWidgetAction,
 } from "matrix-widget-api";
+import { oneAtATime } from "../matrix/direct/one-at-a-time";
 import type { Json } from "../wire/json";
 
 /** A scene's download is one request, and a user may take a while over a prompt. */
@@ -16,6 +18,8 @@ export class Client {
   /** Null until the user has answered the client's prompt. */
   private approved: string[] | null = null;
   private readonly awaitingApproval: (() => void)[] = [];
+  /** An answer does not say which prompt it is for, and two files at once need only one. */
+  private readonly inTurn = oneAtATime();
 
   /** Must be made before the frame has loaded, which is when the client first speaks. */
   constructor(widgetId: string, capabilities: string[]) {
@@ -55,12 +59,7 @@ export class Client {
   /** Has the client ask its user for one more, which few will need. */
   async demand(capability: string): Promise<void> {
     if (await this.allows([capability])) return;
-    const answered = this.nextApproval();
-    await this.ask(async (api) => {
-      api.requestCapability(capability);
-      await api.updateRequestedCapabilities();
-    });
-    await answered;
+    await this.inTurn(() => this.prompt(capability));
     if (!(await this.allows([capability]))) {
       throw new Error("your Matrix client does not let this widget do that");
     }
@@ -76,6 +75,15 @@ export class Client {
         ? new Error(cause.response.error)
         : error;
     }
+  }
+
+  /** The library's own way would ask again for all that was ever refused. */
+  private async prompt(capability: string): Promise<void> {
+    if (await this.allows([capability])) return;
+    const answered = this.nextApproval();
+    const action = WidgetApiFromWidgetAction.MSC2974RenegotiateCapabilities;
+    await this.ask((api) => api.transport.send(action, { capabilities: [capability] }));
+    await answered;
   }
 
   private nextApproval(): Promise<void> {

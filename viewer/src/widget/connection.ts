@@ -9,6 +9,7 @@ import type {
   MatrixConnection,
   MatrixListener,
   Obstacle,
+  StateEvent,
   WayOn,
 } from "../matrix/connection";
 import { worldAddress } from "../matrix/direct/address";
@@ -17,9 +18,10 @@ import { photoMessage } from "../matrix/direct/photos";
 import { MEMBER, State, WORLD } from "../matrix/direct/state";
 import { newVisit } from "../matrix/direct/visit";
 import { mxcParts, readBody } from "../matrix/downloads";
-import { readReference } from "../matrix/references";
+import { readReference, shareable } from "../matrix/references";
+import { Room } from "../matrix/room";
 import { type Json, objectOrEmpty } from "../wire/json";
-import { CLAIM, needed, STATE_TYPES, toPost, toWrite, WANTED } from "./capabilities";
+import { CLAIM, CONFIG, needed, STATE_TYPES, toPost, toWrite, WANTED } from "./capabilities";
 import { Client } from "./client";
 import { Ignored } from "./ignored";
 import { TurnServers } from "./turn";
@@ -47,10 +49,7 @@ export class WidgetConnection implements MatrixConnection {
     this.client = client;
     this.turn = new TurnServers(client);
     this.blocked = new Ignored(me.userId);
-    this.exit = {
-      label: "Pop out",
-      go: () => window.open(`./${worldAddress(me.roomId)}`, "_blank", "noopener"),
-    };
+    this.exit = { label: "Pop out", go: () => popOut(shareable(me.roomId, me.userId)) };
     this.statePushed = new Promise((resolve) =>
       client.on(WidgetApiToWidgetAction.UpdateState, ({ state }) => {
         this.hearState(Array.isArray(state) ? state : []);
@@ -67,6 +66,7 @@ export class WidgetConnection implements MatrixConnection {
     clearTimeout(waiting);
     if (obstacle) return listener.lost(obstacle);
     const visit = await newVisit(this.me.userId);
+    if (this.state.replacement) return listener.lost(this.moved);
     this.listener = listener;
     listener.relayOnly(false);
     listener.ready({ ...this.me, visit }, this.state.all);
@@ -103,17 +103,14 @@ export class WidgetConnection implements MatrixConnection {
 
   /** A widget belongs to its room, so the client goes there in its place. */
   async travel(room: string): Promise<void> {
-    const { idOrAlias, via } = readReference(room);
-    const query = via.length > 0 ? `?${new URLSearchParams(via.map((each) => ["via", each]))}` : "";
-    await this.client.demand(MatrixCapabilities.MSC2931Navigate);
-    const link = `https://matrix.to/#/${encodeURIComponent(idOrAlias)}${query}`;
-    await this.client.ask((api) => api.navigateTo(link));
+    await this.open(room);
     throw new Error("that world is in another room, which your Matrix client has opened");
   }
 
   async postPhoto(jpeg: Blob, width: number, height: number): Promise<void> {
     await this.client.demand(toPost("m.image"));
-    const poster = { userId: this.me.userId, upload: this.upload.bind(this) };
+    const { isEncrypted } = this.state;
+    const poster = { userId: this.me.userId, isEncrypted, upload: this.upload.bind(this) };
     await this.post(await photoMessage(poster, this.state, jpeg, width, height));
   }
 
@@ -176,6 +173,26 @@ export class WidgetConnection implements MatrixConnection {
     };
   }
 
+  /** A widget cannot follow an upgrade. Where its client will not either, the site can. */
+  private get moved(): Obstacle {
+    const sender = this.state.event("m.room.tombstone")?.sender ?? "";
+    const room = shareable(this.state.replacement, sender);
+    return {
+      code: "widget-moved",
+      title: "This world has moved to a new room",
+      detail: "Go there, and open its widget.",
+      way: { label: "Open the new room", go: () => this.open(room).catch(() => popOut(room)) },
+    };
+  }
+
+  private async open(room: string): Promise<void> {
+    const { idOrAlias, via } = readReference(room);
+    const query = via.length > 0 ? `?${new URLSearchParams(via.map((each) => ["via", each]))}` : "";
+    await this.client.demand(MatrixCapabilities.MSC2931Navigate);
+    const link = `https://matrix.to/#/${encodeURIComponent(idOrAlias)}${query}`;
+    await this.client.ask((api) => api.navigateTo(link));
+  }
+
   private failure(error: unknown): Obstacle {
     const title = "Your Matrix client did not give the room's state";
     return { code: "widget-failed", title, detail: reasonOf(error), way: this.exit };
@@ -189,7 +206,19 @@ export class WidgetConnection implements MatrixConnection {
     const ours = all.filter((event) => objectOrEmpty(event).room_id === this.me.roomId);
     const events = readStateEvents(ours);
     this.state.apply(events);
-    this.listener?.state(events);
+    const presumed = this.unseenHosts();
+    this.state.apply(presumed);
+    if (this.state.replacement) this.listener?.lost(this.moved);
+    else this.listener?.state([...events, ...presumed]);
+  }
+
+  /** Element loads members lazily, and tells no widget of those that it loads later. */
+  private unseenHosts(): StateEvent[] {
+    const config = this.state.event(CONFIG);
+    const joined = { type: MEMBER, content: { membership: "join" }, origin_server_ts: 0 };
+    return new Room(config && [config]).listedHosts
+      .filter((host) => !this.state.event(MEMBER, host))
+      .map((host) => ({ ...joined, state_key: host, sender: host }));
   }
 
   private async hearEvent(event: Json): Promise<void> {
@@ -212,4 +241,9 @@ export class WidgetConnection implements MatrixConnection {
     if (signal?.roomId !== this.me.roomId || (this.state.isEncrypted && !signal.sealed)) return;
     this.listener?.signal(signal);
   }
+}
+
+/** Opens the site in a tab of its own: that world, or else the lobby. */
+export function popOut(room?: string): void {
+  window.open(`./${room ? worldAddress(room) : ""}`, "_blank", "noopener");
 }

@@ -4,7 +4,7 @@ import { reasonOf } from "../errors";
 import { announce } from "../hooks";
 import { worldAddress } from "../matrix/direct/address";
 import { pageFailed } from "../ui/status";
-import { WidgetConnection } from "./connection";
+import { popOut, WidgetConnection } from "./connection";
 
 async function main(): Promise<void> {
   const given = new URLSearchParams(`${location.hash.slice(1)}&${location.search.slice(1)}`);
@@ -19,10 +19,7 @@ async function main(): Promise<void> {
       tone: "bad",
       title: "This client cannot show the world here",
       detail: "It did not tell the widget your room, account and device.",
-      way: {
-        label: "Open in a new tab",
-        go: () => window.open(`./${roomId ? worldAddress(roomId) : ""}`, "_blank", "noopener"),
-      },
+      way: { label: "Open in a new tab", go: () => popOut(roomId) },
     });
   }
   const matrix = new WidgetConnection(widgetId, { roomId, userId, deviceId });

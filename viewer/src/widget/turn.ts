@@ -1,10 +1,11 @@
 /** The homeserver's TURN servers, as the client renews them. */
 
 import { WidgetApiFromWidgetAction, WidgetApiToWidgetAction } from "matrix-widget-api";
+import { serversIn } from "../matrix/direct/turn";
 import type { Client } from "./client";
 
-/** Element never answers if its homeserver has none. */
-const WAIT_MS = 500;
+/** A client need not answer if its homeserver has none. Element refuses at once. */
+const WAIT_MS = 3000;
 
 export class TurnServers {
   private servers: RTCIceServer[] = [];
@@ -15,10 +16,8 @@ export class TurnServers {
   /** Never fails: a direct link may still work. */
   async get(): Promise<RTCIceServer[]> {
     this.first ??= new Promise((resolve) => {
-      this.client.on(WidgetApiToWidgetAction.UpdateTurnServers, ({ uris, username, password }) => {
-        const urls = Array.isArray(uris) ? uris.map(String) : [];
-        const secrets = { username: String(username), credential: String(password) };
-        this.servers = urls.length > 0 ? [{ urls, ...secrets }] : [];
+      this.client.on(WidgetApiToWidgetAction.UpdateTurnServers, (turn) => {
+        this.servers = serversIn(turn);
         resolve();
       });
       const { transport } = this.client.api;

@@ -11,12 +11,17 @@ const REMEMBERED_IDS = 1000;
 const MAX_WAITING = 150;
 /** Past that many that wait for a late key, messages stay unreadable. */
 const MAX_LATE = 32;
+/** Of the latest encrypted messages. The library does not notice one that is sent again. */
+const REMEMBERED_SIGNATURES = 10_000;
+const SIGNATURE_BYTES = 64;
 const NOTICE_AFTER_MS = 5000;
 const LATE_KEY_MS = 55_000;
 const UNREADABLE = "[a message that could not be decrypted]";
 
 export class ChatReader {
   private readonly seen = new Set<string>();
+  /** The event that each came in. */
+  private readonly signatures = new Map<string, string>();
   private latest = Promise.resolve();
   private waiting = 0;
   private late = 0;
@@ -46,6 +51,7 @@ export class ChatReader {
       // A homeserver could have written it, in anyone's name.
       return typeof content.body === "string" ? { body: `[not encrypted] ${content.body}` } : {};
     }
+    if (Object.keys(content).length === 0) return {}; // redacted
     try {
       return await this.decrypt(roomId, message, NOTICE_AFTER_MS);
     } catch {
@@ -63,7 +69,21 @@ export class ChatReader {
 
   private async decrypt(roomId: string, message: Message, waitMs: number): Promise<Json> {
     const event = objectOrEmpty(await this.ask({ kind: "decrypt", roomId, message, waitMs }));
-    return event.type === "m.room.message" ? objectOrEmpty(event.content) : {};
+    if (event.type !== "m.room.message") return {};
+    return this.isReplay(message) ? { body: UNREADABLE } : objectOrEmpty(event.content);
+  }
+
+  /** A Megolm message ends in its signature, which stays the same however it is encoded. */
+  private isReplay({ event_id: id, content }: Message): boolean {
+    const { signatures } = this;
+    const bytes = atob(String(content.ciphertext).replace(/=+$/, ""));
+    const signature = btoa(bytes.slice(-SIGNATURE_BYTES));
+    if (signatures.has(signature)) return signatures.get(signature) !== id;
+    signatures.set(signature, id);
+    if (signatures.size > REMEMBERED_SIGNATURES) {
+      signatures.delete(signatures.keys().next().value ?? "");
+    }
+    return false;
   }
 
   private say(roomId: string, sender: string, content: Json): void {

@@ -10,6 +10,7 @@ import { changeIgnoreList } from "./ignoring";
 import type { Inbox } from "./inbox";
 import { download, upload } from "./media";
 import { Barred, TITLES } from "./obstacles";
+import { oneAtATime } from "./one-at-a-time";
 import { backOff } from "./pause";
 import { photoMessage } from "./photos";
 import { Stay } from "./stay";
@@ -29,7 +30,7 @@ export class DirectConnection implements MatrixConnection {
   private wantsInvitation = false;
   private readonly turn: TurnServers;
   /** Chat and changes to the ignore list go out one at a time, to keep their order. */
-  private latest: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = oneAtATime();
 
   /** `room` is an ID, an alias or a link. */
   constructor(
@@ -43,8 +44,9 @@ export class DirectConnection implements MatrixConnection {
   start(listener: MatrixListener): void {
     this.listener = listener;
     this.homeserver.login.ended.then(() => this.loggedOut());
-    this.inbox.listen(({ kind }) => {
-      if (kind === "invited" && this.wantsInvitation) this.enter();
+    this.inbox.listen((news) => {
+      const mayBeInvited = news.kind === "invited" || (news.kind === "gap" && !news.roomId);
+      if (mayBeInvited && this.wantsInvitation) this.enter();
     });
     this.enter();
   }
@@ -86,7 +88,8 @@ export class DirectConnection implements MatrixConnection {
 
   async postPhoto(jpeg: Blob, width: number, height: number): Promise<void> {
     const { roomId, state } = this.here;
-    const poster = { userId: this.homeserver.userId, upload: this.upload.bind(this) };
+    const isEncrypted = await this.inbox.isEncrypted(roomId);
+    const poster = { userId: this.homeserver.userId, isEncrypted, upload: this.upload.bind(this) };
     const message = await photoMessage(poster, state, jpeg, width, height);
     await this.inbox.post(roomId, message);
   }
@@ -192,11 +195,5 @@ export class DirectConnection implements MatrixConnection {
       detail: "It expired, or you logged out. Log in again to come back to this world.",
       way: { label: "Log in again", go: () => this.homeserver.login.logInAgain() },
     });
-  }
-
-  private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.latest.then(work);
-    this.latest = result.catch(() => {});
-    return result;
   }
 }

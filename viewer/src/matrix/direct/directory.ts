@@ -68,7 +68,8 @@ export class Directory {
   private async readAll(): Promise<Map<string, Entry>> {
     const room = {
       state: { types: LISTED_TYPES, lazy_load_members: true },
-      timeline: { limit: 1, types: LISTED_TYPES },
+      // For one event of a given type, Synapse would page back through each room's history.
+      timeline: { ...NOTHING, limit: 1 },
       ephemeral: NOTHING,
       account_data: NOTHING,
     };

@@ -20,6 +20,8 @@ import type { Duty } from "./tabs";
 
 const LONG_POLL_MS = 30_000;
 const SLACK_MS = 20_000;
+/** Each failure in a row adds one, since the sync after a long sleep can be slow every time. */
+const MAX_SLACKS = 6;
 const TIMELINE_LIMIT = 100;
 export const NOTHING = { not_types: ["*"] };
 
@@ -68,8 +70,7 @@ export class Holder implements Duty<Batch, Question> {
     for (let failures = 0; !this.ended.aborted; ) {
       try {
         if (keyed) await this.openKeys();
-        // After a failure, ask for an answer at once, so that recovery is seen at once.
-        const batch = await this.read(await this.sync(failures > 0 ? 0 : LONG_POLL_MS));
+        const batch = await this.read(await this.sync(failures));
         [this.since, this.problem, failures] = [batch.since, null, 0];
         this.tell(batch);
       } catch (error) {
@@ -83,8 +84,10 @@ export class Holder implements Duty<Batch, Question> {
   }
 
   /** The first sync asks for no room, so it is as quick for an account with thousands. */
-  private sync(waitMs: number): Promise<Json> {
+  private sync(failures: number): Promise<Json> {
     const { since } = this;
+    // After a failure, ask for an answer at once, so that recovery is seen at once.
+    const waitMs = failures > 0 ? 0 : LONG_POLL_MS;
     const room = {
       rooms: since === null ? [] : undefined,
       state: { lazy_load_members: true },
@@ -99,7 +102,8 @@ export class Holder implements Duty<Batch, Question> {
       timeout: String(since === null ? 0 : waitMs),
       set_presence: "offline",
     };
-    const options = { query, timeoutMs: waitMs + SLACK_MS, abort: this.ended };
+    const timeoutMs = waitMs + SLACK_MS * Math.min(1 + failures, MAX_SLACKS);
+    const options = { query, timeoutMs, abort: this.ended };
     return this.homeserver.request("GET", ["sync"], undefined, options);
   }
 

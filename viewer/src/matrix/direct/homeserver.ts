@@ -1,9 +1,9 @@
 /** Requests to the homeserver through the SDK, with its failures put in words. */
 
 import { ConnectionError, HTTPError, type MatrixClient, MatrixError } from "matrix-js-sdk";
-import type { Logger } from "matrix-js-sdk/lib/logger";
 import { randomId } from "../../ids";
 import type { Login } from "../../login/login";
+import { SILENT } from "../../login/silent";
 import { isObject, type Json, objectOrEmpty } from "../../wire/json";
 import type { StateEvent } from "../connection";
 import { readStateEvents } from "./batch";
@@ -35,6 +35,7 @@ export class Refused extends Error {
   constructor(
     readonly status: number,
     words: string,
+    readonly errcode: unknown,
   ) {
     super(words.slice(0, 300));
   }
@@ -49,16 +50,6 @@ export interface Options {
 }
 
 type Method = Parameters<MatrixClient["http"]["authedRequest"]>[0];
-
-const nothing = () => {};
-const SILENT: Logger = {
-  trace: nothing,
-  debug: nothing,
-  info: nothing,
-  warn: nothing,
-  error: nothing,
-  getChild: () => SILENT,
-};
 
 export class Homeserver {
   readonly userId: string;
@@ -141,7 +132,8 @@ export function failureOf(status: number, body: unknown): Error {
   if (errcode === "M_UNKNOWN_TOKEN") return new LoggedOut();
   if (status === 429) return new Unreachable("the homeserver asks this account to slow down");
   if (status >= 500) return new Unreachable(`the homeserver failed with error ${status}`, status);
-  return new Refused(status, typeof error === "string" ? error : `refused with error ${status}`);
+  const words = typeof error === "string" ? error : `refused with error ${status}`;
+  return new Refused(status, words, errcode);
 }
 
 /** The SDK's own messages hold the request's URL. */

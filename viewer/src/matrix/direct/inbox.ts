@@ -38,8 +38,10 @@ export interface Inbox {
   rooms(): Promise<RoomSummary[]>;
   /** Whether this device has been in an encrypted room, so that the crypto is loaded anyway. */
   hasKeys(): Promise<boolean>;
+  /** Once true, it stays so for this device. */
+  isEncrypted(roomId: string): Promise<boolean>;
   /**
-   * Lets this tab hear that room's chat and signals, which `signal` and `post` do too. If the
+   * Lets this tab hear that room's chat and signals, as the calls beside it do. If the
    * room is encrypted, this gives the device keys, or rejects with why it can have none.
    */
   attend(roomId: string): Promise<void>;

@@ -20,12 +20,27 @@ export async function hasKeys(device: Device): Promise<boolean> {
   return (await databases()).some((name) => belongsTo(device, name));
 }
 
+/** The device keeps that for good, whatever a homeserver says later. */
+export function noteEncrypted(device: Device, roomId: string): void {
+  try {
+    localStorage.setItem(noteName(device, roomId), "");
+  } catch {
+    // With no room to store it, only this tab knows.
+  }
+}
+
+export function wasEncrypted(device: Device, roomId: string): boolean {
+  return localStorage.getItem(noteName(device, roomId)) !== null;
+}
+
 /**
  * Removes the keys of every device but `kept`. A database goes once the tab that has it open has
  * heard that its login is over, which this waits for only briefly.
  */
 export async function forgetKeys(kept?: Device): Promise<void> {
-  const doomed = (await databases()).filter((name) => !kept || !belongsTo(kept, name));
+  const isDoomed = (name: string) => name.startsWith(PREFIX) && !(kept && belongsTo(kept, name));
+  for (const note of Object.keys(localStorage).filter(isDoomed)) localStorage.removeItem(note);
+  const doomed = (await databases()).filter(isDoomed);
   const remove = (name: string) =>
     new Promise((resolve) => {
       const request = indexedDB.deleteDatabase(name);
@@ -35,8 +50,12 @@ export async function forgetKeys(kept?: Device): Promise<void> {
   await Promise.all(doomed.map(remove));
 }
 
-function belongsTo(device: Device, database: string): boolean {
-  return database.startsWith(`${storeName(device)}::`);
+function noteName(device: Device, roomId: string): string {
+  return `${storeName(device)}::encrypted ${roomId}`;
+}
+
+function belongsTo(device: Device, name: string): boolean {
+  return name.startsWith(`${storeName(device)}::`);
 }
 
 async function databases(): Promise<string[]> {

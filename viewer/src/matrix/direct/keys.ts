@@ -1,6 +1,7 @@
 /** Olm and Megolm, by the SDK's Rust crypto. Only the tab that syncs may open a device's keys. */
 
 import {
+  type DecryptedRoomEvent,
   DecryptedToDeviceEvent,
   DecryptionSettings,
   type Device,
@@ -14,7 +15,6 @@ import {
   type OutgoingRequest,
   RequestType,
   RoomId,
-  ShieldStateCode,
   ToDeviceRequest,
   TrustRequirement,
   UserId,
@@ -23,10 +23,10 @@ import { type Json, objectOrEmpty } from "../../wire/json";
 import { eventsIn, type Message } from "./batch";
 import { type Homeserver, Refused } from "./homeserver";
 import { hasKeys, KEYS_LOST, storeName } from "./key-store";
+import { oneAtATime } from "./one-at-a-time";
 import { pause } from "./pause";
-import { ENCRYPTION, MEMBER, State } from "./state";
+import { ENCRYPTION, MEGOLM, MEMBER, State } from "./state";
 
-const MEGOLM = "m.megolm.v1.aes-sha2";
 const LOOK_FOR_KEY_MS = 500;
 const KEY_PATHS = new Map([
   [RequestType.KeysUpload, "upload"],
@@ -41,7 +41,7 @@ const VISIBILITIES = new Map([
 
 export class Keys {
   /** The library allows only one exchange of keys at a time. */
-  private latest: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = oneAtATime();
   private flushQueued = false;
 
   private constructor(
@@ -122,17 +122,28 @@ export class Keys {
     });
   }
 
-  /** Waits that long for the key, which a message can overtake between servers. */
+  /** Waits that long for the key and its device, which a message can overtake between servers. */
   async decrypt(roomId: string, message: Message, waitMs: number): Promise<Json> {
     const settings = new DecryptionSettings(TrustRequirement.Untrusted);
     const opened = await this.machine
       .decryptRoomEvent(JSON.stringify(message), new RoomId(roomId), settings)
       .catch(() => null);
-    if (opened?.shieldState(false).code === ShieldStateCode.MismatchedSender) return {};
-    if (opened) return JSON.parse(opened.event);
+    if (opened && (await this.isFrom(message.sender, opened))) return JSON.parse(opened.event);
     if (waitMs <= 0) throw new Error("its key has not come");
     await pause(LOOK_FOR_KEY_MS);
     return this.decrypt(roomId, message, waitMs - LOOK_FOR_KEY_MS);
+  }
+
+  /** The library opens a message in anyone's name if it does not know whose key that is. */
+  private async isFrom(sender: string, opened: DecryptedRoomEvent): Promise<boolean> {
+    const madeTheKey = (device: Device) =>
+      device.curve25519Key?.toBase64() === opened.senderCurve25519Key &&
+      device.ed25519Key?.toBase64() === opened.senderClaimedEd25519Key;
+    const devices = await this.machine.getUserDevices(new UserId(sender));
+    if (devices.devices().some(madeTheKey)) return true;
+    await this.machine.updateTrackedUsers(usersIn([sender]));
+    this.flushSoon();
+    return false;
   }
 
   /** The library knows a device only if it has signed its own keys, and they have not changed. */
@@ -193,12 +204,6 @@ export class Keys {
       await homeserver.request("PUT", ["sendToDevice", request.event_type, request.txn_id], body);
     } else return;
     await this.machine.markRequestAsSent(request.id ?? "", request.type, JSON.stringify(answer));
-  }
-
-  private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.latest.then(work);
-    this.latest = result.catch(() => {});
-    return result;
   }
 }
 

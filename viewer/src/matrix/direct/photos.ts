@@ -6,13 +6,14 @@ import type { State } from "./state";
 
 interface Poster {
   userId: string;
+  isEncrypted: boolean;
   upload(file: Blob, name: string): Promise<string>;
 }
 
 /** Uploads the file. What can be refused is refused before that, which nobody can take back. */
 export async function photoMessage(poster: Poster, state: State, jpeg: Blob, w: number, h: number) {
   const levels = state.content("m.room.power_levels");
-  const type = state.isEncrypted ? "m.room.encrypted" : "m.room.message";
+  const type = poster.isEncrypted ? "m.room.encrypted" : "m.room.message";
   const needed = Number(objectOrEmpty(levels.events)[type] ?? levels.events_default ?? 0);
   if (new Room(state.all).power(poster.userId) < needed) {
     throw new Error(`posting in this room takes power ${needed}. Ask a room admin`);
@@ -25,7 +26,7 @@ export async function photoMessage(poster: Poster, state: State, jpeg: Blob, w: 
     body: "Took a photo",
     filename,
     info: { mimetype: "image/jpeg", size: jpeg.size, w, h },
-    ...(state.isEncrypted
+    ...(poster.isEncrypted
       ? { file: await uploadEncrypted(poster, jpeg) }
       : { url: await poster.upload(jpeg, filename) }),
   };

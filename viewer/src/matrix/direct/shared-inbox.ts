@@ -8,7 +8,7 @@ import { Directory } from "./directory";
 import { Holder, type Question } from "./holder";
 import { type Homeserver, LoggedOut, Refused, Unreachable } from "./homeserver";
 import type { Inbox, News, RoomSummary } from "./inbox";
-import { hasKeys } from "./key-store";
+import { hasKeys, noteEncrypted, wasEncrypted } from "./key-store";
 import { ENCRYPTION } from "./state";
 import { Tabs } from "./tabs";
 
@@ -88,7 +88,7 @@ export class SharedInbox implements Inbox {
     await this.homeserver.request("PUT", ["rooms", roomId, "send", type, randomId()], body);
   }
 
-  private async isEncrypted(roomId: string): Promise<boolean> {
+  async isEncrypted(roomId: string): Promise<boolean> {
     if (!this.readings.has(roomId)) this.readings.set(roomId, this.readEncryption(roomId));
     await this.readings.get(roomId);
     return this.encrypted.has(roomId);
@@ -98,15 +98,22 @@ export class SharedInbox implements Inbox {
   private async readEncryption(roomId: string): Promise<void> {
     try {
       await this.live();
-      await this.homeserver.request("GET", ["rooms", roomId, "state", ENCRYPTION, ""]);
-      this.encrypted.add(roomId);
+      if (!wasEncrypted(this.homeserver, roomId)) {
+        await this.homeserver.request("GET", ["rooms", roomId, "state", ENCRYPTION, ""]);
+      }
+      this.learnEncrypted(roomId);
     } catch (error) {
-      if (!(error instanceof Refused && error.status === 404)) {
+      if (!(error instanceof Refused && error.errcode === "M_NOT_FOUND")) {
         this.readings.delete(roomId);
         throw error;
       }
     }
     this.attended.add(roomId);
+  }
+
+  private learnEncrypted(roomId: string): void {
+    this.encrypted.add(roomId);
+    noteEncrypted(this.homeserver, roomId);
   }
 
   private hear(batch: Batch): void {
@@ -135,7 +142,7 @@ export class SharedInbox implements Inbox {
       return;
     }
     if (state.some(({ type, state_key }) => type === ENCRYPTION && !state_key)) {
-      this.encrypted.add(roomId);
+      if (this.readings.has(roomId) || this.attended.has(roomId)) this.learnEncrypted(roomId);
     }
     if (state.length > 0) this.tell({ kind: "state", roomId, events: state });
     if (gap) this.tell({ kind: "gap", roomId });

@@ -6,6 +6,7 @@ import type { StateEvent } from "../connection";
 /** Both the room's type, and the event that names its scene. */
 export const WORLD = "org.matrix.msc3815.world";
 export const ENCRYPTION = "m.room.encryption";
+export const MEGOLM = "m.megolm.v1.aes-sha2";
 export const MEMBER = "m.room.member";
 
 export class State {

@@ -5,7 +5,7 @@ import { shareable } from "../references";
 import { Room } from "../room";
 import type { Homeserver } from "./homeserver";
 import { Barred } from "./obstacles";
-import { State, WORLD } from "./state";
+import { ENCRYPTION, MEGOLM, State, WORLD } from "./state";
 import { joinWorld, leave } from "./worlds";
 
 const MAX_GENERATIONS = 8;
@@ -41,6 +41,11 @@ export async function furnish(homeserver: Homeserver, roomId: string, state: Sta
     const old = new State(await homeserver.readState(oldId));
     if (old.replacement !== laterId) break;
     if (hasScene(old)) {
+      // A homeserver's upgrade carries encryption over. One made by hand may not.
+      if (old.isEncrypted && !state.isEncrypted) {
+        const content = { ...old.content(ENCRYPTION), algorithm: MEGOLM };
+        await homeserver.writeEvent(roomId, ENCRYPTION, "", content);
+      }
       // The scene last, as it marks the work done.
       for (const type of ["dev.worldroom.config", WORLD]) {
         if (!old.event(type) || Object.keys(state.content(type)).length > 0) continue;

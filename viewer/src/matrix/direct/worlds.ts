@@ -49,9 +49,13 @@ export async function joinWorld(homeserver: Homeserver, room: string, again: boo
     throw new Barred("left", "You left this world's room, or a moderator removed you.");
   }
   await join(homeserver, found);
-  if (!isWorld && (await homeserver.readEvent(roomId, "m.room.create")).type !== WORLD) {
-    await leave(homeserver, roomId);
-    throw noWorld(found);
+  if (!isWorld && summary.room_type !== WORLD) {
+    // A large homeserver may refuse this just after the join, which is no reason to leave.
+    const create = await homeserver.request("GET", ["rooms", roomId, "state", "m.room.create", ""]);
+    if (create.type !== WORLD) {
+      await leave(homeserver, roomId);
+      throw noWorld(found);
+    }
   }
   return { roomId, newcomer: true };
 }
