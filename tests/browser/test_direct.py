@@ -3,8 +3,12 @@
 import asyncio
 import io
 import re
+import socket
+from functools import partial
 from urllib.parse import quote
 
+import pytest
+from browser.expelling import expel
 from nio.crypto.attachments import decrypt_attachment
 from PIL import Image
 from playwright.async_api import expect
@@ -23,6 +27,28 @@ window.statuses = new Set();
 new MutationObserver(() => statuses.add(document.body.dataset.status))
   .observe(document.body, { attributeFilter: ["data-status"] });
 """
+RECORD_ICE_SERVERS = """
+RTCPeerConnection = class extends RTCPeerConnection {
+  constructor(settings) {
+    super(settings);
+    window.iceServers = this.getConfiguration().iceServers;
+  }
+};
+"""
+
+
+@pytest.fixture
+def turn_uri():
+    """Of a server that never answers."""
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.1", 0))
+        yield f"turn:127.0.0.1:{server.getsockname()[1]}?transport=udp"
+
+
+def answer(page, url, body, status=200):
+    """In the homeserver's place."""
+    headers = {"Access-Control-Allow-Origin": "*"}
+    return page.route(url, lambda route: route.fulfill(status=status, json=body, headers=headers))
 
 
 class Traffic:
@@ -49,7 +75,7 @@ async def moderate(owner, room_id, how, someone, **more):
 
 
 async def test_a_link_leads_in_and_two_tabs_outlast_their_holder_the_host_and_the_room(
-    user, enter, logged_in, browse, floor
+    user, enter, logged_in, browse, floor, turn_uri
 ):
     owner, bot, ada, ben = await asyncio.gather(*map(user, ["owner", "bot", "ada", "ben"]))
     room_id = await owner.create_world("Floor", scene=floor, hosts=[bot.user_id])
@@ -65,8 +91,11 @@ async def test_a_link_leads_in_and_two_tabs_outlast_their_holder_the_host_and_th
 
         traffic, second_traffic = Traffic(), Traffic()
         link = f"https://matrix.to/#/{quote(alias)}"
+        turn = {"uris": [turn_uri], "username": "ben", "password": "secret", "ttl": 3600}
+        give_turn = partial(answer, url="**/voip/turnServer", body=turn)
         first, bens = await asyncio.gather(
-            logged_in(ada, link, prepare=traffic.watch), logged_in(ben, room_id)
+            logged_in(ada, link, prepare=traffic.watch),
+            logged_in(ben, room_id, prepare=give_turn, script=RECORD_ICE_SERVERS),
         )
         await first.until_status("not-invited")
         await moderate(owner, room_id, "invite", ada)
@@ -78,6 +107,8 @@ async def test_a_link_leads_in_and_two_tabs_outlast_their_holder_the_host_and_th
             ben._session, room_id, "org.matrix.msc3815.world.member", ada.user_id
         )
         assert worn == avatar
+        [server] = await bens.page.evaluate("iceServers")
+        assert server == {"urls": [turn_uri], "username": "ben", "credential": "secret"}
 
         await bens.say("<b>hello</b>")
         for tab in (first, second):
@@ -89,9 +120,12 @@ async def test_a_link_leads_in_and_two_tabs_outlast_their_holder_the_host_and_th
         await freeze_one_holder_and_close_the_next(first, second, owners)
     await first.until(lambda seen: seen["host"] == owner.user_id)
 
-    await moderate(owner, room_id, "ban", ben, reason="shouting")
+    levels = await rooms.read_event(owner._session, room_id, "m.room.power_levels", "")
+    levels |= {"ban": 10, "users": levels["users"] | {ada.user_id: 10}}
+    await rooms.write_event(owner._session, room_id, "m.room.power_levels", "", levels)
+    await expel(first.page, "Ban", "ben")
     await bens.until_status("banned")
-    await expect(bens.status).to_contain_text("banned you (shouting)")
+    await expect(bens.status).to_contain_text("banned you (Shouting)")
 
     await follow_an_upgrade_and_be_kicked(first, owner, ada, room_id)
 
@@ -184,6 +218,9 @@ async def test_encrypted_rooms_keep_their_keys_across_tabs_and_reloads(
 
     await first.page.close()
     await exchange_chat(second, den, "by itself")
+    # A homeserver that now denies the encryption changes nothing.
+    denial = {"errcode": "M_NOT_FOUND"}
+    await answer(second.page, "**/state/m.room.encryption/", denial, status=404)
     await second.page.reload()
     await second.until_standing()
     await exchange_chat(second, den, "after a reload")
@@ -191,6 +228,7 @@ async def test_encrypted_rooms_keep_their_keys_across_tabs_and_reloads(
     assert len(sessions) == 2, "each side still uses its first Megolm session"
     assert not second_traffic.matching("sendToDevice/(?!m.room.encrypted)")
 
+    await replay_the_last_message(second, owner, secret)
     await post_an_encrypted_photo(second, owner, den, monkeypatch)
 
     assert "worldroom-keys" in await second.page.evaluate(DATABASES)
@@ -205,6 +243,15 @@ async def test_encrypted_rooms_keep_their_keys_across_tabs_and_reloads(
         await second.page.get_by_role("button", name="Log in again").click()
     await second.until_status("login")
     assert "worldroom-keys" not in await second.page.evaluate(DATABASES)
+    assert secret not in await second.page.evaluate("Object.keys(localStorage).join()")
+
+
+async def replay_the_last_message(tab, sender, room_id):
+    last, *_ = await timeline_of(sender, room_id)
+    path = v3("rooms", room_id, "send", "m.room.encrypted", "again")
+    await sender._session.request("PUT", path, last["content"])
+    await expect(chat_line(tab, "could not be decrypted")).to_have_count(1)
+    await expect(chat_line(tab, "after a reload!")).to_have_count(1)
 
 
 async def only_a_true_signal_is_heeded(tab, owner, room_id):

@@ -204,8 +204,9 @@ async def test_single_sign_on_refreshes_in_two_tabs_and_keeps_its_device_over_an
     site, browse, stack, tmp_path
 ):
     folder = tmp_path / "synapse"
+    opening = asyncio.create_task(browse(f"{site}/?loginToken=of-a-stranger&sso=1"))
     url = await stack.enter_async_context(synapse_with_provider(folder, single_sign_on))
-    tab = await browse(f"{site}/?loginToken=of-a-stranger&sso=1")
+    tab = await opening
     await says(tab, "not started in this browser")
     assert tab.page.url == f"{site}/"
 
@@ -240,8 +241,9 @@ async def test_single_sign_on_refreshes_in_two_tabs_and_keeps_its_device_over_an
 
 
 async def test_oauth_registers_refreshes_in_two_tabs_and_revokes(site, browse, stack, tmp_path):
+    opening = asyncio.create_task(browse(f"{site}/#/"))
     url = await stack.enter_async_context(synapse_with_provider(tmp_path / "synapse", delegation))
-    tab = await browse(f"{site}/#/")
+    tab = await opening
     await name_homeserver(tab, url)
     await button(tab, "Continue with 127.0.0.1").click()
     await button(tab, "Deny").click()

@@ -31,6 +31,7 @@ class FramedTab(Tab):
 class Element:
     def __init__(self, client, room_id):
         self.approves = lambda capability: True
+        self.unloaded_members = []
         self.prompts, self.opened, self.console = [], [], []
         self.account, self.room_id = client._account, room_id
 
@@ -68,7 +69,9 @@ class Element:
         return list(filter(self.approves, asked))
 
     async def read_state(self, kind):
-        return [self._raw(each) for each in self.watch.state.events.values() if each.type == kind]
+        events = [each for each in self.watch.state.events.values() if each.type == kind]
+        unloaded = self.unloaded_members if kind == "m.room.member" else []
+        return [self._raw(each) for each in events if each.state_key not in unloaded]
 
     async def send_event(self, kind, content, key):
         if key is None:
