@@ -1,5 +1,7 @@
 import asyncio
 import json
+import time
+from types import SimpleNamespace
 
 import aiohttp
 import pytest
@@ -8,11 +10,12 @@ from inviting import host_bot, invite, revoke
 from commands import Shell
 from waiting import until
 from worldroom.client.logins import store_login
-from worldroom.hosting import guest_limits
+from worldroom.client.mail import Mail
+from worldroom.hosting import budget, guest_files, guest_limits
 from worldroom.hosting.guest_names import is_taken, tidy_name
 from worldroom.hosting.public_url import read_public_url
 from worldroom.matrix import rooms
-from worldroom.matrix.guest_state import GUEST_BAN, GUEST_LINK
+from worldroom.matrix.guest_state import BOT_ADDRESS, GUEST_BAN, GUEST_LINK
 from worldroom.matrix.session import v3
 from worldroom.replication import signals
 from worldroom.replication.messages import Address
@@ -208,6 +211,104 @@ async def test_a_guests_chat_is_marked_attributed_and_limited(world, enter):
     errors = [await each.ask("say", text="more") for each in (ann, bea) for _ in range(6)]
     assert errors[0] is None and errors[6] is None
     assert "5 messages a minute" in errors[5] and errors.count(None) < 7
+
+    levels = state.content("m.room.power_levels") | {"events_default": 50}
+    await rooms.write_event(owner._session, room_id, "m.room.power_levels", "", levels)
+
+    async def is_silenced():
+        return "Only some members" in (await bea.ask("say", text="news") or "")
+
+    await until(is_silenced)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Of the budgets. It stands still, and what is sent for guests goes nowhere."""
+
+    async def swallow(*_):
+        pass
+
+    made_up = SimpleNamespace(now=0.0, monotonic=lambda: made_up.now)
+    monkeypatch.setattr(budget, "time", made_up)
+    monkeypatch.setattr(Mail, "signal", swallow)
+    return made_up
+
+
+async def test_guests_have_the_stated_rates_and_one_link_leaves_another_its_own(
+    clock, world, floor, monkeypatch
+):
+    room_id, owner, account, caller, _ = world
+    monkeypatch.setattr(guest_limits, "DOWNLOAD_BYTES_PER_HOUR", 2 * len(floor.read_bytes()))
+    link, other_link = await invite(owner, room_id), await invite(owner, room_id)
+    guests = [await (await caller(link, n)).enter(f"Ann {n}") for n in "2345"]
+    other = await (await caller(other_link)).enter("Bea")
+
+    async def signals_taken(guest):
+        me = Address(account.user_id, guest.ready["device_id"], guest.ready["visit"])
+        probe = {"event_type": signals.Probe.event_type, "user_id": me.user_id, "device_id": "*"}
+        probe["content"] = signals.push_signal(room_id, me, None, signals.Probe())
+        for taken in range(150):
+            if error := await guest.ask("signal", **probe):
+                assert "Too many signals" in error
+                return taken
+
+    assert [await signals_taken(each) for each in (*guests, other)] == [100, 100, 100, 0, 50]
+    clock.now += 1
+    assert [await signals_taken(each) for each in (*guests[:3], other)] == [4, 4, 0, 7]
+
+    scene = (await rooms.read_state(owner._session, room_id)).scene_url
+    assert [(await each.fetch(scene))[0] for each in (*guests[:3], other)] == [200, 200, 429, 200]
+
+    returning = await caller(link, "6")
+    for _ in range(200 - len(guests) + 1):
+        await (await returning.enter("Cy")).socket.close()
+    with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
+        await returning.enter("Cy")
+    await (await caller(other_link, "1")).enter("Di")
+    clock.now += 3600
+    assert (await (await returning.enter("Cy")).fetch(scene))[0] == 200
+
+
+async def test_many_requests_for_unknown_files_share_one_search(world, monkeypatch):
+    room_id, owner, _, caller, _ = world
+    ann = await (await caller(await invite(owner, room_id))).enter("Ann")
+    searches = []
+
+    def slow_search(_):
+        searches.append(time.sleep(0.02))
+        return set()
+
+    monkeypatch.setattr(guest_files, "files_shown", slow_search)
+    answers = await asyncio.gather(*(ann.fetch(f"mxc://a/{n}") for n in range(60)))
+    assert {status for status, _ in answers} == {403} and len(searches) < 10
+
+
+async def test_a_bot_with_no_public_url_spares_its_rooms_and_keeps_its_links_over_a_restart(
+    world, floor, homeserver, data_dir
+):
+    served, owner, *_ = world
+    own = await owner.create_world("Own", scene=floor)
+    data_dir.mkdir(exist_ok=True)
+    await store_login(data_dir, await homeserver._synapse.account(owner.user_id[1:].split(":")[0]))
+    shell = Shell(data_dir)
+
+    async def address(room_id):
+        state = await rooms.read_state(owner._session, room_id)
+        return state.events.get((BOT_ADDRESS, owner.user_id))
+
+    async with shell.service("host") as first:
+        written, url = await until(lambda: address(own)), first.ready["url"]
+        link = await invite(owner, own)
+        assert link.startswith(f"{url}/#/guest/")
+    again = await shell.spawn("host")
+    try:
+        assert f"Open {url}/ in a browser" in (await again.stdout.readuntil(b"Ready")).decode()
+        async with aiohttp.ClientSession() as http:
+            assert await Caller(http, SimpleNamespace(url=url), link).check(url) == "welcome"
+    finally:
+        again.kill()
+        await again.communicate()
+    assert (await address(own), await address(served)) == (written, None)
 
 
 async def test_the_command_makes_lists_and_revokes_links(world, user, homeserver, data_dir):

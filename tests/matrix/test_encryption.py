@@ -1,6 +1,7 @@
 """Olm and Megolm between real devices, with what a network or a homeserver can do to them."""
 
 import contextlib
+import hmac
 import json
 import secrets
 import shutil
@@ -8,6 +9,10 @@ import sqlite3
 from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 import worldroom
 from waiting import until
@@ -51,8 +56,8 @@ class Member:
         )
         return push_signal(self.room_id, me, None, Probe(term=term))
 
-    async def probe(self, to, term, device_id=None):
-        content = self.probe_content(term, device_id)
+    async def probe(self, to, term, device_id=None, **more):
+        content = self.probe_content(term, device_id) | more
         await self.account.mail.signal(
             self.watch.state, {to.user_id: "*"}, Probe.event_type, content
         )
@@ -108,6 +113,7 @@ async def test_signals_count_only_from_the_device_that_they_name_and_keys_rotate
         assert (await ada.say("two"))["session_id"] == first["session_id"]
         async with run_as(account, "phone") as phone:
             await bob.probe(ada, 2, phone.session.device_id)
+            await bob.probe(ada, 0, deep=json.loads("[" * 99 + "]" * 99))
             await phone.probe(ada, 3)
             await bob.probe(ada, 4)
             await until(lambda: len(ada.probes) >= 2)
@@ -169,6 +175,22 @@ async def test_room_keys_count_however_late_and_a_lost_session_mends(
         await bob.hears("he has lost its key, and our session")
         await ada.probe(bob, 3)
         await until(lambda: bob.probes == [3])
+
+
+async def test_a_device_whose_keys_change_is_a_new_device(ada, register, run_as, tmp_path):
+    account = await register("bob")
+    async with run_as(account) as bob:
+        first = await ada.say("one")
+        await bob.hears("one")
+        await bob.session.call(lambda nio: nio.logout())
+    device_id = bob.session.device_id
+    DeviceFiles(tmp_path / "bob", bob.user_id, device_id).remove_keys()
+    async with run_as(account) as bob:
+        assert bob.session.device_id == device_id
+        await bob.probe(ada, 1)
+        await until(lambda: ada.probes == [1])
+        assert (await ada.say("two"))["session_id"] != first["session_id"]
+        await bob.hears("two")
 
 
 async def test_a_device_whose_one_time_keys_ran_out_is_reached_and_supplies_more(
@@ -236,6 +258,42 @@ def test_what_is_forged_redirected_or_malformed_is_not_read(device):
     boast = {"type": Probe.event_type, "sender": "@ada:x", "content": {}, "encrypted": True}
     [signal] = read_batch({"next_batch": "s", "to_device": {"events": [boast]}}, "@bob:x").signals
     assert not signal.encrypted
+
+
+def with_a_ratchet_key_of_zeros(to, one_time_key):
+    """An Olm pre-key message that is sound otherwise, and its sender's key."""
+    own, base = X25519PrivateKey.generate(), X25519PrivateKey.generate()
+    theirs, once = (signatures.from_base64(key) for key in (to.curve25519, one_time_key))
+    pairs = (own, once), (base, theirs), (base, once)
+    secret = b"".join(ours.exchange(X25519PublicKey.from_public_bytes(key)) for ours, key in pairs)
+    chain = HKDF(SHA256(), 64, None, b"OLM_ROOT").derive(secret)[32:]
+    keys = HKDF(SHA256(), 80, None, b"OLM_KEYS").derive(hmac.digest(chain, b"\1", "sha256"))
+    text = Cipher(algorithms.AES(keys[:32]), modes.CBC(keys[64:])).encryptor().update(b"\x10" * 16)
+    message = b"\3\x0a\x20%b\x10\0\x22\x10%b" % (bytes(32), text)
+    message += hmac.digest(keys[32:64], message, "sha256")[:8]
+    own, base = (key.public_key().public_bytes_raw() for key in (own, base))
+    body = b"\3\x0a\x20%b\x12\x20%b\x1a\x20%b\x22%c%b" % (once, base, own, len(message), message)
+    return signatures.to_base64(own), {"type": 0, "body": signatures.to_base64(body)}
+
+
+def test_a_device_with_broken_keys_costs_only_itself(device):
+    (ada, _), (bob, _) = device("@ada:x"), device("@bob:x")
+    for length in (31, 33):
+        keys = bob.device_keys["keys"] | {"ed25519:D": signatures.to_base64(bytes(length)) + "="}
+        assert signatures.read_device("@bob:x", "D", bob.device_keys | {"keys": keys}) is None
+
+    [adas], [bobs] = (
+        each.keys_to_publish(0, True, 0)["fallback_keys"].values() for each in (ada, bob)
+    )
+    ada.start_sessions({bob.me: bobs})
+    key, message = with_a_ratchet_key_of_zeros(ada.me, adas["key"])
+    content = {"algorithm": signatures.OLM, "sender_key": key}
+    ada.decrypt(
+        {"sender": "@eve:x", "content": content | {"ciphertext": {ada.me.curve25519: message}}}
+    )
+    eve = signatures.Device("@eve:x", "D", key, "")
+    assert not ada.strangers([eve])
+    assert list(ada.encrypt([eve, bob.me], "t", {})) == [bob.me]
 
 
 def test_keys_of_format_1_still_open_and_other_files_say_what_is_wrong(device, tmp_path):

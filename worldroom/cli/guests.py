@@ -2,7 +2,6 @@ import re
 from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from cyclopts import Group, Parameter
 from cyclopts.argument import ArgumentCollection
@@ -89,8 +88,8 @@ def _describe(link: guest_links.Listed) -> str:
 
 
 def _warn_of(url: str) -> None:
-    parts, advice = urlsplit(url), "Give the bot an https address: worldroom host --public-url URL"
-    if parts.hostname in ("127.0.0.1", "::1", "localhost"):
+    advice = "Give the bot an https address: worldroom host --public-url URL"
+    if guest_links.is_local(url):
         output.complain(f"This link works only on the bot's own machine. {advice}")
-    elif parts.scheme == "http":
+    elif url.startswith("http:"):
         output.complain(f"Over http, others can read this link, and guests cannot speak. {advice}")

@@ -1,4 +1,9 @@
+import contextlib
+import os
 import re
+import socket
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +17,11 @@ from worldroom.hosting.bot import Bot
 from worldroom.hosting.guest_limits import CHAT_PER_MINUTE
 from worldroom.hosting.public_url import read_public_url
 from worldroom.hosting.web import listening_socket
+from worldroom.storage.folders import data_folder
+from worldroom.worlds.errors import WorldroomError
+
+_USUAL_PORTS = range(20_000, 32_000)
+"""Below those that systems hand out by themselves."""
 
 
 def _split(listen: str) -> tuple[str, int]:
@@ -19,6 +29,19 @@ def _split(listen: str) -> tuple[str, int]:
     if found is None or int(found[3]) > 65535:
         raise ValueError("Give HOST:PORT, such as 127.0.0.1:8080.")
     return found[1] or found[2], int(found[3])
+
+
+@contextlib.contextmanager
+def _listening(host: str, port: int) -> Iterator[socket.socket]:
+    """For port 0, a data folder has a usual one. So after a restart its rooms need not be told
+    another address, guest links go on working, and a browser keeps its login."""
+    usual = _USUAL_PORTS[zlib.crc32(os.fsencode(data_folder().absolute())) % len(_USUAL_PORTS)]
+    with contextlib.ExitStack() as stack:
+        try:
+            listener = stack.enter_context(listening_socket(host, port or usual))
+        except WorldroomError:
+            listener = stack.enter_context(listening_socket(host, port))
+        yield listener
 
 
 def _check_listen(_: object, listen: str) -> None:
@@ -43,7 +66,7 @@ def command(
     listen: Annotated[
         str,
         Parameter(
-            help="HOST:PORT of its web server. Port 0 picks a free one.",
+            help="HOST:PORT of its web server. Port 0 picks one, and keeps it if it can.",
             validator=_check_listen,
         ),
     ] = "127.0.0.1:0",
@@ -80,7 +103,7 @@ def command(
     json: Json = False,
 ) -> None:
     async def work() -> None:
-        with listening_socket(*_split(listen)) as listener:
+        with _listening(*_split(listen)) as listener:
             async with installing(behaviors) as installed, stored_account() as account:
                 url = read_public_url(public_url) if public_url else ""
                 bot = Bot(account, installed, url, guest_chat=guest_chat, announces=announce)
@@ -90,6 +113,7 @@ def command(
                         json,
                         {"url": bot.url, "public_url": bot.public_url, "worlds": worlds},
                         *(f"Serving {room_id}" for room_id in worlds),
+                        f"Open {bot.public_url}/ in a browser to log in and enter.",
                         f"Ready; see {bot.url}/readyz. Press Ctrl-C to stop.",
                     )
                     await bot.serve_until_failure()

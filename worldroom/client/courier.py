@@ -4,11 +4,12 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 from worldroom.client.account import Account
 from worldroom.client.watch import RoomWatch
 from worldroom.matrix import rooms
+from worldroom.matrix.encryption.directory import server_of
 from worldroom.matrix.errors import Unreachable
 from worldroom.matrix.state import CLAIM
 from worldroom.replication.messages import Address
@@ -20,6 +21,11 @@ MAX_ERRANDS = 512
 _RETRY_S = 1.0
 _CLAIM_AGAIN_S = 30.0
 """Two devices of one account may both be hosting for a while."""
+_CROSSING_S = 60.0
+"""A join that is seen this soon after a claim may have been under way when that was written."""
+_SETTLING_S = 3.0
+"""A server whose join we have seen still drops the room's events until it has stored the room."""
+_MAX_REPEATS = 3
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +41,9 @@ class Courier:
         self._me = me
         self._tasks = tasks
         self._claimed_at = -math.inf
+        self._repeats = 0
+        self._servers = set(map(server_of, watch.room().members))
+        self._server_came_at = math.inf
         self._errands: set[asyncio.Task[None]] = set()
 
     def probe(self, user_ids: tuple[str, ...], probe: Probe) -> None:
@@ -44,18 +53,23 @@ class Courier:
         self._send({to.user_id: to.device_id}, to.visit, signal)
 
     def claim(self) -> None:
-        self._claimed_at = time.monotonic()
+        self._claimed_at, self._repeats = time.monotonic(), 0
+        self._start(self._write_claim)
 
-        async def write() -> None:
-            content = {"visit": self._me.visit, "device_id": self._me.device_id}
-            try:
-                await rooms.write_event(
-                    self._session, self._room_id, CLAIM, self._me.user_id, content
-                )
-            except WorldroomError as error:
-                log.warning("Others may not find this host in %s. %s", self._room_id, error)
+    def note_members(self, user_ids: Iterable[str]) -> None:
+        before, self._servers = self._servers, set(map(server_of, user_ids))
+        if self._servers - before:
+            self._server_came_at = time.monotonic()
 
-        self._start(write)
+    def repeat_claim_if_crossed(self) -> None:
+        """For a host to call. A server that is joining may get an event of that moment neither
+        with the room's state nor afterwards, until another event follows."""
+        crossed = -_SETTLING_S < self._server_came_at - self._claimed_at < _CROSSING_S
+        settled = time.monotonic() - self._server_came_at > _SETTLING_S
+        if crossed and settled and self._repeats < _MAX_REPEATS:
+            self._server_came_at = math.inf
+            self._repeats += 1
+            self._start(self._write_claim)
 
     def name_device(self) -> None:
         """For a host to call. In an encrypted room a widget can probe only a device that a claim
@@ -72,6 +86,16 @@ class Courier:
     def give_up(self) -> None:
         for errand in self._errands:
             errand.cancel()
+
+    async def _write_claim(self) -> None:
+        me = self._me
+        content: dict[str, object] = {"visit": me.visit, "device_id": me.device_id}
+        if self._repeats:  # a homeserver drops a state event that changes nothing
+            content["repeat"] = self._repeats
+        try:
+            await rooms.write_event(self._session, self._room_id, CLAIM, me.user_id, content)
+        except WorldroomError as error:
+            log.warning("Others may not find this host in %s. %s", self._room_id, error)
 
     def _send(self, devices: dict[str, str], for_visit: str | None, signal: Signal) -> None:
         content = push_signal(self._room_id, self._me, for_visit, signal)

@@ -1,5 +1,6 @@
 """Making, listing and revoking a world's guest links."""
 
+import re
 import secrets
 import time
 from dataclasses import dataclass
@@ -76,6 +77,23 @@ async def revoke_link(session: Session, state: RoomState, link: str) -> str:
     return link_id
 
 
+def has_public_bot(state: RoomState) -> bool:
+    return not all(map(is_local, _bot_addresses(state).values()))
+
+
+def is_local(url: str) -> bool:
+    """It works only on the bot's own machine."""
+    return re.match(r"https?://(127\.0\.0\.1|localhost|\[::1\])([:/]|$)", url) is not None
+
+
+def _bot_addresses(state: RoomState) -> dict[str, str]:
+    """Where each trusted bot serves guests, listed bots first."""
+    room = state.to_room()
+    bots = [*room.rules.hosts, *(key for kind, key in state.events if kind == BOT_ADDRESS)]
+    found = {bot: state.content(BOT_ADDRESS, bot) for bot in bots if room.trusts(bot)}
+    return {bot: address["url"] for bot, address in found.items() if address}
+
+
 def _require_moderator(state: RoomState, user_id: str) -> None:
     needed = max(TRUSTED_POWER, state.to_room().checkpoint_power, state.power_to_write(GUEST_LINK))
     if state.power(user_id) < needed:
@@ -83,11 +101,10 @@ def _require_moderator(state: RoomState, user_id: str) -> None:
 
 
 def _choose_bot(state: RoomState, wanted: str | None) -> tuple[str, str]:
-    room = state.to_room()
-    announced = [key for kind, key in state.events if kind == BOT_ADDRESS]
-    for bot in [wanted] if wanted else [*room.rules.hosts, *announced]:
-        if room.trusts(bot) and (address := state.content(BOT_ADDRESS, bot)):
-            return bot, address["url"]
+    addresses = _bot_addresses(state)
+    bot = wanted or min(addresses, key=lambda each: is_local(addresses[each]), default="")
+    if bot in addresses:
+        return bot, addresses[bot]
     raise Refused(
         f"{wanted or 'No host bot'} {'serves no' if wanted else 'serves'} guests in this world. "
         "With an account that has power 50, run: worldroom host ROOM --public-url URL"

@@ -106,6 +106,7 @@ class Visit(BaseVisit):
                         self._flush()
                         if self.peer.host:
                             self._courier.name_device()
+                            self._courier.repeat_claim_if_crossed()
                         if not await self.walks.doze.nap():
                             await asyncio.sleep(max(self.peer.deadline - _now(), _BREATH_S))
             finally:
@@ -203,6 +204,7 @@ class Visit(BaseVisit):
             return
         if update.state:
             self.peer.set_room(self.watch.room(), _now())
+            self._courier.note_members(self.peer.room.members)
         if any(event.type == CHECKPOINT for event in update.state):
             self._keeper.pointers_changed.set()
         if self._was_cut_off and self.watch.problem is None:  # a rival may have been elected

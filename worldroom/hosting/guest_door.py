@@ -11,12 +11,13 @@ from aiohttp import web
 
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
+from worldroom.client.guest_links import has_public_bot, is_local
 from worldroom.client.stay import Stay
 from worldroom.hosting import guest_limits as limits
 from worldroom.hosting.budget import Budget
 from worldroom.hosting.guest_files import GuestFiles
 from worldroom.hosting.guest_limits import LinkBudgets, SharedBudgets
-from worldroom.hosting.guest_names import is_taken, tidy_name
+from worldroom.hosting.guest_names import MemberNames, is_taken, tidy_name
 from worldroom.hosting.guest_page import GuestPage
 from worldroom.hosting.guest_pass import GuestPass, TurnedAway, find_pass
 from worldroom.hosting.page_socket import SUBPROTOCOL, offered_token
@@ -48,6 +49,8 @@ class GuestDoor:
         self._pages: list[GuestPage] = []
         self._shared = SharedBudgets(chat_per_minute)
         self._of_links: defaultdict[tuple[str, str], LinkBudgets] = defaultdict(LinkBudgets)
+        self._members: defaultdict[str, MemberNames] = defaultdict(MemberNames)
+        """By room."""
         self._announcements = Budget(1 / 30, 4)
         """A bot with many worlds must leave its events to checkpoints."""
 
@@ -83,8 +86,12 @@ class GuestDoor:
         me = session.user_id
         if state.content(BOT_ADDRESS, me) == content:
             return True
-        may = room.trusts(me) and state.power(me) >= state.power_to_write(BOT_ADDRESS)
-        if not (may and self._announcements.spend()):
+        if not (room.trusts(me) and state.power(me) >= state.power_to_write(BOT_ADDRESS)):
+            return False
+        is_first = not state.content(BOT_ADDRESS, me)
+        if is_first and is_local(self.public_url) and has_public_bot(state):
+            return True
+        if not self._announcements.spend():
             return False
         try:
             await rooms.write_event(session, state.room_id, BOT_ADDRESS, me, content)
@@ -183,9 +190,8 @@ class GuestDoor:
             raise TurnedAway("full", f"You have {limits.MAX_PAGES_PER_GUEST} tabs open. Close one.")
         inside = map(read_guest, guest_pass.stay.visit.peer.follower.replica.roster.values())
         names = [each.name for each in (*here, *inside) if each and each.key != guest.key]
-        for user_id, name in guest_pass.room.names.items():
-            names += [name, user_id, user_id.partition(":")[0]]
-        if is_taken(guest.name, names):
+        members = self._members[guest_pass.room_id]
+        if is_taken(guest.name, names) or members.is_taken(guest.name, guest_pass.room.names):
             raise TurnedAway("name", "Someone here has that name, or one like it. Add an initial.")
         return guest
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 import weakref
 from dataclasses import dataclass
 
@@ -19,6 +20,17 @@ from worldroom.worlds.errors import WorldroomError
 _CHUNK_BYTES = 256 * 1024
 _LAG_S = 1.0
 """A guest may hear of a card a moment before a bot that is not the host."""
+_REST_PER_SEARCH = 20
+"""Going through the cards holds up every world, so it is followed by this many times as long."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Search:
+    found: set[str]
+    next_at: float
+
+
+_NO_SEARCH = _Search(set(), 0)
 
 
 @dataclass
@@ -29,7 +41,7 @@ class _File:
 class GuestFiles:
     def __init__(self, assets: Assets) -> None:
         self._assets = assets
-        self._shown: weakref.WeakKeyDictionary[Stay, set[str]] = weakref.WeakKeyDictionary()
+        self._searches: weakref.WeakKeyDictionary[Stay, _Search] = weakref.WeakKeyDictionary()
         self._in_transit: weakref.WeakValueDictionary[str, _File] = weakref.WeakValueDictionary()
         """So that many slow readers of a file cost its memory once."""
 
@@ -69,15 +81,24 @@ class GuestFiles:
     async def _may_fetch(self, url: str, stay: Stay, budgets: LinkBudgets) -> bool:
         for wait_s in (0, _LAG_S):
             await asyncio.sleep(wait_s)
-            if url in budgets.uploaded or url in self._shown.get(stay, ()):
+            if url in budgets.uploaded or await self._is_shown(url, stay):
                 return True
-            if budgets.searches.spend():
-                self._shown[stay] = files_shown(stay)
-                if url in self._shown[stay]:
-                    return True
-                if stay.visit.peer.host:
-                    return False
+            if stay.visit.peer.host:
+                return False
         return not knows_every_saved_card(stay) and budgets.unlisted_files.spend()
+
+    async def _is_shown(self, url: str, stay: Stay) -> bool:
+        """All who ask during one rest share the next search."""
+        last = self._searches.get(stay, _NO_SEARCH)
+        if url in last.found:
+            return True
+        await asyncio.sleep(max(0, last.next_at - time.monotonic()))
+        if self._searches.get(stay, _NO_SEARCH) is last:
+            start = time.monotonic()
+            found = files_shown(stay)
+            end = time.monotonic()
+            self._searches[stay] = _Search(found, end + _REST_PER_SEARCH * (end - start))
+        return url in self._searches[stay].found
 
     async def _fetch(self, url: str) -> _File:
         if (file := self._in_transit.get(url)) is None:

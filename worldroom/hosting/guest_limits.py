@@ -25,8 +25,6 @@ class LinkBudgets:
     def __init__(self) -> None:
         self.entries = Budget(1, 200)
         self.signals = Budget(8, 300)
-        self.searches = Budget(4, 200)
-        """For a file among the world's cards."""
         self.unlisted_files = Budget(60 / _HOUR_S, 60)
         self.download_bytes = Budget(DOWNLOAD_BYTES_PER_HOUR / _HOUR_S, DOWNLOAD_BYTES_PER_HOUR)
         self.upload_bytes = Budget(UPLOAD_BYTES_PER_DAY / (24 * _HOUR_S), UPLOAD_BYTES_PER_DAY)

@@ -3,7 +3,7 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.guest_ids import MAX_NAME_LENGTH
@@ -53,6 +53,21 @@ def tidy_name(given: str) -> str:
 
 def is_taken(name: str, others: Iterable[str]) -> bool:
     return _outline(name) in map(_outline, others)
+
+
+class MemberNames:
+    """Worked through once for each change, since whoever has a link may try names at any rate."""
+
+    def __init__(self) -> None:
+        self._names: Mapping[str, str] = {}
+        self._outlines: set[str] = set()
+
+    def is_taken(self, name: str, names: Mapping[str, str]) -> bool:
+        """`names` are display names by user ID. The IDs count too."""
+        if names is not self._names:
+            forms = (*names.values(), *names, *(user_id.partition(":")[0] for user_id in names))
+            self._names, self._outlines = names, set(map(_outline, forms))
+        return _outline(name) in self._outlines
 
 
 def _kind(char: str) -> str:

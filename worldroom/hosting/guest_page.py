@@ -117,6 +117,8 @@ class GuestPage(PageSocket):
 
     async def _say(self, text: str) -> None:
         """On one line, so that no part of it stands without the guest's mark."""
+        if self.watch.state.power_to_post > 0:
+            raise Refused("Only some members may write in this room. Use your voice.")
         line = " ".join(rooms.checked_chat(text).translate(_REORDERING).split())
         if not 0 < len(line) <= MAX_CHAT_LENGTH:
             raise Refused(f"A guest's message may have {MAX_CHAT_LENGTH:,} characters. Split it.")

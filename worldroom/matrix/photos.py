@@ -10,7 +10,6 @@ from nio.crypto.attachments import encrypt_attachment
 from worldroom.matrix import media
 from worldroom.matrix.session import Session
 from worldroom.matrix.state import RoomState
-from worldroom.matrix.sync import ENCRYPTED
 from worldroom.worlds.errors import Refused
 
 MAX_PHOTO_BYTES = 4 * 2**20
@@ -26,7 +25,7 @@ async def photo_content(session: Session, state: RoomState, jpeg: bytes) -> dict
     width, height = jpeg_size(jpeg)
     if max(width, height) > MAX_PHOTO_PIXELS:
         raise Refused(f"A photo may be {MAX_PHOTO_PIXELS:,} pixels each way. Take a smaller one.")
-    if state.power(session.user_id) < (needed := _power_to_post(state)):
+    if state.power(session.user_id) < (needed := state.power_to_post):
         raise Refused(f"Posting in this room takes power {needed}. Ask a room admin.")
     name = f"photo-{datetime.now(UTC):%Y%m%d-%H%M%S}.jpg"
     content: dict[str, Any] = {
@@ -53,11 +52,3 @@ def jpeg_size(data: bytes) -> tuple[int, int]:
             return width, height
         at += 2 + length
     raise Refused("A photo must be a JPEG file.")
-
-
-def _power_to_post(state: RoomState) -> int:
-    levels = state.content("m.room.power_levels")
-    events = levels.get("events")
-    kind = ENCRYPTED if state.is_encrypted else "m.room.message"
-    own = events.get(kind) if isinstance(events, dict) else None
-    return next((level for level in (own, levels.get("events_default")) if type(level) is int), 0)

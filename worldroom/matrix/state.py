@@ -159,6 +159,12 @@ class RoomState:
         levels = self.content("m.room.power_levels")
         return _level(levels.get("events"), event_type, _level(levels, "state_default", 50))
 
+    @property
+    def power_to_post(self) -> int:
+        levels = self.content("m.room.power_levels")
+        kind = "m.room.encrypted" if self.is_encrypted else "m.room.message"
+        return _level(levels.get("events"), kind, _level(levels, "events_default", 0))
+
     def to_room(self) -> Room:
         members, claims, links, banned = {}, {}, {}, set()
         for (event_type, key), event in self.events.items():

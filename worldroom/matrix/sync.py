@@ -24,6 +24,7 @@ ENCRYPTED = "m.room.encrypted"
 LONG_POLL_S = 30
 FIRST_RETRY_S = 0.5
 MAX_RETRY_S = 15.0
+MAX_SIGNAL_DEPTH = 16
 _MAX_DRAIN_ROUNDS = 1000
 _NOTHING = {"not_types": ["*"]}
 
@@ -147,7 +148,7 @@ def read_batch(body: dict[str, Any], user_id: str) -> Batch:
         rooms[room_id] = RoomNews(state, chat, _redacted(timeline))
     signals = []
     for event in _events(body, "to_device"):
-        if str(event.get("type")) in SIGNAL_TYPES:
+        if str(event.get("type")) in SIGNAL_TYPES and is_shallow(event.get("content")):
             try:
                 plain = msgspec.json.encode(event | {"encrypted": False})
                 signals.append(msgspec.json.decode(plain, type=ToDevice))
@@ -163,8 +164,17 @@ def read_chat(
     if event_type != "m.room.message" or not isinstance(content.get("body"), str):
         return None
     text = content["body"].encode(errors="replace").decode()
-    guest = str(content.get(GUEST_KEY, ""))[:255].encode(errors="replace").decode()
+    named = content.get(GUEST_KEY)
+    guest = named[:255].encode(errors="replace").decode() if isinstance(named, str) else ""
     return ChatLine(sender, text, guest, encrypted)
+
+
+def is_shallow(value: object, levels: int = MAX_SIGNAL_DEPTH) -> bool:
+    """JSON that could just be read may be too deep to write again, for a page or a process."""
+    if not isinstance(value, dict | list):
+        return True
+    inside = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(is_shallow(each, levels - 1) for each in inside)
 
 
 def _read_sealed(body: dict[str, Any], user_id: str, is_backlog: bool = False) -> Sealed:

@@ -135,7 +135,11 @@ class Olm:
             owner = _owner(device.user_id, device.curve25519)
             for pickle in self._store.newest_first(_SESSIONS, owner)[:1]:
                 session = vodozemac.Session.from_pickle(pickle, PICKLE_KEY)
-                kind, body = session.encrypt(self._payload(device, event_type, content)).to_parts()
+                payload = self._payload(device, event_type, content)
+                try:
+                    kind, body = session.encrypt(payload).to_parts()
+                except ValueError:  # it sent a worthless ratchet key, which must cost only itself
+                    continue
                 self._keep(owner, session)
                 message = {"type": kind, "body": signatures.to_base64(body)}
                 sealed[device] = {

@@ -16,7 +16,15 @@ from worldroom.matrix.encryption.megolm import ROOM_KEY, NoKey
 from worldroom.matrix.encryption.olm import Opened
 from worldroom.matrix.encryption.sender import DUMMY, Sender
 from worldroom.matrix.encryption.signatures import Device
-from worldroom.matrix.sync import ChatLine, Sealed, SealedEvent, ToDevice, Unsealed, read_chat
+from worldroom.matrix.sync import (
+    ChatLine,
+    Sealed,
+    SealedEvent,
+    ToDevice,
+    Unsealed,
+    is_shallow,
+    read_chat,
+)
 from worldroom.replication.signals import SIGNAL_TYPES
 from worldroom.worlds.errors import WorldroomError
 
@@ -132,7 +140,7 @@ class Reader:
             await self._mend(device)
         elif payload.type == DUMMY:
             await self._sender.give_again(device)
-        else:
+        elif is_shallow(payload.content):
             return ToDevice(opened.sender, payload.type, payload.content, encrypted=True)
         return None
 

@@ -10,6 +10,7 @@ import vodozemac
 OLM = "m.olm.v1.curve25519-aes-sha2"
 MEGOLM = "m.megolm.v1.aes-sha2"
 ONE_TIME_KEY = "signed_curve25519"
+_KEY_BYTES = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +38,8 @@ def signed(value: dict[str, Any], account: vodozemac.Account, me: Device) -> dic
 
 def is_signed_by(value: Any, device: Device) -> bool:
     try:
+        if len(from_base64(device.ed25519)) != _KEY_BYTES:
+            return False  # vodozemac would panic, which no `except Exception` catches
         signature = value["signatures"][device.user_id][f"ed25519:{device.device_id}"]
         vodozemac.Ed25519PublicKey.from_base64(device.ed25519).verify_signature(
             _canonical(value), vodozemac.Ed25519Signature.from_base64(signature)
