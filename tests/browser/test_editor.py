@@ -7,9 +7,12 @@ import hashlib
 import json
 import math
 import re
+from urllib.parse import quote
 
 import numpy as np
 from browser.axe import serious_findings
+from browser.tab import card as drawn_card
+from browser.tab import person
 from pictures import RED, picture, svg, video
 from playwright.async_api import expect
 from sounding import encode
@@ -92,14 +95,23 @@ class Builder:
         await self.tab.keyboard.insert_text(source)
 
 
-async def test_files_are_placed_moved_and_scripted_beside_another_builder(hosted, serve, browse):
+async def test_one_logs_in_by_a_link_meets_another_builds_and_finds_it_all_after_a_reload(
+    hosted, homeserver, site, user, browse, logged_in
+):
     room_id, owner, bot = hosted
-    tab = await browse(await serve(owner, room_id), viewport=DESKTOP)
+    ben = await user("ben")
+    link = f"{site}/#/world/{quote(room_id, safe='')}"
+    tab, bens = await asyncio.gather(browse(link, viewport=DESKTOP), logged_in(ben, room_id))
+    await log_in(tab, homeserver, owner.user_id)
     await tab.until_standing()
+    for each, other in ((tab, ben), (bens, owner)):
+        await each.until(lambda seen, other=other: person(seen, other.user_id)["position"])
     me = Builder(tab, bot)
     await place_files(me)
     [model] = me.named("Büste")
-    await drag_and_undo(me)
+    await bens.until(lambda seen: seen["models"]["drawn"] == 1)
+    await drag_and_undo(me, bens)
+    await bens.page.close()  # it would slow the rest
     await edit_one_card_together(me)
     await write_a_behaviour(me)
     await group_and_make_a_prefab(me)
@@ -113,11 +125,24 @@ async def test_files_are_placed_moved_and_scripted_beside_another_builder(hosted
     await me.press("KeyN")
     await me.button("Code").click()
     await expect(me.panel.locator(".cm-content")).to_contain_text("card.uses = 'unsaved'")
+    await me.button("Drop unsaved text").click()
+    await tab.page.get_by_role("dialog").get_by_role("button", name="Drop").click()
+    await expect(me.panel.locator(".cm-content")).to_contain_text("card.uses = 7")
     await me.select(model.id)
     await me.press("Enter")
+    await expect(me.field("Place Z, in metres")).to_have_value("-5")
     await expect(me.field("Colour")).to_have_count(0)
     await expect(me.button("Detach Count")).to_be_visible()
     assert json.loads(await me.field("Data, as JSON").input_value())["uses"] == 7
+
+
+async def log_in(tab, homeserver, user_id):
+    name = user_id[1:].partition(":")[0]
+    await tab.page.get_by_label("Homeserver").fill(homeserver.url)
+    await tab.keyboard.press("Tab")
+    await tab.page.get_by_label("User name").fill(name)
+    await tab.page.get_by_label("Password").fill(homeserver._synapse.password(name))
+    await tab.keyboard.press("Enter")
 
 
 async def place_files(me):
@@ -150,7 +175,7 @@ async def place_files(me):
     assert "/editor-" in (names := await me.page.evaluate(loaded)) and "/code-" not in names
 
 
-async def drag_and_undo(me):
+async def drag_and_undo(me, onlooker):
     mouse, [model] = me.page.mouse, me.named("Büste")
     start = model.spec["translation"]
     await me.page.get_by_role("button", name="Build").click()
@@ -167,6 +192,7 @@ async def drag_and_undo(me):
     await me.until(undo=before["undo"] + 1)
     moved = await until(lambda: me.spec("Büste")["translation"][0] > 2 and me.spec("Büste"))
     assert moved["translation"][1:] == start[1:] and moved["translation"][0] * 10 % 1 < 1e-6
+    await onlooker.until(lambda seen: drawn_card(seen, model.id)["position"][0] > 2)
 
     await me.press("Control+Z")
     await until(lambda: me.spec("Büste")["translation"] == start)
@@ -331,10 +357,13 @@ async def drag_a_body_by_touch(me):
     for kind, rise in (("touchStart", 60), ("touchMove", 100), ("touchMove", 220)):
         points = [{"x": x, "y": y - rise}]
         await cdp.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-    await until(lambda: me.spec("box").get("pinned") and me.named("box")[0].position[1] > 1.5)
+    await until(lambda: me.named("box")[0].position[1] > 1.5)
+    await asyncio.sleep(0.7)  # long enough to fall
+    await until(lambda: me.named("box")[0].position[1] > 1.5)
+    assert "pinned" not in me.spec("box"), "a page that died now would leave it in the air"
     await cdp.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
     await me.until(undo=3)
-    await until(lambda: not me.spec("box")["pinned"] and me.spec("box")["translation"][1] < 0.6)
+    await until(lambda: me.spec("box")["translation"][1] < 0.6)
     await expect(me.field("Place Y, in metres")).to_have_value(re.compile(r"^0\.[45]"))
     await me.button("Undo").tap()
     await expect(me.news).to_have_text("Undo: changed “box”.")
@@ -344,17 +373,10 @@ async def copy_and_restore_a_group_by_keys(me):
     def doors():
         return [card for card in me.peer.cards.values() if card.spec.get("prefab") == "door"]
 
-    async def tab_to(control):
-        for _ in range(40):
-            if await control.evaluate("(control) => control === document.activeElement"):
-                return
-            await me.press("Tab")
-        raise AssertionError(f"Tab does not reach {control}")
-
     others = len(me.peer.cards)
     await me.press("Escape")
     await me.press("KeyB")
-    await tab_to(me.button("door"))
+    await me.tab.tab_to(me.button("door"))
     await me.press("Enter")
     [door] = await until(doors)
     await me.until(selected=door.id)
@@ -375,9 +397,9 @@ async def copy_and_restore_a_group_by_keys(me):
     await me.press("KeyR")
     await until(lambda: [bool(each.spec.get("open")) for each in doors()] == [False, True])
 
-    await tab_to(me.button("Scene"))
+    await me.tab.tab_to(me.button("Scene"))
     await me.press("Enter")
-    await tab_to(me.panel.get_by_role("tree"))
+    await me.tab.tab_to(me.panel.get_by_role("tree"))
     for key in ("Home", "ArrowDown", "ArrowRight", "ArrowRight"):
         await me.press(key)
     await expect(me.panel.get_by_role("treeitem", selected=True)).to_have_attribute(

@@ -7,6 +7,7 @@ import zipfile
 from urllib.parse import unquote
 
 from browser.axe import serious_findings
+from browser.tab import Tab
 from PIL import Image
 from playwright.async_api import expect
 
@@ -29,12 +30,8 @@ HEAVY_CODE = """({
 
 async def reach(page, target, key="Enter"):
     """Presses Tab until it has the focus, and then the key."""
-    await expect(target).to_be_visible()
-    for _ in range(40):
-        if await target.evaluate("(element) => element === document.activeElement"):
-            return await page.keyboard.press(key)
-        await page.keyboard.press("Tab")
-    raise AssertionError(f"Tab never reaches {target}")
+    await Tab(page).tab_to(target)
+    await page.keyboard.press(key)
 
 
 async def fill(page, target, text):
@@ -73,7 +70,7 @@ async def test_the_lobby_lists_worlds_answers_invitations_and_dresses_one(
     room_id, owner, _ = hosted
     ada = await user("ada")
     await enter(owner, room_id, can_host=False)
-    await ada.create_world("<b>Attic</b>", scene=floor, encrypted=True)
+    attic = await ada.create_world("<b>Attic</b>", scene=floor, encrypted=True)
     await ada._session.request("POST", v3("createRoom"), {"name": "Book club"})
     tab = await logged_in(ada, viewport={"width": 1280, "height": 720})
     page = tab.page
@@ -98,6 +95,8 @@ async def test_the_lobby_lists_worlds_answers_invitations_and_dresses_one(
     member = await rooms.read_event(owner._session, cellar, "m.room.member", ada.user_id)
     assert member["membership"] == "leave"
     assert await page.evaluate(HEAVY_CODE) == {"three": False, "crypto": False}
+
+    await share_a_private_world(page, ada, attic, owner)
 
     async def worn():
         chosen = await ada._session.request("GET", avatars._path(ada._session))
@@ -130,6 +129,24 @@ async def test_the_lobby_lists_worlds_answers_invitations_and_dresses_one(
     await expect(page.get_by_text("There is no room #nowhere")).to_be_visible()
     await reach(page, button("Log out"))
     await expect(page.locator("body")).to_have_attribute("data-status", "login")
+
+
+async def share_a_private_world(page, ada, room_id, friend):
+    dialog = page.get_by_role("dialog")
+    await page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    await reach(page, page.get_by_role("button", name="Share <b>Attic</b>"))
+    await reach(page, dialog.get_by_role("button", name="Copy"))
+    await expect(dialog).to_contain_text("Copied")
+    link = unquote(await page.evaluate("navigator.clipboard.readText()"))
+    assert link.startswith(f"{page.url}#/world/{room_id}")
+    for typed, words in (("owner", "is no user ID"), (friend.user_id, "is invited")):
+        await fill(page, dialog.get_by_label("Invite someone"), typed)
+        await page.keyboard.press("Enter")
+        await expect(dialog).to_contain_text(words)
+    member = await rooms.read_event(ada._session, room_id, "m.room.member", friend.user_id)
+    assert member["membership"] == "invite"
+    assert await serious_findings(page) == []
+    await page.keyboard.press("Escape")
 
 
 async def test_a_world_made_from_a_dropped_file_is_the_same_as_pythons_and_is_hosted(

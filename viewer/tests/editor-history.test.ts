@@ -140,6 +140,14 @@ test("neither a behaviour's own data nor a body's coming to rest stops an undo",
   assert.equal(host.specs.size, 0);
 });
 
+test("undoing a scripted copy spares it once someone has put a picture on a part", async () => {
+  const host = new Host(GATE);
+  await host.history.duplicate("gate", {});
+  host.change(host.idOf("bell"), { textureLocation: "mxc://x/theirs" });
+  await assert.rejects(host.history.undo(), /changed by someone else/);
+  assert.equal(host.specs.size, 7);
+});
+
 test("a deleted group comes back whole, and older steps follow it to its new IDs", async () => {
   const host = new Host(GATE);
   await host.history.edit("bell", { parent: "gate" });
@@ -180,25 +188,37 @@ test("a prefab's tree has no place, no IDs and no prefab of its own", () => {
   assert.deepEqual(treeOf(familyOf("x1", named.cards())).parts, [{ target: "top" }]);
 });
 
-test("a drag is sent sparingly, holds a body up meanwhile, and is one step", async () => {
-  const host = new Host({ a: { body: "dynamic", translation: [0, 0, 0] } });
-  const gesture = new Gesture(host.history, "a", true);
+async function forASecond(gesture: Gesture, changesAt: (nowMs: number) => Json): Promise<void> {
   for (let nowMs = 0; nowMs <= 1000; nowMs += 10) {
-    gesture.set({ translation: [nowMs, 0, 0] });
+    gesture.set(changesAt(nowMs));
     gesture.flush(nowMs);
     await new Promise(setImmediate);
   }
-  assert.equal(host.spec("a").pinned, true);
-  await gesture.finish();
-  assert.deepEqual(host.spec("a"), { body: "dynamic", translation: [1000, 0, 0] });
-  assert.deepEqual([host.heard.length, host.history.depth.undo], [18, 1]);
+}
 
-  const cancelled = new Gesture(host.history, "a", true);
+test("a drag is sent sparingly, and is one step", async () => {
+  const host = new Host({ a: { translation: [0, 0, 0] } });
+  const gesture = new Gesture(host.history, "a", null);
+  await forASecond(gesture, (nowMs) => ({ translation: [Math.min(nowMs, 500), 0, 0] }));
+  await gesture.finish();
+  assert.deepEqual(host.spec("a"), { translation: [500, 0, 0] });
+  assert.deepEqual([host.heard.length, host.history.depth.undo], [12, 1]);
+
+  const cancelled = new Gesture(host.history, "a", null);
   cancelled.set({ scale: 2 });
   cancelled.flush(0);
   await cancelled.cancel();
   await host.history.undo();
-  assert.deepEqual(host.spec("a"), { body: "dynamic", translation: [0, 0, 0] });
+  assert.deepEqual(host.spec("a"), { translation: [0, 0, 0] });
+});
+
+test("a body is held up by its pose alone, so a page that dies leaves no pin on it", async () => {
+  const host = new Host({ a: { body: "dynamic" } });
+  const gesture = new Gesture(host.history, "a", { translation: [0, 3, 0] });
+  gesture.flush(-1000); // pressed, and not yet moved
+  await forASecond(gesture, () => ({ scale: 2 }));
+  const edit = { type: "edit", card: "a", changes: { translation: [0, 3, 0], scale: 2 } };
+  assert.deepEqual(host.heard, Array(21).fill(edit));
 });
 
 test("commands stay within the host's rate, and none follows into another world", async (t) => {

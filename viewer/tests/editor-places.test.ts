@@ -2,6 +2,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Box3, Quaternion, Vector3 } from "three";
 import { fitModel, fitPicture, Row } from "../src/editor/files/fitting";
+import { Outline } from "../src/editor/outline";
+import type { Json } from "../src/wire/json";
 import {
   degreesOf,
   type Frame,
@@ -13,9 +15,7 @@ import {
   place,
   stretched,
   turned,
-} from "../src/editor/frames";
-import { Outline } from "../src/editor/outline";
-import type { Json } from "../src/wire/json";
+} from "../src/world/frames";
 import { cardOf } from "./cards";
 
 const PARENT = localOf({ translation: [1, 2, 3], rotation: [0.3, 1.1, -0.4], scale: [2, 0.5, 3] });

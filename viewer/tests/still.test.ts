@@ -90,6 +90,21 @@ test("accounts' checkpoints merge by edit, then by save, with those set aside", 
   );
 });
 
+test("pointers to large, bad files cost one download, and a small one is still read", async () => {
+  const asked: string[] = [];
+  const good = fileOf(version("x", 1));
+  const download = async (url: string) => {
+    asked.push(url);
+    return bufferOf(url === "good" ? good : new Uint8Array(1));
+  };
+  const large = { size: 200 * 2 ** 20 };
+  const set_aside = Array(8).fill(pointer("@a:x", "bad", fileOf(), large).content);
+  const bad = pointer("@a:x", "bad", fileOf(), { ...large, set_aside });
+  const events = [...Array(20).fill(bad), pointer("@b:x", "good", good)];
+  const { ledger } = await readSaves(events, { download }, pacer());
+  assert.deepEqual([asked, ledger.size], [["bad", "good"], 1]);
+});
+
 test("where any member may write a pointer, only those of power count", () => {
   const senders = (level: number) => {
     const content = { users: { "@a:x": 50 }, events: { "dev.worldroom.checkpoint": level } };

@@ -131,7 +131,8 @@ export class Picture {
 
   /** People pass through each other, and all start on the same spot. */
   private isInTheWay({ visit, pose }: Appearance, { myVisit }: Cast): boolean {
-    if (visit === myVisit) return !this.rig.showsSelf;
+    // The hand rests while one builds, and one's own body would hide the work.
+    if (visit === myVisit) return !this.rig.showsSelf || this.world.hand.resting;
     return pose !== null && this.rig.isInside(pose.position);
   }
 

@@ -46,7 +46,8 @@ export class Building {
       if (!isTyping(event)) this.receive(event, event.clipboardData, point);
     });
     window.addEventListener("beforeunload", (event) => {
-      if (this.drafts.names.length > 0) event.preventDefault();
+      if (this.drafts.names.length > 0 || this.editor?.deliveries.areUnderWay)
+        event.preventDefault();
     });
   }
 

@@ -7,10 +7,10 @@ import { reasonOf } from "../errors";
 import type { Viewer } from "../viewer";
 import type { Json } from "../wire/json";
 import { Catalogue } from "../world/catalogue";
+import { keysOf, moved } from "../world/frames";
 import type { Thing } from "../world/replica";
 import type { Building } from "./building";
 import { Deliveries } from "./files/deliveries";
-import { keysOf, moved } from "./frames";
 import { Handling, type Mode } from "./handling";
 import { History } from "./history";
 import { listen } from "./input";
@@ -125,7 +125,7 @@ export class Editor {
 
   end(): void {
     const { prompts } = this.viewer;
-    if (this.deliveries.all.some(({ phase }) => phase === "busy")) {
+    if (this.deliveries.areUnderWay) {
       prompts.notify("you left that world before all your files were added");
     } else if (this.building.drafts.names.length > 0) {
       prompts.notify("your unsaved scripts stay in this tab, under Build and Code", "plain");

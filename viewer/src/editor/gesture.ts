@@ -4,7 +4,7 @@ import type { Json } from "../wire/json";
 import type { History } from "./history";
 import { isSame, pick } from "./specs";
 
-const SEND_EVERY_MS = 60;
+const SEND_EVERY_MS = 45;
 /** With more on their way, the next would only be stale when it arrived. */
 const MAX_UNANSWERED = 2;
 
@@ -16,29 +16,31 @@ export class Gesture {
   private accepted: Json = {};
   private sentMs = -Infinity;
   private unanswered = 0;
-  private pinned = false;
 
   constructor(
     private readonly history: History,
     readonly id: string,
-    /** Whether it would fall between one edit and the next. */
-    private readonly falls: boolean,
+    /**
+     * For a body that would fall, the pose to keep it in. It is held up by saying so again and
+     * again: a pin would be saved, and stay if this page died.
+     */
+    private readonly held: Json | null,
   ) {
     this.before = history.outlet.specOf(id) ?? {};
   }
 
   set(changes: Json): void {
-    this.changes = { ...this.changes, ...changes };
+    this.changes = { ...this.held, ...this.changes, ...changes };
   }
 
   /** Call it often. What it leaves unsent goes with a later call, or with `finish`. */
   flush(nowMs: number): void {
     const isDue = nowMs - this.sentMs >= SEND_EVERY_MS && this.unanswered < MAX_UNANSWERED;
-    if (!isDue || isSame(this.sent, this.changes)) return;
+    const isNeeded = this.held ? this.hasBegun : !isSame(this.sent, this.changes);
+    if (!isDue || !isNeeded) return;
     this.sentMs = nowMs;
-    this.pinned = this.falls && this.before.pinned !== true;
     // A refusal that lasts comes again at the end.
-    this.send(this.pinned ? { pinned: true } : {}).catch(() => {});
+    this.send().catch(() => {});
   }
 
   /** Puts the card back where it was. */
@@ -48,19 +50,23 @@ export class Gesture {
   }
 
   async finish(): Promise<void> {
-    if (Object.keys(this.changes).length === 0) return;
-    const last = this.send(this.pinned ? pick(this.before, ["pinned"]) : {});
+    if (!this.hasBegun) return;
+    const last = this.send();
     const applied = last.catch(() => {}).then(() => this.accepted);
     await this.history.record(this.id, this.before, applied);
     await last;
   }
 
-  private async send(more: Json): Promise<void> {
+  private get hasBegun(): boolean {
+    return Object.keys(this.changes).length > 0;
+  }
+
+  private async send(): Promise<void> {
     const { changes } = this;
     this.sent = changes;
     this.unanswered++;
     try {
-      await this.history.outlet.edit(this.id, { ...changes, ...more });
+      await this.history.outlet.edit(this.id, changes);
       this.accepted = changes;
     } finally {
       this.unanswered--;

@@ -2,10 +2,10 @@
 
 import { Group, MathUtils, Object3D, Quaternion, Vector3 } from "three";
 import { TransformControls } from "three/addons/controls/TransformControls.js";
+import { type Frame, keysOf, localOf, moved, place, stretched, turned } from "../world/frames";
 import type { Thing } from "../world/replica";
 import type { Point } from "./building";
 import type { Editor } from "./editor";
-import { type Frame, keysOf, localOf, moved, place, stretched, turned } from "./frames";
 import { Gesture } from "./gesture";
 import { acrossCanvas } from "./picking";
 import { pick } from "./specs";
@@ -178,8 +178,10 @@ export class Handling {
 
   private begin(thing: Thing, drag: Work["drag"]): Work {
     const { history, layout } = this.editor;
-    const gesture = new Gesture(history, thing.card.id, thing.form.dynamic);
     const [parent, local] = [layout.parentOf(thing), layout.localOf(thing)];
+    const falls = thing.form.dynamic && !thing.form.pinned;
+    const held = falls ? pick(keysOf(local), ["translation", "rotation"]) : null;
+    const gesture = new Gesture(history, thing.card.id, held);
     this.work = { gesture, parent, local, drag, nudgedMs: 0 };
     return this.work;
   }

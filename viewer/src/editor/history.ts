@@ -18,7 +18,10 @@ import {
 /** Older steps are forgotten. */
 const MAX_STEPS = 200;
 /** Behaviours change their cards all the time, so of such a group only these tell of a person. */
-const SELDOM_SCRIPTED = ["name", "parent", "translation", "scale", "behaviorModules"];
+const SELDOM_SCRIPTED = [
+  ...["name", "parent", "scale", "shape", "body", "behaviorModules"],
+  ...["dataLocation", "textureLocation", "sound"],
+];
 
 /** What would take a change back. `cards` are as that change left them, or as it found them. */
 type Step =
@@ -239,7 +242,8 @@ function isUntouched(then: Copy[], now: Copy[]): boolean {
   return now.every(({ id, spec }, at) => {
     const old = specs.get(id);
     if (!old || !scripted) return isSame(old, spec);
-    return at > 0 || isSame(pick(old, SELDOM_SCRIPTED), pick(spec, SELDOM_SCRIPTED));
+    const keys = at > 0 ? SELDOM_SCRIPTED : [...SELDOM_SCRIPTED, "translation"];
+    return isSame(pick(old, keys), pick(spec, keys));
   });
 }
 

@@ -1,9 +1,9 @@
 /** Where cards are. Specs are exact, so they count unless a card has moved by itself. */
 
 import type { Json } from "../wire/json";
+import { type Frame, keysOf, localOf, locate, place, WORLD } from "../world/frames";
 import { ancestryOf } from "../world/pointing";
 import type { Replica, Thing } from "../world/replica";
-import { type Frame, keysOf, localOf, locate, place, WORLD } from "./frames";
 import type { Outlet } from "./outlet";
 import { pick } from "./specs";
 

@@ -1,10 +1,10 @@
 /** The dialog in which moderators make and revoke guest links. */
 
-import { Check, Copy } from "lucide-preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { GuestLink } from "../matrix/room";
 import { openDialog } from "../ui/kit/dialog";
 import { Field, Problem, useErrand } from "../ui/kit/form";
+import { LinkToCopy } from "../ui/kit/link";
 import type { Viewer } from "../viewer";
 import { readGuest } from "./ids";
 import { drawbackOf, MAX_LABEL_LENGTH, makeLink, revokeLink } from "./links";
@@ -116,39 +116,13 @@ function NewLink({ viewer, made }: { viewer: Viewer; made(link: Made): void }) {
 }
 
 function Fresh({ url, done }: { url: string; done(): void }) {
-  const [copied, setCopied] = useState<boolean | null>(null);
-  const input = useRef<HTMLInputElement>(null);
-  const select = () => {
-    input.current?.focus();
-    input.current?.select();
-  };
-  useEffect(select, []);
-  const copy = async () => {
-    try {
-      await navigator.clipboard.writeText(url);
-      setCopied(true);
-    } catch {
-      // A frame or a page without https may have no clipboard.
-      select();
-      setCopied(document.execCommand("copy"));
-    }
-  };
+  const help = `It is shown only this once. ${drawbackOf(url)}`;
   return (
-    <div class="stack">
-      <Field label="Your new link" help={`It is shown only this once. ${drawbackOf(url)}`}>
-        <input ref={input} value={url} readOnly />
-      </Field>
-      {copied === false && <Problem words="the browser did not copy it. Copy the selected text" />}
-      <div class="row">
-        <button type="button" class="primary" onClick={copy} aria-live="polite">
-          {copied ? <Check /> : <Copy />}
-          {copied ? "Copied" : "Copy"}
-        </button>
-        <button type="button" onClick={done}>
-          Make another
-        </button>
-      </div>
-    </div>
+    <LinkToCopy label="Your new link" help={help} url={url}>
+      <button type="button" onClick={done}>
+        Make another
+      </button>
+    </LinkToCopy>
   );
 }
 

@@ -1,5 +1,6 @@
 /** The dialog in which one tries an avatar on, and saves it as `worldroom set-avatar` does. */
 
+import { FolderOpen } from "lucide-preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { reasonOf } from "../errors";
 import { type ModelFile, readModelFile } from "../files/model";
@@ -8,8 +9,8 @@ import { download, upload } from "../matrix/direct/media";
 import { WORLD } from "../matrix/direct/state";
 import { tintOf } from "../tint";
 import { openDialog } from "../ui/kit/dialog";
-import { Problem, useErrand } from "../ui/kit/form";
-import { FileButton, noDrawing, siteFile, useDrop, useTrial } from "./files";
+import { FileButton, Problem, useErrand } from "../ui/kit/form";
+import { noDrawing, siteFile, useDrop, useTrial } from "./files";
 import type { Home } from "./home";
 import type { Turntable } from "./turntable";
 
@@ -68,7 +69,9 @@ function Fitting({ home, done }: { home: Home; done(words: string): void }) {
         />
       </label>
       <div class="row">
-        <FileButton label="Choose a file" take={setChoice} />
+        <FileButton multiple take={setChoice}>
+          <FolderOpen /> Choose a file
+        </FileButton>
         <button type="button" onClick={() => setChoice("default")}>
           Use the default
         </button>

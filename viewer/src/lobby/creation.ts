@@ -3,15 +3,15 @@
 import { reasonOf } from "../errors";
 import type { ModelFile } from "../files/model";
 import { randomId } from "../ids";
-import { type Homeserver, Refused, Unreachable } from "../matrix/direct/homeserver";
+import type { Homeserver } from "../matrix/direct/homeserver";
 import { upload } from "../matrix/direct/media";
 import { ENCRYPTION, WORLD } from "../matrix/direct/state";
 import { type Json, objectOrEmpty } from "../wire/json";
+import { checkUser, invite } from "./inviting";
 
 const ROOM_VERSIONS = ["9", "10", "11", "12"];
 const MAX_BYTES = 255;
 const TRUSTED_POWER = 50;
-const USER_ID = /^@[!-9;-~]+:[A-Za-z0-9.[\]:-]+$/;
 /** A random value in the create event, by which a failed attempt finds its own room. */
 const MARK = "dev.worldroom.creation";
 const CONFIG = "dev.worldroom.config";
@@ -57,7 +57,7 @@ async function makeRoom(homeserver: Homeserver, request: Json, host: string): Pr
   try {
     const body = { ...request, creation_content: { type: WORLD, [MARK]: mark } };
     const roomId = String((await homeserver.request("POST", ["createRoom"], body)).room_id);
-    if (host && host !== homeserver.userId) await invite(homeserver, roomId, host);
+    if (host && host !== homeserver.userId) await inviteHost(homeserver, roomId, host);
     return roomId;
   } catch (error) {
     await abandon(homeserver, before, mark).catch(() => {});
@@ -111,28 +111,10 @@ async function roomVersion(homeserver: Homeserver): Promise<string> {
   throw new Error("this homeserver offers no room version from 9 to 12. Ask for it to be updated.");
 }
 
-/** Synapse lets one invite an account that does not exist. A server may keep profiles private. */
-async function checkUser(homeserver: Homeserver, userId: string): Promise<void> {
-  if (!USER_ID.test(userId) || userId.length > MAX_BYTES) {
-    throw new Error(`“${userId.slice(0, 80)}” is no user ID. Name a host as in @bot:example.org`);
-  }
-  await homeserver.request("GET", ["profile", userId]).catch((error) => {
-    if (error instanceof Refused && error.status === 404) {
-      throw new Error(`there is no account ${userId}. Register it, or check it.`);
-    }
-    if (!(error instanceof Refused || error instanceof Unreachable)) throw error;
+async function inviteHost(homeserver: Homeserver, roomId: string, host: string): Promise<void> {
+  await invite(homeserver, roomId, host).catch((error) => {
+    throw new Error(`no world was made: ${reasonOf(error)}. Check that account, or leave it out.`);
   });
-}
-
-async function invite(homeserver: Homeserver, roomId: string, host: string): Promise<void> {
-  await homeserver
-    .request("POST", ["rooms", roomId, "invite"], { user_id: host })
-    .catch((error) => {
-      const advice = "Check that account, or leave it out.";
-      throw new Error(
-        `no world was made: ${host} could not be invited (${reasonOf(error)}). ${advice}`,
-      );
-    });
 }
 
 /** Matrix cannot delete a room. One with no members is out of reach. */

@@ -1,6 +1,5 @@
 /** Choosing and dropping a model's files, and trying them out before they are used. */
 
-import { FolderOpen } from "lucide-preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { reasonOf } from "../errors";
 
@@ -32,24 +31,6 @@ export function useDrop(take: (files: File[]) => void): boolean {
     };
   }, []);
   return isOver;
-}
-
-/** It has no `accept`: side files may be of any kind, and phones hide the kinds they do not know. */
-export function FileButton(props: { label: string; take(files: File[]): void }) {
-  const input = useRef<HTMLInputElement>(null);
-  const chosen = ({ currentTarget }: { currentTarget: HTMLInputElement }) => {
-    const files = [...(currentTarget.files ?? [])];
-    currentTarget.value = ""; // so that the same file, once mended, can be chosen again
-    if (files.length) props.take(files);
-  };
-  return (
-    <>
-      <button type="button" onClick={() => input.current?.click()}>
-        <FolderOpen /> {props.label}
-      </button>
-      <input ref={input} type="file" multiple hidden onChange={chosen} />
-    </>
-  );
 }
 
 export interface Trial<Result> {

@@ -22,6 +22,8 @@ export interface World {
   room: Room;
   isEncrypted: boolean;
   isPublic: boolean;
+  /** What it takes to invite someone. */
+  invitePower: number;
 }
 
 export interface Rooms {
@@ -129,7 +131,9 @@ function sorted(all: RoomSummary[]): Rooms {
     // After an upgrade, the new room is the world.
     if (state.replacement !== roomId && joinedIds.has(state.replacement)) return [];
     const isPublic = state.text("m.room.join_rules", "join_rule") === "public";
-    return { roomId, name, room: new Room(events), isEncrypted: state.isEncrypted, isPublic };
+    const invitePower = Number(state.content("m.room.power_levels").invite) || 0;
+    const { isEncrypted } = state;
+    return { roomId, name, room: new Room(events), isEncrypted, isPublic, invitePower };
   });
   return {
     worlds,

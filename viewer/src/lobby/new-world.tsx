@@ -1,14 +1,15 @@
 /** The dialog that makes a world. */
 
+import { FolderOpen } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import { readModelFile } from "../files/model";
 import { worldAddress } from "../matrix/direct/address";
 import type { Homeserver } from "../matrix/direct/homeserver";
 import { shareable } from "../matrix/references";
 import { openDialog } from "../ui/kit/dialog";
-import { Field, Problem, useErrand } from "../ui/kit/form";
+import { Field, FileButton, Problem, useErrand } from "../ui/kit/form";
 import { createWorld, type Plan } from "./creation";
-import { FileButton, noDrawing, siteFile, useDrop, useTrial } from "./files";
+import { noDrawing, siteFile, useDrop, useTrial } from "./files";
 
 /** Account data, so that it holds on every device: `{version: 1, host}`. */
 const REMEMBERED = "dev.worldroom.lobby";
@@ -144,7 +145,9 @@ function SceneChoice(props: {
         </p>
       </div>
       <div class="row">
-        <FileButton label="Choose a scene" take={setFiles} />
+        <FileButton multiple take={setFiles}>
+          <FolderOpen /> Choose a scene
+        </FileButton>
         {files && (
           <button type="button" onClick={() => setFiles(null)}>
             Use the plaza

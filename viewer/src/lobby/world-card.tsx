@@ -1,6 +1,6 @@
 /** One world in the lobby. Its picture is fetched, and its host asked, only once it is on screen. */
 
-import { Globe, Lock } from "lucide-preact";
+import { Globe, Lock, UserPlus } from "lucide-preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { worldAddress } from "../matrix/direct/address";
 import { shareable } from "../matrix/references";
@@ -9,6 +9,7 @@ import { MAX_PEOPLE_LISTED, type Presence } from "./census";
 import { Face } from "./face";
 import type { Home, World } from "./home";
 import { Preview } from "./preview";
+import { openShare } from "./share";
 
 const [FACES_SHOWN, NAMES_SHOWN] = [4, 2];
 const WORDS = {
@@ -32,9 +33,10 @@ export function WorldCard({ home, world }: { home: Home; world: World }) {
     return () => census.unwatch(roomId);
   }, [census, roomId, room, isOnScreen, mayAsk, isMade]);
   const presence = mayAsk ? census.presence(roomId) : "sealed";
+  const address = worldAddress(shareable(roomId, homeserver.userId));
   return (
     <li ref={element}>
-      <a class="world" href={worldAddress(shareable(roomId, homeserver.userId))}>
+      <a class="world" href={address}>
         <Preview
           login={homeserver.login}
           roomId={roomId}
@@ -57,6 +59,15 @@ export function WorldCard({ home, world }: { home: Home; world: World }) {
           )}
         </span>
       </a>
+      <button
+        type="button"
+        class="icon"
+        title="Share or invite"
+        aria-label={`Share ${name}`}
+        onClick={() => openShare(homeserver, world, address)}
+      >
+        <UserPlus />
+      </button>
     </li>
   );
 }

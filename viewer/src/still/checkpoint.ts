@@ -7,6 +7,7 @@ import type { Pacer } from "./pacer";
 
 export const FORMAT_VERSION = 1;
 export const NEWER = "it is from a newer worldroom, so this site needs an update";
+export const TOO_LARGE = "it is too large to show in a browser";
 /** Of all of a world's checkpoints together. A host takes more, but a tab has less memory. */
 export const MAX_UNPACKED_BYTES = 256 * 2 ** 20;
 const MAX_VERSIONS = 2_000_000;
@@ -57,7 +58,7 @@ async function* linesOf(bytes: ArrayBuffer, allowance: { bytes: number }) {
   try {
     for await (const piece of inflated(new Uint8Array(bytes), "gzip")) {
       allowance.bytes -= piece.length;
-      if (allowance.bytes < 0) throw new Unfit("it is too large to show in a browser");
+      if (allowance.bytes < 0) throw new Unfit(TOO_LARGE);
       const lines = (rest + decoder.decode(piece, { stream: true })).split("\n");
       rest = lines.pop() ?? "";
       if (rest.length > MAX_LINE_LENGTH) throw new Unfit("it holds more than any world");

@@ -1,10 +1,10 @@
 /** Puts saved cards where a host would, as worldroom/worlds/groups.py has it. Nothing moves. */
 
-import { type Quaternion, Vector3 } from "three";
+import type { Vector3 } from "three";
 import type { Json } from "../wire/json";
 import type { Card } from "../wire/messages";
 import { type Pose, packPose } from "../wire/poses";
-import { numbers, rotationOf, scaleOf } from "../world/form";
+import { type Frame, localOf, place } from "../world/frames";
 import type { Ledger, Version } from "./checkpoint";
 import type { Pacer } from "./pacer";
 
@@ -23,7 +23,6 @@ const VOLUMES_M3 = new Map<unknown, number>([
 ]);
 /** How large a model is, only its file says. */
 const MODEL_RADIUS_M = 60;
-const AXES = [new Vector3(1, 0, 0), new Vector3(0, 1, 0), new Vector3(0, 0, 1)];
 
 /** A body of the scene's file, by the ID of its card. */
 export type SceneCards = Map<string, { node: number; spec: Json }>;
@@ -40,12 +39,6 @@ export interface Group {
   centre: Vector3;
   /** Infinite if it is seen from everywhere. */
   radiusM: number;
-}
-
-interface Frame {
-  position: Vector3;
-  rotation: Quaternion;
-  scale: Vector3;
 }
 
 interface Saved extends Pick<Version, "card" | "owner"> {
@@ -114,27 +107,13 @@ function* cardsIn(ledger: Ledger, ofScene: SceneCards): Iterable<Saved> {
 }
 
 function partOf(saved: Saved, parent: Part | null): Part {
-  const { translation, rotation, scale, body } = saved.build;
-  const frame = {
-    position: new Vector3().fromArray(numbers(translation, 3) ?? [0, 0, 0]),
-    rotation: rotationOf(rotation),
-    scale: scaleOf(scale),
-  };
-  if (parent) moveInto(frame, parent.frame);
+  const { body } = saved.build;
+  const frame = parent ? place(parent.frame, localOf(saved.build)) : localOf(saved.build);
+  if (parent) frame.scale.clampScalar(...PART_SCALES);
   frame.position.clampScalar(-BOUND_M, BOUND_M);
   const part = { saved, frame, depth: (parent?.depth ?? 0) + 1, whole: parent?.whole ?? null };
   if (body === "dynamic" || body === "kinematic") part.whole ??= part;
   return part;
-}
-
-/** A part that is turned in a stretched frame keeps its right angles, so is not sheared. */
-function moveInto({ position, rotation, scale }: Frame, outer: Frame): void {
-  const stretch = AXES.map((axis) =>
-    axis.clone().applyQuaternion(rotation).multiply(outer.scale).length(),
-  );
-  scale.multiply(new Vector3().fromArray(stretch)).clampScalar(...PART_SCALES);
-  position.multiply(outer.scale).applyQuaternion(outer.rotation).add(outer.position);
-  rotation.premultiply(outer.rotation);
 }
 
 function placed(part: Part, entity: number): Placed {

@@ -11,10 +11,13 @@ import {
   merge,
   NEWER,
   readCheckpoint,
+  TOO_LARGE,
 } from "./checkpoint";
 import type { Pacer } from "./pacer";
 
 const MAX_BYTES = 200 * 2 ** 20;
+/** Of all of them together, good or bad. */
+const MAX_DOWNLOADED_BYTES = 256 * 2 ** 20;
 const MAX_SET_ASIDE = 8;
 const MAX_ACCOUNTS = 64;
 
@@ -36,9 +39,14 @@ interface Pointer {
 export async function readSaves(events: StateEvent[], media: Media, pacer: Pacer): Promise<Saves> {
   const saves: Saves = { ledger: new Map(), savedMs: null, failure: null, worthRetrying: false };
   const [allowance, taken] = [{ bytes: MAX_UNPACKED_BYTES }, new Set<string>()];
+  let downloadedBytes = 0;
   const take = async (content: unknown) => {
     const pointer = pointerOf(content);
     if (taken.has(pointer.sha256)) return;
+    if (allowance.bytes < 0 || downloadedBytes + pointer.size > MAX_DOWNLOADED_BYTES) {
+      throw new Unfit(TOO_LARGE);
+    }
+    downloadedBytes += pointer.size;
     const bytes = await download(pointer, media, pacer.abort);
     for (const version of (await readCheckpoint(bytes, allowance, pacer)).values()) {
       merge(saves.ledger, version);

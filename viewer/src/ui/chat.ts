@@ -88,8 +88,10 @@ export class Chat {
     this.input.value = "";
     if (!text) return;
     this.say(text).catch((error) => {
+      // It goes back into the box, or into the log if the next message is being typed there.
+      const quoted = this.input.value ? `: “${text}”` : "";
       this.input.value ||= text;
-      this.append(element("p", "line failed", `Not sent. ${sentence(reasonOf(error))}`));
+      this.append(element("p", "line failed", `Not sent${quoted}. ${sentence(reasonOf(error))}`));
     });
   }
 

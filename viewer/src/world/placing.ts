@@ -1,7 +1,8 @@
 /** Where a new prefab goes: in front of whoever adds it, and facing them. */
 
-import { Box3, Euler, Matrix4, Quaternion, Vector3 } from "three";
+import { Box3, Matrix4, Quaternion, Vector3 } from "three";
 import { isObject, type Json } from "../wire/json";
+import { localOf } from "./frames";
 import type { Solids } from "./solids";
 import { UP } from "./walking/figures";
 
@@ -43,7 +44,7 @@ export function placeFor(tree: Json, { origin, feetY, yaw }: Standpoint, solids:
   // Along a wall, since at an angle to it one edge would be inside.
   const facing = wall && Math.abs(wall.normal.y) < 0.5 ? wall.normal : ahead.negate();
   const turn = new Quaternion().setFromAxisAngle(UP, Math.atan2(facing.x, facing.z));
-  return { translation: spot.toArray(), rotation: turn.multiply(rotationOf(tree)).toArray() };
+  return { translation: spot.toArray(), rotation: turn.multiply(localOf(tree).rotation).toArray() };
 }
 
 function isDrawn({ shape, body, type }: Json): boolean {
@@ -53,14 +54,9 @@ function isDrawn({ shape, body, type }: Json): boolean {
 
 /** Of its shapes. A model's size is not known before it has loaded. */
 function boundsOf(tree: Json, outer: Matrix4, depth: number): Box3 {
-  const { translation, scale, parts, shape, type } = tree;
-  const matrix = new Matrix4()
-    .compose(
-      new Vector3().fromArray(numbers(translation, 3) ?? [0, 0, 0]),
-      rotationOf(tree),
-      new Vector3().fromArray(numbers(scale, 3) ?? numbers([scale, scale, scale], 3) ?? [1, 1, 1]),
-    )
-    .premultiply(outer);
+  const { parts, shape, type } = tree;
+  const { position, rotation, scale } = localOf(tree);
+  const matrix = new Matrix4().compose(position, rotation, scale).premultiply(outer);
   const isSlab = !shape && (type === "2d" || type === "text");
   const own = new Matrix4().makeScale(1, shape === "capsule" ? 2 : 1, isSlab ? 0 : 1);
   const bounds = isDrawn(tree) ? UNIT.clone().applyMatrix4(own.premultiply(matrix)) : new Box3();
@@ -68,15 +64,4 @@ function boundsOf(tree: Json, outer: Matrix4, depth: number): Box3 {
     if (isObject(part)) bounds.union(boundsOf(part, matrix, depth + 1));
   }
   return bounds;
-}
-
-function rotationOf({ rotation }: Json): Quaternion {
-  const [x, y, z] = numbers(rotation, 3) ?? [];
-  if (x !== undefined) return new Quaternion().setFromEuler(new Euler(x, y, z, "ZYX"));
-  return new Quaternion().fromArray(numbers(rotation, 4) ?? [0, 0, 0, 1]).normalize();
-}
-
-function numbers(value: unknown, count: number): number[] | null {
-  const fits = Array.isArray(value) && value.length === count && value.every(Number.isFinite);
-  return fits ? value : null;
 }

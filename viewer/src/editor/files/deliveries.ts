@@ -26,6 +26,10 @@ export class Deliveries {
 
   constructor(private readonly editor: Editor) {}
 
+  get areUnderWay(): boolean {
+    return this.all.some(({ phase }) => phase === "busy");
+  }
+
   /** Side by side at what is under `point` now, or ahead if that is null. */
   async place(chosen: File[], point: Point | null): Promise<void> {
     const { editor } = this;

@@ -2,7 +2,7 @@
 
 import { type Box3, Quaternion, Vector3 } from "three";
 import type { Json } from "../../wire/json";
-import { keysOf, rounded, WORLD } from "../frames";
+import { keysOf, rounded, WORLD } from "../../world/frames";
 
 /** A model whose longest side is within these is taken to be in metres. */
 const TRUE_SIZES_M = [0.1, 12] as const;

@@ -3,13 +3,12 @@
 import { Upload } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import { reasonOf } from "../../errors";
-import { Problem } from "../../ui/kit/form";
+import { FileButton, Problem } from "../../ui/kit/form";
 import type { Json } from "../../wire/json";
+import { keysOf, localOf } from "../../world/frames";
 import type { Editor } from "../editor";
-import { keysOf, localOf } from "../frames";
 import { pick } from "../specs";
 import { ask } from "./dialogs";
-import { FileButton } from "./fields";
 import { iconOf } from "./icons";
 
 const BASICS: Record<string, Json> = {

@@ -1,6 +1,6 @@
 /** Writing the world's scripts, with their errors beside them. */
 
-import { FilePlus, Trash2 } from "lucide-preact";
+import { FilePlus, RotateCcw, Trash2 } from "lucide-preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { reasonOf } from "../../errors";
 import { Problem } from "../../ui/kit/form";
@@ -57,7 +57,12 @@ export function CodeTab({ editor }: { editor: Editor }) {
             <FilePlus /> New script
           </button>
         )}
-        {name && <IconButton icon={Trash2} label={`Remove ${name}`} press={() => remove(name)} />}
+        {name && scripts.isUnsaved(name) && (
+          <IconButton icon={RotateCcw} label="Drop unsaved text" press={() => drop(editor, name)} />
+        )}
+        {name && rights.define && scripts.isSaved(name) && (
+          <IconButton icon={Trash2} label={`Remove ${name}`} press={() => remove(name)} />
+        )}
       </div>
       {name ? (
         <Writing key={name} editor={editor} name={name} />
@@ -66,6 +71,16 @@ export function CodeTab({ editor }: { editor: Editor }) {
       )}
     </>
   );
+}
+
+function drop(editor: Editor, name: string): void {
+  const words = editor.scripts.isSaved(name)
+    ? "It goes back to the version that the world has."
+    : "The world has no such script, so all of it is lost.";
+  confirm(`Drop your unsaved text of ${name}?`, words, "Drop", () => {
+    editor.scripts.discard(name);
+    editor.draw();
+  });
 }
 
 function Writing({ editor, name }: Script) {
@@ -96,7 +111,9 @@ function Writing({ editor, name }: Script) {
       <div class="source" ref={host} data-own-keys />
       <Problem words={problem} />
       <Mistakes editor={editor} mistakes={mistakes} goTo={(line) => code?.goTo(line)} />
-      {scripts.isOvertaken(name) ? (
+      {!editor.rights.define ? (
+        <p class="quiet">You cannot save scripts here now. Your text stays in this tab.</p>
+      ) : scripts.isOvertaken(name) ? (
         <Overtaken editor={editor} name={name} overwrite={() => save(true)} />
       ) : (
         <div class="row">

@@ -169,26 +169,3 @@ export function IconButton(props: {
     </button>
   );
 }
-
-export function FileButton(props: {
-  label?: string;
-  multiple?: boolean;
-  take(files: File[]): void;
-  children: ComponentChildren;
-}) {
-  const input = useRef<HTMLInputElement>(null);
-  const take = ({ currentTarget }: { currentTarget: HTMLInputElement }) => {
-    const files = [...(currentTarget.files ?? [])];
-    // Or else the same file could not be chosen again.
-    currentTarget.value = "";
-    if (files.length > 0) props.take(files);
-  };
-  return (
-    <>
-      <button type="button" aria-label={props.label} onClick={() => input.current?.click()}>
-        {props.children}
-      </button>
-      <input ref={input} type="file" multiple={props.multiple} hidden onChange={take} />
-    </>
-  );
-}

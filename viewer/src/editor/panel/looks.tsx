@@ -3,10 +3,11 @@
 import { X } from "lucide-preact";
 import { useRef } from "preact/hooks";
 import { paintOf } from "../../drawing/card/colors";
+import { FileButton } from "../../ui/kit/form";
 import { isObject, type Json, objectOrEmpty } from "../../wire/json";
+import { rounded } from "../../world/frames";
 import type { Editor } from "../editor";
-import { rounded } from "../frames";
-import { Choice, Entry, FileButton, IconButton, numberIn, Property, Switch } from "./fields";
+import { Choice, Entry, IconButton, numberIn, Property, Switch } from "./fields";
 
 export interface Sheet {
   editor: Editor;

@@ -1,7 +1,7 @@
 /** The parts of a form. */
 
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { reasonOf } from "../../errors";
 import { sentence } from "../status";
 
@@ -22,6 +22,30 @@ export function Problem({ words }: { words: string }) {
     <p class="problem" role="alert">
       {sentence(words)}
     </p>
+  );
+}
+
+/** It has no `accept`: side files may be of any kind, and phones hide the kinds they do not know. */
+export function FileButton(props: {
+  label?: string;
+  multiple?: boolean;
+  take(files: File[]): void;
+  children: ComponentChildren;
+}) {
+  const input = useRef<HTMLInputElement>(null);
+  const take = ({ currentTarget }: { currentTarget: HTMLInputElement }) => {
+    const files = [...(currentTarget.files ?? [])];
+    // Or else the same file could not be chosen again.
+    currentTarget.value = "";
+    if (files.length > 0) props.take(files);
+  };
+  return (
+    <>
+      <button type="button" aria-label={props.label} onClick={() => input.current?.click()}>
+        {props.children}
+      </button>
+      <input ref={input} type="file" multiple={props.multiple} hidden onChange={take} />
+    </>
   );
 }
 

@@ -2,6 +2,7 @@
 
 import { Euler, MathUtils, Quaternion, Vector3 } from "three";
 import type { Json } from "../wire/json";
+import { numbers, rotationOf, scaleOf } from "./form";
 
 const MIN_SCALE = 1e-4;
 const AXES = [new Vector3(1, 0, 0), new Vector3(0, 1, 0), new Vector3(0, 0, 1)];
@@ -19,14 +20,10 @@ export const WORLD = localOf({});
 
 /** In its parent's frame. */
 export function localOf({ translation, rotation, scale }: Json): Frame {
-  const angles = numbers(rotation, 3);
-  const sizes = numbers(Array.isArray(scale) ? scale : [scale, scale, scale], 3);
   return {
     position: new Vector3().fromArray(numbers(translation, 3) ?? [0, 0, 0]),
-    rotation: angles
-      ? new Quaternion().setFromEuler(new Euler(angles[0], angles[1], angles[2], "ZYX"))
-      : new Quaternion().fromArray(numbers(rotation, 4) ?? [0, 0, 0, 1]).normalize(),
-    scale: new Vector3().fromArray(sizes ?? [1, 1, 1]),
+    rotation: rotationOf(rotation),
+    scale: scaleOf(scale),
   };
 }
 
@@ -98,9 +95,4 @@ export function rounded(value: number, decimals: number): number {
 function stretchOf(parent: Frame, rotation: Quaternion): Vector3 {
   const along = (axis: Vector3) => axis.clone().applyQuaternion(rotation).multiply(parent.scale);
   return new Vector3().fromArray(AXES.map((axis) => along(axis).length()));
-}
-
-function numbers(value: unknown, count: number): number[] | null {
-  const fits = Array.isArray(value) && value.length === count && value.every(Number.isFinite);
-  return fits ? value : null;
 }
