@@ -5,15 +5,19 @@ import contextlib
 from worldroom.client import guest_links
 from worldroom.client.installed import Installed
 from worldroom.hosting.bot import Bot
+from worldroom.hosting.settings import Settings, Web, Worlds
 from worldroom.hosting.web import listening_socket
 from worldroom.matrix import rooms
 
 
 @contextlib.asynccontextmanager
-async def host_bot(client, room_id, public_url=""):
-    bot = Bot(client._account, Installed(()), public_url)
+async def host_bot(client, room_id, public_url="", **sections):
+    """`sections` are those of `Settings`."""
+    worlds = Worlds(rooms=(room_id,) if room_id else ())
+    settings = Settings(**{"web": Web(public_url=public_url), "worlds": worlds} | sections)
+    bot = Bot(client._account, Installed(()), settings)
     with listening_socket("127.0.0.1", 0) as listener:
-        async with bot.running([room_id], listener):
+        async with bot.running(listener):
             yield bot
 
 

@@ -16,6 +16,7 @@ from worldroom.client.installed import installing
 from worldroom.hosting.bot import Bot
 from worldroom.hosting.guest_limits import CHAT_PER_MINUTE
 from worldroom.hosting.public_url import read_public_url
+from worldroom.hosting.settings import Chat, Settings, Web, Worlds
 from worldroom.hosting.web import listening_socket
 from worldroom.storage.folders import data_folder
 from worldroom.worlds.errors import WorldroomError
@@ -106,8 +107,13 @@ def command(
         with _listening(*_split(listen)) as listener:
             async with installing(behaviors) as installed, stored_account() as account:
                 url = read_public_url(public_url) if public_url else ""
-                bot = Bot(account, installed, url, guest_chat=guest_chat, announces=announce)
-                async with bot.running(list(room), listener):
+                settings = Settings(
+                    web=Web(listen, url, announce),
+                    worlds=Worlds(rooms=room),
+                    chat=Chat(guest_messages_per_minute=guest_chat),
+                )
+                bot = Bot(account, installed, settings)
+                async with bot.running(listener):
                     worlds = bot.worlds
                     output.report(
                         json,

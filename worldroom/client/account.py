@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 from worldroom.client.assets import Assets, OnProgress
@@ -17,6 +17,7 @@ from worldroom.matrix.inbox import Inbox
 from worldroom.matrix.login import Login
 from worldroom.matrix.session import Session
 from worldroom.matrix.signalling import TurnServers
+from worldroom.matrix.sync import Batch
 from worldroom.storage.cache import MediaCache
 from worldroom.storage.folders import private_folder
 from worldroom.webrtc.ice import IceSettings
@@ -48,11 +49,33 @@ class Account:
         await upgrades.furnish(self.session, state)
         if in_person:
             await avatars.bring_avatar(self.session, state)
-        await self._inbox.wait_until_live()
+        await self.wait_until_live()
         await self.blocks.refresh()
-        watch = RoomWatch(self.session, state.room_id)
+        async with self.follow(state.room_id) as watch:
+            yield watch
+
+    @contextlib.asynccontextmanager
+    async def follow(self, room_id: str) -> AsyncIterator[RoomWatch]:
+        """A room that the account has joined, whether or not it is a world."""
+        await self.wait_until_live()
+        watch = RoomWatch(self.session, room_id)
         async with watch.following(self._inbox):
             yield watch
+
+    @property
+    def problem(self) -> str | None:
+        """Why the latest sync failed."""
+        return self._inbox.problem
+
+    def listening(
+        self, listener: Callable[[Batch], None]
+    ) -> contextlib.AbstractContextManager[None]:
+        return self._inbox.listening(listener)
+
+    async def wait_until_live(self) -> None:
+        """From its return on, listeners miss nothing."""
+        self._inbox_wanted.set()
+        await self._inbox.wait_until_live()
 
     async def read_inbox_once_wanted(self) -> None:
         """A program that enters no world must not take signals from one that does."""

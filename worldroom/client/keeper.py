@@ -94,9 +94,10 @@ class Keeper:
             else:
                 retry_s = _FIRST_RETRY_S
 
-    async def checkpoint_on_exit(self, journal_problem: str | None) -> None:
+    async def checkpoint_on_exit(self, journal_problem: str | None) -> bool:
+        """Returns whether the room has everything."""
         if not self._has_unsaved():
-            return
+            return True
         try:
             async with asyncio.timeout(EXIT_WAIT_S):
                 await self._checkpoint(leaving=True)
@@ -108,6 +109,8 @@ class Keeper:
                 "journal, and go to the room when it next hosts or meets the host.",
                 *(self._watch.state.room_id, cause, kept),
             )
+            return False
+        return True
 
     async def _read_journal(self) -> bool:
         try:

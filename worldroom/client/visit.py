@@ -89,6 +89,8 @@ class Visit(BaseVisit):
         self._loading: asyncio.Task[None] | None = None
         self._was_cut_off = False
         self._scene_may_come = False
+        self.left_unsaved = False
+        """Once it is over: its last checkpoint did not reach the room."""
         self._flushing = False
         self._stopping = False
 
@@ -96,7 +98,7 @@ class Visit(BaseVisit):
         async with self._troupe.running(), self._tasks:
             scribing = self._tasks.create_task(self._scribe.run())
             try:
-                with self.watch.listening(self._hear), self.account.blocks.listening(self._block):
+                with self.watch.listening(self.hear), self.account.blocks.listening(self._block):
                     self._block()
                     self.peer.set_room(self.watch.room(), _now())
                     while not self._stopping and self.watch.ended is None:
@@ -114,7 +116,8 @@ class Visit(BaseVisit):
                 self._wind_down()
             await scribing
             if was_saving and self.watch.ended is None:
-                await self._keeper.checkpoint_on_exit(self._scribe.problem)
+                self.left_unsaved = True
+                self.left_unsaved = not await self._keeper.checkpoint_on_exit(self._scribe.problem)
 
     def stop(self) -> None:
         self._stopping = True
@@ -151,6 +154,12 @@ class Visit(BaseVisit):
     @property
     def room_id(self) -> str:
         return self.watch.state.room_id
+
+    @property
+    def is_needed(self) -> bool:
+        """Someone is inside, or is linked to this peer, or it has yet to find a host."""
+        follower = self.peer.follower
+        return bool(follower.replica.roster or self.peer.links.incoming() or not follower.host)
 
     def now(self) -> float:
         return _now()
@@ -199,7 +208,7 @@ class Visit(BaseVisit):
 
     # Feeding the core, and acting for it
 
-    def _hear(self, update: Update) -> None:
+    def hear(self, update: Update) -> None:
         if self.watch.ended is not None:
             return
         if update.state:

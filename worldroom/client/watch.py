@@ -97,6 +97,14 @@ class RoomWatch:
         finally:
             self._listeners.remove(listener)
 
+    async def until(self, holds: Callable[[RoomState], object]) -> None:
+        """Looks again only when the room's state changes."""
+        changed = asyncio.Event()
+        with self.listening(lambda update: changed.set() if update.state else None):
+            while not holds(self.state):
+                await changed.wait()
+                changed.clear()
+
     def _queue(self, batch: Batch) -> None:
         about_us = self.state.room_id in batch.rooms or any(map(self._is_ours, batch.signals))
         if about_us or batch.gap or batch.problem != self._queued_problem:

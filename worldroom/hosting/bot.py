@@ -1,6 +1,5 @@
-"""The host bot: present, unseen, in each of its worlds."""
+"""The host bot: one process that keeps many worlds, and serves the page."""
 
-import asyncio
 import contextlib
 import logging
 import socket
@@ -11,166 +10,88 @@ from aiohttp import web
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
 from worldroom.client.installed import Installed
-from worldroom.client.stay import Stay, stay_in
+from worldroom.hosting import monitoring
+from worldroom.hosting.addresses import Addresses
 from worldroom.hosting.announcing import announce
+from worldroom.hosting.chat.commands import ChatCommands
 from worldroom.hosting.guest_door import GuestDoor
-from worldroom.hosting.guest_limits import CHAT_PER_MINUTE
+from worldroom.hosting.invitations import Doorkeeper
+from worldroom.hosting.resident import House, Resident
+from worldroom.hosting.residents import Residents
+from worldroom.hosting.settings import Settings
 from worldroom.hosting.web import serving
 from worldroom.matrix import rooms, upgrades
-from worldroom.matrix.errors import LoggedOut
-from worldroom.replication.roles import Wishes
-from worldroom.worlds.errors import WorldroomError
 
-_ENTERING_AT_ONCE = 8
-_FIRST_RETRY_S = 5.0
-_MAX_RETRY_S = 300.0
-_LOOK_EVERY_S = 2.0
+MAX_TRIED_AT_START = 8
+"""So few named worlds are entered at once, and a fault in one of them stops the start."""
 
 log = logging.getLogger(__name__)
 
 
 class Bot:
-    def __init__(
-        self,
-        account: Account,
-        installed: Installed,
-        public_url: str = "",
-        *,
-        guest_chat: int = CHAT_PER_MINUTE,
-        announces: bool = False,
-    ) -> None:
+    def __init__(self, account: Account, installed: Installed, settings: Settings) -> None:
         self.url = ""
-        self.public_url = public_url
+        self.public_url = settings.web.public_url
         """How it is reached from outside, with no trailing slash. By default `url`."""
         self._account = account
-        self._installed = installed
-        self._announces = announces
-        self._stays: dict[str, Stay] = {}
-        self._guests = GuestDoor(account, self._stays.values, guest_chat)
-        self._problems: dict[str, str] = {}
-        """By room, for each world that should be served and is not."""
-        self._untried: set[str] = set()
-        self._slots = asyncio.Semaphore(_ENTERING_AT_ONCE)
-        self._ready = asyncio.Event()
-        self._failure: asyncio.Future[WorldroomError] = asyncio.get_running_loop().create_future()
+        self._settings = settings
+        self._house = House(account, installed, settings)
+        self.residents = Residents(self._house)
+        self._guests = GuestDoor(account, self.residents, settings.chat.guest_messages_per_minute)
 
     @property
     def worlds(self) -> list[str]:
-        return sorted(stay.watch.state.room_id for stay in self._stays.values())
+        return sorted(each.room_id for each in self.residents if each.watch.state.is_world)
 
     async def serve_until_failure(self) -> None:
-        """Raises once the login has ended, or the account is out of its last world."""
-        raise await asyncio.shield(self._failure)
+        """Raises once the account is out of its last world, and takes no invitations."""
+        raise await self.residents.wait_until_none_is_left()
 
     @contextlib.asynccontextmanager
-    async def running(self, named: list[str], listener: socket.socket) -> AsyncIterator[None]:
-        """With no room named, it takes every world that the account has joined."""
-        app = web.Application()
-        app.router.add_get("/healthz", self._health)
-        app.router.add_get("/readyz", self._readiness)
+    async def running(self, listener: socket.socket) -> AsyncIterator[None]:
+        app, session = web.Application(), self._account.session
         self._guests.add_routes(app)
-        session = self._account.session
         server_name = session.user_id.partition(":")[2]
-        async with serving(
-            app, listener, homeserver=session.homeserver, server_name=server_name
-        ) as self.url:
-            self._guests.public_url = self.public_url = self.public_url or self.url
-            room_ids = await self._find_worlds(named)
-            self._untried = set(room_ids)
-            if not room_ids:
-                log.warning("This account is in no world. Name one: worldroom host ROOM")
-                self._ready.set()
-            tasks = [asyncio.create_task(self._serve(each, bool(named))) for each in room_ids]
-            try:
-                await self._ready.wait()
-                if self._failure.done():
-                    raise self._failure.result()
-                yield
-            finally:
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
-
-    async def _find_worlds(self, named: list[str]) -> list[str]:
-        """Each once, though it be named twice, or by both its old room and its upgraded one."""
-        session = self._account.session
-        if named:
-            found = [(await rooms.join_world(session, room)).room_id for room in named]
-        else:
-            found = [room_id for room_id, _ in await rooms.list_worlds(session)]
-        return [
-            each
-            for each in dict.fromkeys(found)
-            if not await upgrades.continues_in(session, each, found)
-        ]
-
-    async def _serve(self, room_id: str, required: bool) -> None:
-        """A fault costs this world alone, and it is tried again, unless it was named and fails
-        from the start."""
-        retry_s = _FIRST_RETRY_S
-        while True:
-            try:
-                await self._stay(room_id)
-            except Exception as error:
-                known = isinstance(error, WorldroomError)
-                failure = (
-                    error if isinstance(error, WorldroomError) else WorldroomError(repr(error))
-                )
-                stay = self._stays.pop(room_id, None)
-                removed = stay is not None and stay.watch.ended is not None
-                last = removed and not (self._stays or self._problems or self._untried)
-                if isinstance(error, LoggedOut) or (required and room_id in self._untried) or last:
-                    self._fail(failure)
-                    return
-                log.warning("Not hosting %s. %s", room_id, failure, exc_info=not known)
-                if removed:
-                    return
-                self._problems[room_id] = str(failure)
-                self._count_as_tried(room_id)
-            await asyncio.sleep(retry_s)
-            retry_s = min(2 * retry_s, _MAX_RETRY_S)
-
-    async def _stay(self, room_id: str) -> None:
         async with contextlib.AsyncExitStack() as stack:
-            async with self._slots:
-                entering = stay_in(
-                    self._account, room_id, Wishes(avatar=False), installed=self._installed
-                )
-                stay = self._stays[room_id] = await stack.enter_async_context(entering)
-            if not stay.visit.peer.room.trusts(self._account.session.user_id):
-                log.warning("In %s this account is only a caretaker. Give it power 50.", room_id)
-            await stack.enter_async_context(self._guests.open_to(stay))
-            if self._announces:
-                await stack.enter_async_context(in_background(self._announce(stay)))
-            self._problems.pop(room_id, None)
-            self._count_as_tried(room_id)
-            raise await stay.wait_until_over()
+            enter = stack.enter_async_context
+            await enter(monitoring.watching(app, self._house, self.residents))
+            self.url = await enter(
+                serving(app, listener, homeserver=session.homeserver, server_name=server_name)
+            )
+            self._guests.public_url = self.public_url = self.public_url or self.url
+            addresses = Addresses(session, self.public_url)
+            self._hire_attendants(addresses)
+            await enter(contextlib.aclosing(self.residents))
+            await self._move_in()
+            await addresses.wait_a_moment()
+            if self._settings.invitations.are_taken:
+                await enter(in_background(Doorkeeper(self._house, self.residents).run()))
+            yield
 
-    async def _announce(self, stay: Stay) -> None:
-        """Again in each room that the world moves to."""
-        while True:
-            state = stay.visit.watch.state
-            await announce(self._account, state, self.public_url)
-            while stay.visit.room_id == state.room_id:
-                await asyncio.sleep(_LOOK_EVERY_S)
+    def _hire_attendants(self, addresses: Addresses) -> None:
+        attendants = self._house.attendants
+        attendants.append(addresses.attend)
+        if self._settings.web.announce:
+            attendants.append(self._announce)
+        if self._settings.chat.commands:
+            attendants.append(ChatCommands(self._house, self.public_url).attend)
 
-    def _count_as_tried(self, room_id: str) -> None:
-        self._untried.discard(room_id)
-        if not self._untried:
-            self._ready.set()
+    async def _move_in(self) -> None:
+        session, is_open = self._account.session, self._settings.invitations.are_taken
+        named = [(await rooms.join_world(session, r)).room_id for r in self._settings.worlds.rooms]
+        if is_open:
+            found = named + await rooms.joined_rooms(session)
+        else:
+            found = named or [room_id for room_id, _ in await rooms.list_worlds(session)]
+        if not (found or is_open):
+            log.warning("This account is in no world. Name one: worldroom host ROOM")
+        tried = named if len(named) <= MAX_TRIED_AT_START else []
+        for room_id in dict.fromkeys(found):
+            # It may be named by both its old room and its upgraded one.
+            if not await upgrades.continues_in(session, room_id, found):
+                self.residents.add(room_id, insists=room_id in tried)
+        await self.residents.finish_starting()
 
-    def _fail(self, error: WorldroomError) -> None:
-        if not self._failure.done():
-            self._failure.set_result(error)
-        self._ready.set()
-
-    async def _health(self, _: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
-
-    async def _readiness(self, _: web.Request) -> web.Response:
-        problems = [*self._problems.values()]
-        for stay in self._stays.values():
-            problems += filter(None, (stay.watch.problem, stay.visit.peer.store.disk_problem))
-        if not self._ready.is_set():
-            problems = ["Starting."]
-        return web.Response(text=f"{[*problems, 'ok'][0]}\n", status=503 if problems else 200)
+    async def _announce(self, resident: Resident) -> None:
+        await resident.watch.until(lambda state: state.is_world)
+        await announce(self._account, resident.watch.state, self.public_url)

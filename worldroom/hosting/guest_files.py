@@ -53,7 +53,7 @@ class GuestFiles:
             raise web.HTTPTooManyRequests(text="too many files are loading at once.")
         page.downloads += 1
         try:
-            if not await self._may_fetch(url, page.guest_pass.stay, budgets):
+            if not await self._may_fetch(url, page.stay, budgets):
                 raise web.HTTPForbidden(text="guests may fetch only the files of this world.")
             file = await self._fetch(url)
             if not budgets.download_bytes.spend(len(file.data)):

@@ -5,8 +5,8 @@ import asyncio
 import msgspec
 from aiohttp import web
 
-from worldroom.client.account import Account
 from worldroom.client.background import in_background
+from worldroom.client.stay import Stay
 from worldroom.client.watch import Update
 from worldroom.hosting.budget import Budget
 from worldroom.hosting.guest_limits import MAX_CHAT_LENGTH, LinkBudgets, SharedBudgets
@@ -32,13 +32,14 @@ class GuestPage(PageSocket):
 
     def __init__(
         self,
-        account: Account,
+        stay: Stay,
         admitted: tuple[GuestPass, Guest],
         budgets: tuple[LinkBudgets, SharedBudgets],
         websocket: web.WebSocketResponse,
     ) -> None:
         self.guest_pass, self.guest = admitted
-        super().__init__(account, self.guest_pass.stay.watch, websocket, self.guest.user_id)
+        self.stay = stay
+        super().__init__(stay.account, stay.watch, websocket, self.guest.user_id)
         self.downloads = 0
         self._of_link, self._shared = budgets
         self._messages = Budget(20, 200)
@@ -65,13 +66,13 @@ class GuestPage(PageSocket):
             self.guest_pass.check()
         except TurnedAway:
             return False
-        return True
+        return not self.watch.closed
 
     def _may_read(self) -> bool:
         return self._messages.spend() and self._is_welcome()
 
     def _people(self) -> set[str]:
-        peer = self.guest_pass.stay.visit.peer
+        peer = self.stay.visit.peer
         standbys = (each.user_id for each in peer.follower.standbys)
         host = [peer.follower.host.user_id] if peer.follower.host else []
         return {*peer.follower.replica.roster.values(), *standbys, *host, *peer.room.candidates()}

@@ -7,7 +7,8 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from worldroom.client.stay import Stay
+from worldroom.client.watch import RoomWatch
+from worldroom.hosting.resident import Resident
 from worldroom.matrix.guest_state import GUEST_LINK, hash_token
 from worldroom.replication.room import Room
 from worldroom.worlds.errors import Refused
@@ -24,18 +25,23 @@ class TurnedAway(Refused):
 
 @dataclass(frozen=True, slots=True)
 class GuestPass:
-    stay: Stay
-    room_id: str
+    resident: Resident
+    watch: RoomWatch
     link_id: str
     key: str
 
     @property
+    def room_id(self) -> str:
+        return self.watch.state.room_id
+
+    @property
     def room(self) -> Room:
-        return self.stay.visit.peer.room
+        stay = self.resident.stay
+        return stay.visit.peer.room if stay else self.watch.room().as_of(time.time())
 
     def check(self) -> None:
         """Raises TurnedAway unless it holds at this moment."""
-        watch, room = self.stay.watch, self.room
+        watch, room = self.watch, self.room
         link = watch.state.content(GUEST_LINK, self.link_id)
         if watch.closed or watch.ended or watch.is_replaced or room.room_id != self.room_id:
             raise TurnedAway("closed", f"This world has closed or moved. {_ASK}")
@@ -51,16 +57,16 @@ class GuestPass:
             )
 
 
-def find_pass(credential: str, stays: Iterable[Stay], bot_id: str) -> GuestPass:
+def find_pass(credential: str, residents: Iterable[Resident], bot_id: str) -> GuestPass:
     """`credential` is the link's token, a dot, and a secret by which a guest is known again."""
     if found := _CREDENTIAL.fullmatch(credential):
-        for stay in stays:
-            state = stay.watch.state
+        for resident in residents:
+            state = resident.watch.state
             link_id, digest = hash_token(state.room_id, found[1])
             link = state.content(GUEST_LINK, link_id)
             if link and link["bot"] == bot_id and secrets.compare_digest(link["sha256"], digest):
                 key = hashlib.sha256(credential.encode()).hexdigest()[:16]
-                return GuestPass(stay, state.room_id, link_id, key)
+                return GuestPass(resident, resident.watch, link_id, key)
     raise TurnedAway(
         "unknown",
         "Check that you have the whole link. If you do, its world is not open now, or has moved. "

@@ -122,6 +122,10 @@ async def join_world(session: Session, room: str) -> RoomState:
     return state
 
 
+async def accept_invitation(session: Session, room_id: str, inviter: str) -> None:
+    await _join(session, RoomReference(room_id, (inviter.partition(":")[2],)), room_id)
+
+
 async def preview_world(session: Session, room: str) -> Preview:
     """Joins nothing. Raises if the room is known to be no world."""
     try:

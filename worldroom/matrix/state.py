@@ -94,7 +94,8 @@ class RoomState:
 
     @property
     def is_world(self) -> bool:
-        return self.content("m.room.create").get("type") == WORLD
+        """A room's type is fixed when it is made, so any other becomes a world by a scene."""
+        return self.content("m.room.create").get("type") == WORLD or bool(self.scene_url)
 
     @property
     def is_encrypted(self) -> bool:

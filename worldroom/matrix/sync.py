@@ -15,6 +15,7 @@ import msgspec
 from worldroom.matrix.encryption.signatures import ONE_TIME_KEY
 from worldroom.matrix.errors import LoggedOut, RateLimited
 from worldroom.matrix.ignoring import IGNORE_LIST
+from worldroom.matrix.invitations import Invitation, read_invitations
 from worldroom.matrix.session import Session, v3
 from worldroom.matrix.state import StateEvent, read_state_events
 from worldroom.replication.signals import GUEST_KEY, SIGNAL_TYPES
@@ -90,6 +91,7 @@ class Batch(msgspec.Struct, frozen=True, omit_defaults=True):
     gap: bool = False
     """Batches may have been missed, so room state must be read again."""
     ignore_list_changed: bool = False
+    invitations: list[Invitation] = []
 
     def including(self, unsealed: list[Unsealed]) -> "Batch":
         rooms, signals = dict(self.rooms), list(self.signals)
@@ -155,7 +157,15 @@ def read_batch(body: dict[str, Any], user_id: str) -> Batch:
             except (msgspec.MsgspecError, UnicodeError, RecursionError):
                 continue
     changed = any(event.get("type") == IGNORE_LIST for event in _events(body, "account_data"))
-    return Batch(str(body["next_batch"]), rooms, signals, ignore_list_changed=changed)
+    since, invitations = str(body["next_batch"]), read_invitations(body, user_id)
+    return Batch(since, rooms, signals, ignore_list_changed=changed, invitations=invitations)
+
+
+async def pending_invitations(session: Session) -> list[Invitation]:
+    """A sync from no token takes nothing out of the device's inbox."""
+    wanted = _filter() | _never_cached()
+    wanted["room"] = dict.fromkeys(("state", "timeline", "ephemeral", "account_data"), _NOTHING)
+    return read_invitations(await _sync(session, None, 0, wanted), session.user_id)
 
 
 def read_chat(
@@ -200,9 +210,7 @@ def _read_sealed(body: dict[str, Any], user_id: str, is_backlog: bool = False) -
 async def _present_moment(session: Session, unseal: Unseal) -> str:
     """A sync token for now, with the signals that waited for this device thrown away."""
     since = None
-    # Synapse answers a repeated request from a cache, with a token minutes old. The made-up
-    # event type makes this request a new one.
-    no_rooms = _filter(rooms=[]) | {"presence": {"not_types": ["*", secrets.token_hex(8)]}}
+    no_rooms = _filter(rooms=[]) | _never_cached()
     for _ in range(_MAX_DRAIN_ROUNDS):
         body = await _sync(session, since, 0, no_rooms)
         await unseal(_read_sealed(body, session.user_id, is_backlog=True))
@@ -211,6 +219,12 @@ async def _present_moment(session: Session, unseal: Unseal) -> str:
             break
     assert since is not None
     return since
+
+
+def _never_cached() -> dict[str, object]:
+    """Synapse answers a repeated request from a cache, with a token minutes old. A made-up event
+    type makes the request a new one."""
+    return {"presence": {"not_types": ["*", secrets.token_hex(8)]}}
 
 
 def _filter(**room: object) -> dict[str, object]:

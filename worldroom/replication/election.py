@@ -22,7 +22,9 @@ _STAGGER_S = 1.5
 
 
 class Election:
-    def __init__(self, me: Address, room: Room, out: list[Effect], now: float) -> None:
+    def __init__(
+        self, me: Address, room: Room, out: list[Effect], now: float, *, woken: bool = False
+    ) -> None:
         self.room = room
         self._me = me
         self._out = out
@@ -32,6 +34,7 @@ class Election:
         self._probe_at, self._retry_s = now, FIRST_RETRY_S
         self._other_version: tuple[str, str, float] | None = None
         self.start_over(now)
+        self._woken = woken
 
     def start_over(
         self,
@@ -43,7 +46,7 @@ class Election:
     ) -> None:
         """On any change of role. A standby says with `heir_in_s` how soon it may host."""
         self.since = now + pause_s
-        self._host_left = host_left
+        self._host_left, self._woken = host_left, False
         self._heir_at = now + heir_in_s
         self._answers: list[Address] = []
         self.probe_soon(self.since)
@@ -131,6 +134,8 @@ class Election:
             return 0.0
         standing = self.room.standing(me)
         contested = any(user != me and self.room.standing(user) >= standing for user in candidates)
+        if self._woken:
+            return SHORT_WAIT_S if contested else 0.0
         return ANSWER_WAIT_S if contested else SHORT_WAIT_S
 
     def _stagger_s(self) -> float:

@@ -1,7 +1,7 @@
 """Moving between seeking, following and hosting. See the table in docs/architecture.md."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 
 from worldroom.replication.effects import Effect
@@ -12,6 +12,7 @@ from worldroom.replication.host import Host
 from worldroom.replication.idle import Lobby, Spare
 from worldroom.replication.links import CALL_TIMEOUT_S, Link, Links
 from worldroom.replication.messages import Address, Bye
+from worldroom.replication.quotas import Quotas
 from worldroom.replication.room import Room
 from worldroom.replication.scenes import SceneSlot
 from worldroom.replication.signals import Probe
@@ -35,6 +36,9 @@ class Wishes:
     can_host: bool = True
     passing: bool = False
     """Here for one errand: it hosts only if no trusted peer does, and is never a standby."""
+    woken: bool = False
+    """It slept until someone arrived, so it knows that the world was empty a moment ago."""
+    quotas: Quotas = field(default_factory=Quotas)
 
 
 class Roles:
@@ -50,7 +54,7 @@ class Roles:
         self.links = Links(out)
         self.store = Store(me.visit, out)
         self.scene = SceneSlot(out)
-        self.election = Election(me, room, out, now)
+        self.election = Election(me, room, out, now, woken=wishes.woken)
         self.models = Models()
         self.repertoire = Repertoire()
         self.follower = Follower(wishes.avatar, self.models, self.store, self.links, out, now)
@@ -196,7 +200,7 @@ class Roles:
             self._search_again(self.hand_over(now), now)
         else:
             self.election.claim_if_due(now)
-            self.election.probe_if_due(Probe(True, self.store.term), now)
+            self.election.probe_if_due(Probe(True, self.store.term, not host.roster), now)
 
     def _prefers(self, standby: Address, host: Host) -> bool:
         me, other = self.me.user_id, standby.user_id

@@ -41,6 +41,8 @@ class Probe(msgspec.Struct, frozen=True):
     event_type: ClassVar[str] = "dev.worldroom.probe"
     hosting: bool = False
     term: Term = 0
+    idle: bool = False
+    """Nobody is inside or waits to enter on the sender's side, so a sleeping host may sleep on."""
 
 
 class Status(msgspec.Struct, frozen=True):

@@ -101,6 +101,7 @@ export class Home {
 
   private probe(roomId: string, userId: string): Promise<void> {
     return this.inbox.signal(roomId, userId, "*", "dev.worldroom.probe", {
+      idle: true,
       conf_id: roomId,
       device_id: this.homeserver.deviceId,
       sender_session_id: this.visit,

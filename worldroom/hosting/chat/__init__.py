@@ -1,0 +1,1 @@
+"""Running a world from its room's chat. See docs/chat.md."""

@@ -1,0 +1,55 @@
+"""Answers for a world that sleeps, and tells which signals are worth waking it for."""
+
+import asyncio
+import contextlib
+import secrets
+
+from worldroom.client.account import Account
+from worldroom.client.watch import Incoming, RoomWatch, Update
+from worldroom.replication.messages import Address, new_visit
+from worldroom.replication.signals import ALL_DEVICES, Probe, Status, push_signal
+from worldroom.worlds.errors import WorldroomError
+
+_MAX_UNSENT = 64
+
+
+class Porter:
+    def __init__(self, account: Account, watch: RoomWatch) -> None:
+        session = account.session
+        visit = new_visit(session.user_id, secrets.token_hex(4))
+        self._me = Address(session.user_id, session.device_id, visit)
+        self._mail = account.mail
+        self._watch = watch
+        self._unsent: asyncio.Queue[tuple[dict[str, str], str | None, Probe | Status]]
+        self._unsent = asyncio.Queue(_MAX_UNSENT)
+
+    async def run(self) -> None:
+        while True:
+            devices, for_visit, signal = await self._unsent.get()
+            state = self._watch.state
+            content = push_signal(state.room_id, self._me, for_visit, signal)
+            with contextlib.suppress(WorldroomError):  # any signal may be lost
+                await self._mail.signal(state, devices, signal.event_type, content)
+
+    def ask_around(self) -> None:
+        """People may have come in under another host while this bot was away."""
+        if others := set(self._watch.room().candidates()) - {self._me.user_id}:
+            self._send(dict.fromkeys(others, ALL_DEVICES), None, Probe(idle=True))
+
+    def answer(self, update: Update, *, is_broken: bool) -> list[Incoming]:
+        """Returns the signals of those who need the world awake."""
+        knocks = []
+        for incoming in update.signals_for(self._me.visit):
+            sender, envelope, signal = incoming.raw.sender, incoming.envelope, incoming.signal
+            if not self._watch.state.is_joined(sender):
+                continue
+            if isinstance(signal, Probe) and signal.idle:
+                if not (signal.hosting or is_broken or envelope.guest):
+                    self._send({sender: envelope.device_id}, envelope.visit, Status())
+            elif isinstance(signal, Probe) or (isinstance(signal, Status) and signal.people):
+                knocks.append(incoming)
+        return knocks
+
+    def _send(self, devices: dict[str, str], for_visit: str | None, signal: Probe | Status) -> None:
+        with contextlib.suppress(asyncio.QueueFull):
+            self._unsent.put_nowait((devices, for_visit, signal))

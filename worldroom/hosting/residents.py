@@ -1,0 +1,121 @@
+"""All the rooms that a bot is in, each with a task of its own."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+
+from worldroom.hosting.resident import House, Resident
+from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited
+from worldroom.worlds.errors import Refused, WorldroomError
+
+_FIRST_RETRY_S = 5.0
+_MAX_RETRY_S = 300.0
+
+log = logging.getLogger(__name__)
+
+
+class Residents:
+    """Iterating gives those that are watching their room."""
+
+    def __init__(self, house: House) -> None:
+        self._house = house
+        self._tasks: dict[Resident, asyncio.Task[None]] = {}
+        self._ending: set[asyncio.Task[None]] = set()
+        self._insisting: set[Resident] = set()
+        self._troubles: dict[Resident, WorldroomError] = {}
+        """Why each cannot watch its room."""
+        self._has_started = False
+        self._last_words: asyncio.Future[WorldroomError]
+        self._last_words = asyncio.get_running_loop().create_future()
+
+    def __iter__(self) -> Iterator[Resident]:
+        return iter([each for each in self._tasks if each.is_watching.is_set()])
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    @property
+    def problem(self) -> str | None:
+        """Why the bot as a whole is not ready. One invited room's fault is not that."""
+        if not self._has_started:
+            return self._house.account.problem or "Starting."
+        faults = (self._troubles.get(each) or each.problem for each in self._insisting)
+        disks = (each.stay.visit.peer.store.disk_problem for each in self if each.stay)
+        found = (self._house.account.problem, *disks, *faults)
+        return next((str(each) for each in found if each), None)
+
+    def add(self, room_id: str, *, insists: bool = False) -> None:
+        if all(each.room_id != room_id for each in self._tasks):
+            resident = Resident(self._house, room_id, self._end_twin, insists=insists)
+            self._tasks[resident] = asyncio.create_task(self._keep(resident))
+            if insists:
+                self._insisting.add(resident)
+
+    async def finish_starting(self) -> None:
+        """Raises if one that insists cannot enter its world."""
+        while any(not (r.is_watching.is_set() or r in self._troubles) for r in self._tasks):
+            await asyncio.sleep(0.02)
+        if trouble := next(filter(None, map(self._troubles.get, self._insisting)), None):
+            raise trouble
+        tries = [_try(each) for each in self._insisting if each.is_watching.is_set()]
+        for outcome in await asyncio.gather(*tries, return_exceptions=True):
+            if outcome is not None:
+                raise outcome
+        self._has_started = True
+
+    async def wait_until_none_is_left(self) -> WorldroomError:
+        return await asyncio.shield(self._last_words)
+
+    async def aclose(self) -> None:
+        tasks = list(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, *self._ending, return_exceptions=True)
+
+    def _end_twin(self, moved: Resident) -> None:
+        """The bot may have been invited to the upgraded room before the world came there."""
+        for twin in [each for each in self._tasks if each.room_id == moved.room_id]:
+            if twin is not moved:
+                self._ending.add(task := self._tasks.pop(twin))
+                task.add_done_callback(self._ending.discard)
+                task.cancel()
+                self._troubles.pop(twin, None)
+                self._insisting.discard(twin)
+
+    async def _keep(self, resident: Resident) -> None:
+        retry_s = _FIRST_RETRY_S
+        while True:
+            try:
+                await resident.run()
+            except Exception as error:
+                known = isinstance(error, WorldroomError)
+                why = error if isinstance(error, WorldroomError) else WorldroomError(repr(error))
+                resident.is_watching.clear()
+                self._troubles[resident] = why
+                if isinstance(why, LoggedOut):
+                    return
+                if _is_out(why):
+                    return self._remove(resident, why)
+                log.warning("Not watching %s. %s", resident.room_id, why, exc_info=not known)
+            await asyncio.sleep(retry_s)
+            retry_s = min(2 * retry_s, _MAX_RETRY_S)
+            del self._troubles[resident]
+
+    def _remove(self, resident: Resident, why: WorldroomError) -> None:
+        del self._tasks[resident], self._troubles[resident]
+        self._insisting.discard(resident)
+        if self._tasks or self._house.settings.invitations.are_taken:
+            log.warning("Not hosting %s. %s", resident.room_id, why)
+        elif not self._last_words.done():
+            self._last_words.set_result(why)
+
+
+async def _try(resident: Resident) -> None:
+    async with resident.awake():
+        pass
+
+
+def _is_out(why: WorldroomError) -> bool:
+    if isinstance(why, MatrixError):
+        return why.status == 403
+    return isinstance(why, Refused) and not isinstance(why, RateLimited)
