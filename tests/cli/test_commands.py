@@ -1,6 +1,5 @@
 """The commands, as real processes."""
 
-import asyncio
 import signal
 import socket
 
@@ -166,12 +165,19 @@ async def test_a_killed_host_is_noticed_by_its_silence(shell, account, user, ent
         await until(lambda: guest.host and guest.host.startswith("@guest"), limit_s=25)
 
 
-async def test_a_host_whose_login_ends_exits_and_says_so(shell, account):
+async def test_a_host_whose_login_ends_is_not_ready_and_says_why(shell, account):
     room_id = (await shell.run("create", "W", "--json")).json["room_id"]
     async with shell.service("host", room_id) as host:
         assert (await shell.run("logout")).status == 0
-        result = await asyncio.wait_for(host.process.communicate(), 60)
-    assert host.process.returncode == 1 and b"Log in again" in result[1]
+
+        async def says_so():
+            async with aiohttp.request("GET", host.ready["url"] + "/readyz") as answer:
+                return answer.status == 503 and "Log in again" in await answer.text()
+
+        await until(says_so, limit_s=60)
+        assert await status_of(host.ready["url"] + "/healthz") == 200
+        result = await host.stop()
+    assert result.status == 0 and result.stderr.count("Log in again") == 1
 
 
 async def test_the_demo_has_wandering_bots_returns_to_its_world_and_leaves_no_child(

@@ -23,7 +23,7 @@ from worldroom.hosting.web import serving
 from worldroom.matrix import rooms, upgrades
 
 MAX_TRIED_AT_START = 8
-"""So few named worlds are entered at once, and a fault in one of them stops the start."""
+"""An operator who has picked so few worlds is told of a fault in one before anyone comes."""
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,8 @@ class Bot:
 
     @property
     def worlds(self) -> list[str]:
-        return sorted(each.room_id for each in self.residents if each.watch.state.is_world)
+        sound = (each for each in self.residents if each.problem is None)
+        return sorted(each.room_id for each in sound if each.watch.state.is_world)
 
     async def serve_until_failure(self) -> None:
         """Raises once the account is out of its last world, and takes no invitations."""
@@ -85,12 +86,13 @@ class Bot:
             found = named or [room_id for room_id, _ in await rooms.list_worlds(session)]
         if not (found or is_open):
             log.warning("This account is in no world. Name one: worldroom host ROOM")
-        tried = named if len(named) <= MAX_TRIED_AT_START else []
+        picked = named if is_open else found
+        tried = picked if len(picked) <= MAX_TRIED_AT_START else []
         for room_id in dict.fromkeys(found):
             # It may be named by both its old room and its upgraded one.
             if not await upgrades.continues_in(session, room_id, found):
                 self.residents.add(room_id, insists=room_id in tried)
-        await self.residents.finish_starting()
+        await self.residents.finish_starting(must_enter=bool(named))
 
     async def _announce(self, resident: Resident) -> None:
         await resident.watch.until(lambda state: state.is_world)

@@ -24,6 +24,8 @@ from worldroom.storage.unsaved import UnsavedMark
 from worldroom.worlds.errors import WorldroomError
 
 WAKE_WAIT_S = 90.0
+GIVE_WAY_S = 5.0
+"""While another world waits for a place, one that has been empty this long sleeps."""
 _ENTERING_AT_ONCE = 8
 _MAX_KNOCKS = 256
 _LOOK_EVERY_S = 0.5
@@ -251,7 +253,7 @@ class Resident:
             if self._holds or visit.is_needed:
                 self._needed_at = time.monotonic()
             idle_s = time.monotonic() - self._needed_at
-            if idle_s > patience_s or (self._house.waiting and idle_s > _FIRST_RETRY_S):
+            if idle_s > patience_s or (self._house.waiting and idle_s > GIVE_WAY_S):
                 return
             await asyncio.sleep(_LOOK_EVERY_S)
 
@@ -259,7 +261,7 @@ class Resident:
         known = isinstance(error, WorldroomError)
         problem = error if isinstance(error, WorldroomError) else WorldroomError(repr(error))
         is_first_entry = bool(self._waiters) and self.problem is None
-        if self.watch.ended is None and not is_first_entry:
+        if not (self.watch.ended or is_first_entry or isinstance(error, LoggedOut)):
             log.warning("Not hosting %s. %s", self.room_id, problem, exc_info=not known)
         self.problem = problem.with_traceback(None)
         self._knocks.clear()

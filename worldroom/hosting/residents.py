@@ -51,16 +51,16 @@ class Residents:
             if insists:
                 self._insisting.add(resident)
 
-    async def finish_starting(self) -> None:
-        """Raises if one that insists cannot enter its world."""
+    async def finish_starting(self, *, must_enter: bool) -> None:
+        """With `must_enter`, it raises if one that insists cannot enter its world."""
         while any(not (r.is_watching.is_set() or r in self._troubles) for r in self._tasks):
             await asyncio.sleep(0.02)
-        if trouble := next(filter(None, map(self._troubles.get, self._insisting)), None):
-            raise trouble
         tries = [_try(each) for each in self._insisting if each.is_watching.is_set()]
-        for outcome in await asyncio.gather(*tries, return_exceptions=True):
-            if outcome is not None:
-                raise outcome
+        faults = await asyncio.gather(*tries, return_exceptions=True)
+        for fault in filter(None, (*faults, *map(self._troubles.get, self._insisting))):
+            if must_enter:
+                raise fault
+            log.warning("A world is not hosted yet. %s", fault)
         self._has_started = True
 
     async def wait_until_none_is_left(self) -> WorldroomError:
@@ -93,6 +93,8 @@ class Residents:
                 resident.is_watching.clear()
                 self._troubles[resident] = why
                 if isinstance(why, LoggedOut):
+                    if sum(isinstance(each, LoggedOut) for each in self._troubles.values()) == 1:
+                        log.error("No world is hosted. %s", why)
                     return
                 if _is_out(why):
                     return self._remove(resident, why)

@@ -1,0 +1,201 @@
+"""One bot in many rooms: invitations, sleep, faults and removal, on a real Synapse."""
+
+import asyncio
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from inviting import host_bot
+
+from waiting import until
+from worldroom.client import keeper
+from worldroom.hosting.invitations import allows
+from worldroom.hosting.settings import Chat, Invitations, Worlds
+from worldroom.matrix import rooms
+from worldroom.matrix.errors import Unreachable
+from worldroom.matrix.session import v3
+from worldroom.matrix.state import CHECKPOINT, WORLD
+from worldroom.replication.messages import Address
+from worldroom.replication.signals import Probe, Status, push_signal
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def drowsy_bot(client, inviters=(), **worlds):
+    return host_bot(
+        client,
+        None,
+        invitations=Invitations(users=inviters or ("@nobody:localhost",)),
+        worlds=Worlds(**{"sleep_after_s": 0.2} | worlds),
+        chat=Chat(commands=False),
+    )
+
+
+def resident(bot, room_id):
+    return next((each for each in bot.residents if each.room_id == room_id), None)
+
+
+async def until_asleep(*bots):
+    def marks(bot):
+        return list(bot._account.data_dir.glob("journals/*/unsaved"))
+
+    await until(lambda: not any(marks(b) or any(r.stay for r in b.residents) for b in bots))
+
+
+async def membership(client, room_id, user_id):
+    return await rooms.read_event(client._session, room_id, "m.room.member", user_id)
+
+
+async def look_from_the_lobby(client, room_id, bot_id):
+    answers, session = [], client._session
+    me = Address(session.user_id, session.device_id, "0" * 16)
+    async with client._account.watch(room_id, in_person=False) as watch:
+        with watch.listening(lambda update: answers.extend(update.signals)):
+            content = push_signal(room_id, me, None, Probe(idle=True))
+            await client._account.mail.signal(watch.state, {bot_id: "*"}, Probe.event_type, content)
+            return (await until(lambda: answers))[0].signal
+
+
+@pytest.mark.parametrize(
+    ("users", "servers", "allowed"),
+    [
+        (("@Ada:Example.org",), (), True),
+        (("@a*:example.org",), (), True),
+        ((), ("example.org",), True),
+        ((), ("*",), True),
+        ((), ("*.example.org", "ample.org", "example.org.evil", "example.org:8448"), False),
+        (("@ada:example.or", "ada", "@[a]da:example.org"), (), False),
+        ((), (), False),
+    ],
+)
+def test_the_allow_list_matches_whole_names(users, servers, allowed):
+    assert allows(Invitations(users, servers), "@ada:example.org") is allowed
+
+
+async def test_invitations_are_taken_from_those_allowed_up_to_their_quota(user, floor, stack):
+    ada, eve, account = await asyncio.gather(user("ada"), user("eve"), user("bot"))
+
+    def create(client):
+        return client.create_world("W", scene=floor, hosts=[account.user_id])
+
+    strangers, early = await create(eve), await create(ada)
+    async with drowsy_bot(account, (ada.user_id,), max_rooms_per_inviter=2) as bot:
+        await until(lambda: bot.worlds == [early])
+        late = await create(ada)
+        await until(lambda: bot.worlds == sorted([early, late]))
+    stored = account._account.data_dir / "inviters.json"
+    sample = json.loads((FIXTURES / "inviters-1.json").read_text())
+    assert json.loads(stored.read_text()) == sample | {
+        "rooms": dict.fromkeys((early, late), ada.user_id)
+    }
+
+    bot = await stack.enter_async_context(
+        drowsy_bot(account, (ada.user_id,), max_rooms_per_inviter=2)
+    )
+    assert bot.worlds == sorted([early, late])
+    third = await create(ada)
+
+    async def is_declined():
+        return "2 rooms" in (await membership(ada, third, account.user_id)).get("reason", "")
+
+    await until(is_declined)
+    await ada._session.request("POST", v3("rooms", early, "kick"), {"user_id": account.user_id})
+    await until(lambda: bot.worlds == [late])
+    shutil.copy(FIXTURES / "inviters-1.json", stored)
+    await ada._session.request("POST", v3("rooms", third, "invite"), {"user_id": account.user_id})
+    await until(lambda: bot.worlds == sorted([late, third]))
+    assert (await membership(eve, strangers, account.user_id))["membership"] == "invite"
+    assert not any(each.stay for each in bot.residents)
+
+
+async def test_a_world_sleeps_saved_wakes_on_arrival_and_is_not_hurt_by_a_broken_one(
+    user, floor, stack
+):
+    ada, account = await asyncio.gather(user("ada"), user("bot"))
+    sound, broken = [
+        await ada.create_world("W", scene=floor, encrypted=True, hosts=[account.user_id])
+        for _ in range(2)
+    ]
+    await rooms.write_event(ada._session, broken, WORLD, "", {"scene_url": "mxc://localhost/no"})
+    bot = await stack.enter_async_context(drowsy_bot(account, (ada.user_id,)))
+    await until(lambda: len(bot.worlds) == 2)
+    assert await look_from_the_lobby(ada, sound, account.user_id) == Status()
+    assert resident(bot, sound).stay is None
+
+    async def visit_broken():
+        async with ada.join(broken, can_host=False) as world:
+            return world.host
+
+    waiting = asyncio.create_task(visit_broken())
+    async with ada.join(sound, can_host=False) as world:
+        assert world.host == account.user_id
+        card = await world.spawn({"name": "kept"})
+        stay = resident(bot, sound).stay
+        assert "scene" in str(await until(lambda: resident(bot, broken).problem))
+        assert resident(bot, sound).stay is stay and bot.residents.problem is None
+    await ada.set_scene(broken, floor)
+    assert await waiting == account.user_id
+    await until_asleep(bot)
+    assert await rooms.read_event(ada._session, sound, CHECKPOINT, account.user_id)
+
+    upgrade = await ada._session.request(
+        "POST", v3("rooms", sound, "upgrade"), {"new_version": "12"}
+    )
+    moved = upgrade["replacement_room"]
+    await ada._session.request("POST", v3("rooms", moved, "invite"), {"user_id": account.user_id})
+    await until(lambda: bot.worlds == sorted([broken, moved]))
+    await until_asleep(bot)
+    async with ada.join(moved, can_host=False) as world:
+        assert world.cards[card.id].spec == {"name": "kept"}
+
+
+async def test_two_bots_wake_together_sleep_together_and_a_late_one_finds_the_people(
+    user, floor, stack
+):
+    ada, *accounts = await asyncio.gather(user("ada"), user("one"), user("two"))
+    ids = [each.user_id for each in accounts]
+    room_id = await ada.create_world("W", scene=floor, hosts=ids)
+    first = await stack.enter_async_context(drowsy_bot(accounts[0], (ada.user_id,)))
+    await rooms.join_world(accounts[1]._session, room_id)
+    await until(lambda: first.worlds)
+
+    def has_standby(world):
+        follower = world._stay.visit.peer.follower
+        return {world.host, *(each.user_id for each in follower.standbys)} == set(ids)
+
+    async with ada.join(room_id, can_host=False) as world:
+        second = await stack.enter_async_context(drowsy_bot(accounts[1]))
+        await until(lambda: has_standby(world))
+    await until_asleep(first, second)
+    async with ada.join(room_id, can_host=False) as world:
+        await until(lambda: has_standby(world))
+
+
+async def test_a_checkpoint_that_failed_is_made_at_the_next_start_and_few_worlds_are_awake(
+    user, floor, monkeypatch
+):
+    ada, account = await asyncio.gather(user("ada"), user("bot"))
+    first, second = [
+        await ada.create_world("W", scene=floor, hosts=[account.user_id]) for _ in range(2)
+    ]
+
+    async def fail(*_):
+        raise Unreachable("The media repository is down.")
+
+    def pointer():
+        return rooms.read_event(ada._session, first, CHECKPOINT, account.user_id)
+
+    with monkeypatch.context() as outage:
+        outage.setattr(keeper, "upload_checkpoint", fail)
+        outage.setattr("worldroom.hosting.resident.GIVE_WAY_S", 0.1)
+        async with drowsy_bot(account, (ada.user_id,), sleep_after_s=600, max_awake=1) as bot:
+            await until(lambda: len(bot.worlds) == 2)
+            async with ada.join(first, can_host=False) as world:
+                await world.spawn({})
+            async with ada.join(second, can_host=False):
+                assert resident(bot, first).stay is None
+    assert not await pointer()
+    async with drowsy_bot(account) as bot:
+        await until(pointer)
+        assert resident(bot, second).stay is None
