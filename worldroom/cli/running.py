@@ -7,16 +7,19 @@ import signal
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Coroutine
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from cyclopts import Parameter, validators
 
 from worldroom.cli import output
 from worldroom.client import logins
+from worldroom.matrix.login import Login
 from worldroom.storage.folders import data_folder
 
 if TYPE_CHECKING:
     from worldroom.client.account import Account
+    from worldroom.webrtc.ice import IceSettings
 
 Json: TypeAlias = Annotated[bool, Parameter(help="Print the result as one line of JSON.")]
 NoOpen: TypeAlias = Annotated[bool, Parameter(help="Print the link, and open no browser.")]
@@ -56,13 +59,20 @@ def _on_signals(handler: Any) -> None:
 
 
 @contextlib.asynccontextmanager
-async def stored_account(*, bars: bool = True) -> AsyncIterator["Account"]:
+async def stored_account(
+    *,
+    bars: bool = True,
+    login: Login | None = None,
+    ice: "IceSettings | None" = None,
+    data_dir: Path | None = None,
+) -> AsyncIterator["Account"]:
+    """By default with the stored login, and the environment's ICE settings and data folder."""
     from worldroom.client.account import open_account  # spares `login` WebRTC and physics
 
-    folder = data_folder()
-    login = await logins.stored_login(folder)
+    folder = data_folder(data_dir)
+    login = login or await logins.stored_login(folder)
     with output.transfers(bars=bars) as on_progress:
-        async with open_account(login, folder, on_progress=on_progress) as account:
+        async with open_account(login, folder, ice, on_progress) as account:
             yield account
 
 

@@ -41,20 +41,68 @@ async def log_in(
     access_token: str | None,
     previous: Login | None,
     data_dir: Path | None = None,
+    device_id: str = "",
 ) -> Login:
     """Keeps the device of `previous` if it is the same account, and its keys are not lost."""
     user = matrix_login.normal_user(user)
     url = await matrix_login.find_homeserver(user, homeserver)
     if access_token is not None:
-        return await matrix_login.token_login(url, user, access_token)
+        return await matrix_login.token_login(url, user, access_token, device_id)
     if not user or not password:
         raise WorldroomError("A login needs a user name and a password. Give both.")
     same = previous and previous.homeserver == url and matrix_login.names(user, previous.user_id)
     if previous and same:
         spent = _files(data_folder(data_dir), previous).spent
         same = not await asyncio.to_thread(spent.exists)
-    device_id = previous.device_id if previous and same else ""
+    device_id = device_id or (previous.device_id if previous and same else "")
     return await matrix_login.password_login(url, user, password, device_id)
+
+
+async def login_for_host(
+    data_dir: Path,
+    *,
+    homeserver: str = "",
+    user_id: str = "",
+    password: str = "",
+    access_token: str = "",
+    device_id: str = "",
+) -> Login:
+    """The stored login if it is the one described and still works, or else a new one, stored.
+
+    Synapse allows five logins and then one in five minutes, so a restart must not cost one.
+    """
+    has_secret = bool(password or access_token)
+    previous = await (previous_login if has_secret else stored_login)(data_dir)
+    if previous and _is_described(previous, user_id, access_token, device_id):
+        if not has_secret or await _may_work(previous):
+            return previous
+    elif previous and not has_secret:
+        raise WorldroomError(
+            f"The stored login is {previous.user_id} on device {previous.device_id}, which is not "
+            "what the settings name. Give a password or an access token, or run: worldroom login"
+        )
+    login = await log_in(
+        user_id, homeserver or None, password, access_token or None, previous, data_dir, device_id
+    )
+    await store_login(data_dir, login)
+    return login
+
+
+def _is_described(login: Login, user_id: str, access_token: str, device_id: str) -> bool:
+    return (
+        (not user_id or matrix_login.names(user_id, login.user_id))
+        and access_token in ("", login.access_token)
+        and device_id in ("", login.device_id)
+    )
+
+
+async def _may_work(login: Login) -> bool:
+    try:
+        async with login.session() as session:
+            await session.call(lambda nio: nio.whoami())
+    except LoggedOut:
+        return False
+    return True
 
 
 async def end_login(login: Login, data_dir: Path) -> None:

@@ -82,7 +82,7 @@ async def password_login(homeserver: str, user: str, password: str, device_id: s
     return Login(homeserver, reply.user_id, reply.device_id, reply.access_token)
 
 
-async def token_login(homeserver: str, user: str, access_token: str) -> Login:
+async def token_login(homeserver: str, user: str, access_token: str, device_id: str = "") -> Login:
     if not re.fullmatch(r"[!-~]+", access_token):
         raise WorldroomError("That is no access token. Give the token alone, with no spaces.")
     async with Session(homeserver, access_token=access_token) as session:
@@ -90,9 +90,9 @@ async def token_login(homeserver: str, user: str, access_token: str) -> Login:
     user_id = owner["user_id"]
     if user and not names(user, user_id):
         raise Refused(f"That token belongs to {user_id}, not {user}. Log in as {user_id}.")
-    if not owner.get("device_id"):
+    if not (device_id := owner.get("device_id") or device_id):
         raise Refused("That token has no device, so it cannot take calls. Use one from a login.")
-    return Login(homeserver, user_id, owner["device_id"], access_token)
+    return Login(homeserver, user_id, device_id, access_token)
 
 
 def _checked_url(url: str) -> str:
