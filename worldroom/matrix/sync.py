@@ -16,12 +16,15 @@ from worldroom.matrix.encryption.signatures import ONE_TIME_KEY
 from worldroom.matrix.errors import LoggedOut, RateLimited
 from worldroom.matrix.ignoring import IGNORE_LIST
 from worldroom.matrix.invitations import Invitation, read_invitations
+from worldroom.matrix.posts import Post, read_post
 from worldroom.matrix.session import Session, v3
 from worldroom.matrix.state import StateEvent, read_state_events
 from worldroom.replication.signals import GUEST_KEY, SIGNAL_TYPES
 from worldroom.worlds.errors import WorldroomError
 
 ENCRYPTED = "m.room.encrypted"
+TURN = "dev.worldroom.turn"
+"""To-device, between bots: the sender is seeing to someone's chat commands."""
 LONG_POLL_S = 30
 FIRST_RETRY_S = 0.5
 MAX_RETRY_S = 15.0
@@ -38,6 +41,7 @@ class ChatLine(msgspec.Struct, frozen=True):
     guest: str = ""
     """For whom the sender says that it speaks. `RoomWatch` checks that."""
     encrypted: bool = False
+    post: Post | None = None
 
 
 class RoomNews(msgspec.Struct, frozen=True):
@@ -45,6 +49,8 @@ class RoomNews(msgspec.Struct, frozen=True):
     chat: list[ChatLine]
     redacted: list[str] = []
     """Event IDs. Sync does not send a state event again when it is redacted."""
+    limited: bool = False
+    """More was said than one sync brings."""
 
 
 class ToDevice(msgspec.Struct, frozen=True):
@@ -60,6 +66,7 @@ class SealedEvent(msgspec.Struct, frozen=True):
     sender: str
     event_id: str
     content: dict[str, Any]
+    origin_server_ts: int = 0
 
 
 class Sealed(msgspec.Struct, frozen=True):
@@ -147,10 +154,11 @@ def read_batch(body: dict[str, Any], user_id: str) -> Batch:
         timeline = _events(room, "timeline")
         state = read_state_events(_events(room, "state") + timeline)
         chat = _chat(_since_joining(timeline, user_id))
-        rooms[room_id] = RoomNews(state, chat, _redacted(timeline))
+        limited = room.get("timeline", {}).get("limited") is True
+        rooms[room_id] = RoomNews(state, chat, _redacted(timeline), limited)
     signals = []
     for event in _events(body, "to_device"):
-        if str(event.get("type")) in SIGNAL_TYPES and is_shallow(event.get("content")):
+        if str(event.get("type")) in (*SIGNAL_TYPES, TURN) and is_shallow(event.get("content")):
             try:
                 plain = msgspec.json.encode(event | {"encrypted": False})
                 signals.append(msgspec.json.decode(plain, type=ToDevice))
@@ -169,14 +177,29 @@ async def pending_invitations(session: Session) -> list[Invitation]:
 
 
 def read_chat(
-    sender: str, event_type: object, content: dict[str, Any], *, encrypted: bool = False
+    sender: str,
+    event_type: object,
+    content: dict[str, Any],
+    *,
+    encrypted: bool = False,
+    event: SealedEvent | dict[str, Any] | None = None,
 ) -> ChatLine | None:
+    """`event` is the one that `content` came in."""
     if event_type != "m.room.message" or not isinstance(content.get("body"), str):
         return None
     text = content["body"].encode(errors="replace").decode()
     named = content.get(GUEST_KEY)
     guest = named[:255].encode(errors="replace").decode() if isinstance(named, str) else ""
-    return ChatLine(sender, text, guest, encrypted)
+    fields = msgspec.structs.asdict(event) if isinstance(event, SealedEvent) else event or {}
+    return ChatLine(sender, text, guest, encrypted, read_post(fields, content))
+
+
+def read_sealed_event(room_id: str, event: dict[str, Any]) -> SealedEvent | None:
+    if event.get("type") == ENCRYPTED and event.get("content") and "state_key" not in event:
+        with contextlib.suppress(msgspec.MsgspecError, UnicodeError, RecursionError):
+            placed = msgspec.json.encode(event | {"room_id": room_id})
+            return msgspec.json.decode(placed, type=SealedEvent)
+    return None
 
 
 def is_shallow(value: object, levels: int = MAX_SIGNAL_DEPTH) -> bool:
@@ -191,10 +214,8 @@ def _read_sealed(body: dict[str, Any], user_id: str, is_backlog: bool = False) -
     events = []
     for room_id, room in _rooms(body):
         for event in _since_joining(_events(room, "timeline"), user_id):
-            if event.get("type") == ENCRYPTED and event.get("content") and "state_key" not in event:
-                with contextlib.suppress(msgspec.MsgspecError, UnicodeError, RecursionError):
-                    placed = msgspec.json.encode(event | {"room_id": room_id})
-                    events.append(msgspec.json.decode(placed, type=SealedEvent))
+            if sealed := read_sealed_event(room_id, event):
+                events.append(sealed)
     lists = body.get("device_lists") or {}
     unused = body.get("device_unused_fallback_key_types")
     return Sealed(
@@ -273,6 +294,7 @@ def _since_joining(timeline: list[dict[str, Any]], user_id: str) -> list[dict[st
 
 def _chat(events: list[dict[str, Any]]) -> list[ChatLine]:
     lines = (
-        read_chat(str(each.get("sender")), each.get("type"), each["content"]) for each in events
+        read_chat(str(each.get("sender")), each.get("type"), each["content"], event=each)
+        for each in events
     )
     return [line for line in lines if line]
