@@ -21,9 +21,16 @@ from worldroom.matrix.chores import Chores
 from worldroom.matrix.device_files import DeviceFiles
 from worldroom.matrix.encryption.cipher import Cipher
 from worldroom.matrix.errors import LoggedOut, Unreachable
-from worldroom.matrix.orders import Order, Outcome
+from worldroom.matrix.orders import Order, Outcome, Reread
 from worldroom.matrix.session import Session
-from worldroom.matrix.sync import LONG_POLL_S, Batch, Unsealed, sync_until_logged_out
+from worldroom.matrix.sync import (
+    LONG_POLL_S,
+    Batch,
+    ChatLine,
+    SealedEvent,
+    Unsealed,
+    sync_until_logged_out,
+)
 from worldroom.worlds.errors import WorldroomError
 
 _POLL_S = 0.05
@@ -33,6 +40,8 @@ _MAX_BACKLOG_BYTES = 64 * 1024 * 1024
 _HANDSHAKE_S = 5.0
 _ORDER_S = 90.0
 _MAX_ORDER_BYTES = 4 * 1024 * 1024
+_EVENTS_PER_ORDER = 50
+"""Each is 64 KiB at most."""
 _ORDERS: msgspec.json.Decoder[Order] = msgspec.json.Decoder(Order)
 _HOLDER_OLD = "Another version of worldroom is running on this login. Restart it."
 _HOLDER_SILENT = (
@@ -88,19 +97,28 @@ class Inbox:
         if self._since is None:
             raise Unreachable(self.problem)
 
-    async def order(self, order: Order) -> None:
+    async def order(self, order: Order) -> Outcome:
         """Has the holder carry it out: the next one, if this one exits before it has answered."""
         try:
             async with asyncio.timeout(_ORDER_S):
                 while not self._logged_out:
                     ask = self._carry_out if self._lock.is_locked else self._ask_holder
                     if outcome := await ask(order):
-                        return outcome.check()
+                        outcome.check()
+                        return outcome
                     await asyncio.sleep(_POLL_S)
         except TimeoutError:
             slow = "The homeserver did not take an encrypted message in time. Try again later."
             raise Unreachable(slow if self._lock.is_locked else _HOLDER_SILENT) from None
         raise LoggedOut
+
+    async def reread(self, events: list[SealedEvent]) -> list[ChatLine]:
+        """The messages among older events, in their order, less those that cannot be read."""
+        await self.wait_until_live()  # by then, the room keys that waited for us are on disk
+        lines = []
+        for start in range(0, len(events), _EVENTS_PER_ORDER):
+            lines += (await self.order(Reread(events[start : start + _EVENTS_PER_ORDER]))).lines
+        return lines
 
     async def run(self) -> None:
         while not self._logged_out:

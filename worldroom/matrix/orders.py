@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from worldroom.matrix.errors import LoggedOut, RateLimited, Unreachable
+from worldroom.matrix.sync import ChatLine, SealedEvent
 from worldroom.worlds.errors import Refused, WorldroomError
 
 
@@ -29,13 +30,29 @@ class SendEvent(msgspec.Struct, frozen=True, tag="event"):
     rotation_messages: int
 
 
-Order: TypeAlias = Publish | SendSignal | SendEvent
+class CrossSign(msgspec.Struct, frozen=True, tag="cross-sign"):
+    recovery: str
+    """The account's recovery key or passphrase, if it is known."""
+
+    def __repr__(self) -> str:
+        return "CrossSign(...)"
+
+
+class Reread(msgspec.Struct, frozen=True, tag="reread"):
+    """Decrypts events that no sync of ours brought."""
+
+    events: list[SealedEvent]
+
+
+Order: TypeAlias = Publish | SendSignal | SendEvent | CrossSign | Reread
 
 
 class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     error: str = ""
     message: str = ""
     retry_after_s: float = 0
+    lines: list[ChatLine] = []
+    """What `Reread` could read."""
 
     @classmethod
     def of(cls, error: WorldroomError) -> "Outcome":

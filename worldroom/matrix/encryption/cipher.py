@@ -8,14 +8,15 @@ from dataclasses import dataclass
 
 from worldroom.matrix.chores import Chores
 from worldroom.matrix.device_files import DeviceFiles
+from worldroom.matrix.encryption.cross_signing import KEYS_ELSEWHERE, cross_sign
 from worldroom.matrix.encryption.directory import Directory
 from worldroom.matrix.encryption.keyring import Keyring, open_keyring
 from worldroom.matrix.encryption.reader import Reader
 from worldroom.matrix.encryption.sender import Sender
 from worldroom.matrix.encryption.store import KeysLost
-from worldroom.matrix.orders import Order, Outcome, SendEvent, SendSignal
+from worldroom.matrix.orders import CrossSign, Order, Outcome, Reread, SendEvent, SendSignal
 from worldroom.matrix.session import Session
-from worldroom.matrix.sync import Sealed, ToDevice, Unsealed
+from worldroom.matrix.sync import ChatLine, Sealed, ToDevice, Unsealed
 from worldroom.replication.signals import ALL_DEVICES
 from worldroom.worlds.errors import WorldroomError
 
@@ -41,6 +42,7 @@ class Cipher:
         self._chores = Chores()
         self._stack = contextlib.AsyncExitStack()
         self._opening = asyncio.Lock()
+        self._signing = asyncio.Lock()
         self._parts: _Parts | None = None
         self._has_looked = False
         self._upkeep: asyncio.Task[None] | None = None
@@ -64,15 +66,14 @@ class Cipher:
 
     async def carry_out(self, order: Order) -> Outcome:
         try:
-            await self._obey(order)
+            return Outcome(lines=await self._obey(order))
         except WorldroomError as error:
             return Outcome.of(error)
         except Exception as error:  # with no answer, the order would be brought again and again
             log.debug("An order failed.", exc_info=True)
             return Outcome.of(WorldroomError(f"Encryption failed: {error!r}. Try again later."))
-        return Outcome()
 
-    async def _obey(self, order: Order) -> None:
+    async def _obey(self, order: Order) -> list[ChatLine]:
         try:
             parts = await self._open()
             if not parts.keyring.is_published:
@@ -80,12 +81,20 @@ class Cipher:
         except KeysLost:
             with contextlib.suppress(OSError):
                 await asyncio.to_thread(self._files.spent.touch, mode=0o600)
+            if isinstance(order, CrossSign):
+                raise KeysLost(KEYS_ELSEWHERE) from None
             raise
         match order:
             case SendEvent():
                 await parts.sender.send_event(order)
             case SendSignal():
                 await self._signal(parts.sender, order)
+            case CrossSign():
+                async with self._signing:
+                    await cross_sign(self._session, self._files, parts.keyring, order.recovery)
+            case Reread():
+                return await parts.reader.reread(order.events)
+        return []
 
     async def _signal(self, sender: Sender, order: SendSignal) -> None:
         """Each user apart, so that a silent server delays no probe of another."""

@@ -23,6 +23,7 @@ class _Account(msgspec.Struct):
 
 _ACCOUNT = Shelf("account", _Account, per_owner=1)
 _SESSIONS = Shelf("olm", str, per_owner=8)
+_CROSS_SIGNATURE = Shelf("cross-signature", dict[str, str], per_owner=1)
 
 
 class _SigningKey(msgspec.Struct, frozen=True):
@@ -72,7 +73,15 @@ class Olm:
         account = self._account()
         keys = account.curve25519_key.to_base64(), account.ed25519_key.to_base64()
         self.me = Device(user_id, device_id, *keys)
-        self.device_keys = signatures.signed(signatures.describe(self.me), account, self.me)
+        self._describe()
+
+    def sign(self, value: dict[str, Any]) -> dict[str, Any]:
+        return signatures.signed(value, self._account(), self.me)
+
+    def keep_cross_signature(self, self_signing_key: str, signature: str) -> None:
+        """It goes with each message, so that a reader need not ask whether we are signed."""
+        self._store.put(_CROSS_SIGNATURE, {f"ed25519:{self_signing_key}": signature})
+        self._describe()
 
     def keys_to_publish(self, wanted: int, fallback_due: bool, now: int) -> dict[str, Any]:
         """For /keys/upload. The same keys come again until `mark_published`."""
@@ -205,6 +214,11 @@ class Olm:
         # With these, matrix-js-sdk reads a message from a device that it has not fetched yet.
         more = {"sender_device": self.me.device_id, "sender_device_keys": self.device_keys}
         return msgspec.json.encode(msgspec.structs.asdict(payload) | more)
+
+    def _describe(self) -> None:
+        keys = self.sign(signatures.describe(self.me))
+        keys["signatures"][self.me.user_id] |= self._store.get(_CROSS_SIGNATURE) or {}
+        self.device_keys = keys
 
     def _record(self) -> _Account:
         record = self._store.get(_ACCOUNT)

@@ -40,6 +40,8 @@ _HOLD_SYNC_S = 0.2
 """What is read by then goes out with its batch, and so survives this process's exit."""
 _HOLD_ORDER_S = 1.0
 """How long a message waits for the one before it."""
+_OLD_KEY_WAIT_S = 1.0
+"""An old message's key came with the backlog, if at all. One from just now may be on its way."""
 
 
 class Reader:
@@ -89,6 +91,17 @@ class Reader:
         finally:
             self._gathered = None
         return gathered
+
+    async def reread(self, events: list[SealedEvent]) -> list[ChatLine]:
+        """In their order. What cannot be read, or is no message, is left out."""
+
+        async def read(event: SealedEvent) -> Unsealed | None:
+            with contextlib.suppress(TimeoutError):
+                return await self._read_once_keyed(event, _OLD_KEY_WAIT_S, None)
+            return None
+
+        read_out = await asyncio.gather(*map(read, events))
+        return [each[1] for each in read_out if isinstance(each, tuple)]
 
     def _open(self, events: list[dict[str, Any]]) -> list[Opened]:
         rest = []

@@ -32,17 +32,22 @@ def from_base64(text: str) -> bytes:
 
 
 def signed(value: dict[str, Any], account: vodozemac.Account, me: Device) -> dict[str, Any]:
-    signature = account.sign(_canonical(value)).to_base64()
+    signature = account.sign(canonical(value)).to_base64()
     return value | {"signatures": {me.user_id: {f"ed25519:{me.device_id}": signature}}}
 
 
 def is_signed_by(value: Any, device: Device) -> bool:
+    return verifies(value, device.user_id, device.device_id, device.ed25519)
+
+
+def verifies(value: Any, user_id: str, key_name: str, ed25519: str) -> bool:
+    """A device's key is named by the device's ID, and a cross-signing key by itself."""
     try:
-        if len(from_base64(device.ed25519)) != _KEY_BYTES:
+        if len(from_base64(ed25519)) != _KEY_BYTES:
             return False  # vodozemac would panic, which no `except Exception` catches
-        signature = value["signatures"][device.user_id][f"ed25519:{device.device_id}"]
-        vodozemac.Ed25519PublicKey.from_base64(device.ed25519).verify_signature(
-            _canonical(value), vodozemac.Ed25519Signature.from_base64(signature)
+        signature = value["signatures"][user_id][f"ed25519:{key_name}"]
+        vodozemac.Ed25519PublicKey.from_base64(ed25519).verify_signature(
+            canonical(value), vodozemac.Ed25519Signature.from_base64(signature)
         )
     except (KeyError, TypeError, ValueError, RecursionError):
         return False
@@ -75,6 +80,6 @@ def read_device(user_id: str, device_id: str, listed: Any) -> Device | None:
     return device if as_listed and is_signed_by(listed, device) else None
 
 
-def _canonical(value: dict[str, Any]) -> bytes:
+def canonical(value: dict[str, Any]) -> bytes:
     covered = {key: each for key, each in value.items() if key not in ("signatures", "unsigned")}
     return json.dumps(covered, ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode()
