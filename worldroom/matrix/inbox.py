@@ -21,7 +21,7 @@ from worldroom.matrix.chores import Chores
 from worldroom.matrix.device_files import DeviceFiles
 from worldroom.matrix.encryption.cipher import Cipher
 from worldroom.matrix.errors import LoggedOut, Unreachable
-from worldroom.matrix.orders import Order, Outcome, Reread
+from worldroom.matrix.orders import Decrypt, Order, Outcome
 from worldroom.matrix.session import Session
 from worldroom.matrix.sync import (
     LONG_POLL_S,
@@ -112,12 +112,12 @@ class Inbox:
             raise Unreachable(slow if self._lock.is_locked else _HOLDER_SILENT) from None
         raise LoggedOut
 
-    async def reread(self, events: list[SealedEvent]) -> list[ChatLine]:
-        """The messages among older events, in their order, less those that cannot be read."""
+    async def decrypt(self, events: list[SealedEvent]) -> list[ChatLine | None]:
+        """Older events, checked as new ones are. None stands for one that is no message."""
         await self.wait_until_live()  # by then, the room keys that waited for us are on disk
         lines = []
         for start in range(0, len(events), _EVENTS_PER_ORDER):
-            lines += (await self.order(Reread(events[start : start + _EVENTS_PER_ORDER]))).lines
+            lines += (await self.order(Decrypt(events[start : start + _EVENTS_PER_ORDER]))).lines
         return lines
 
     async def run(self) -> None:

@@ -38,21 +38,21 @@ class CrossSign(msgspec.Struct, frozen=True, tag="cross-sign"):
         return "CrossSign(...)"
 
 
-class Reread(msgspec.Struct, frozen=True, tag="reread"):
-    """Decrypts events that no sync of ours brought."""
+class Decrypt(msgspec.Struct, frozen=True, tag="decrypt"):
+    """For events that no sync of ours brought."""
 
     events: list[SealedEvent]
 
 
-Order: TypeAlias = Publish | SendSignal | SendEvent | CrossSign | Reread
+Order: TypeAlias = Publish | SendSignal | SendEvent | CrossSign | Decrypt
 
 
 class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     error: str = ""
     message: str = ""
     retry_after_s: float = 0
-    lines: list[ChatLine] = []
-    """What `Reread` could read."""
+    lines: list[ChatLine | None] = []
+    """One for each event of a `Decrypt`."""
 
     @classmethod
     def of(cls, error: WorldroomError) -> "Outcome":

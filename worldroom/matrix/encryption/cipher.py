@@ -14,7 +14,7 @@ from worldroom.matrix.encryption.keyring import Keyring, open_keyring
 from worldroom.matrix.encryption.reader import Reader
 from worldroom.matrix.encryption.sender import Sender
 from worldroom.matrix.encryption.store import KeysLost
-from worldroom.matrix.orders import CrossSign, Order, Outcome, Reread, SendEvent, SendSignal
+from worldroom.matrix.orders import CrossSign, Decrypt, Order, Outcome, SendEvent, SendSignal
 from worldroom.matrix.session import Session
 from worldroom.matrix.sync import ChatLine, Sealed, ToDevice, Unsealed
 from worldroom.replication.signals import ALL_DEVICES
@@ -73,7 +73,7 @@ class Cipher:
             log.debug("An order failed.", exc_info=True)
             return Outcome.of(WorldroomError(f"Encryption failed: {error!r}. Try again later."))
 
-    async def _obey(self, order: Order) -> list[ChatLine]:
+    async def _obey(self, order: Order) -> list[ChatLine | None]:
         try:
             parts = await self._open()
             if not parts.keyring.is_published:
@@ -92,8 +92,8 @@ class Cipher:
             case CrossSign():
                 async with self._signing:
                     await cross_sign(self._session, self._files, parts.keyring, order.recovery)
-            case Reread():
-                return await parts.reader.reread(order.events)
+            case Decrypt():
+                return await asyncio.gather(*map(parts.reader.read_past, order.events))
         return []
 
     async def _signal(self, sender: Sender, order: SendSignal) -> None:

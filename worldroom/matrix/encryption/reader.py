@@ -1,7 +1,6 @@
 """Reading what a sync brings. Decrypting is local; checking a sender may take the network."""
 
 import asyncio
-import contextlib
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -12,7 +11,7 @@ from weakref import WeakValueDictionary
 from worldroom.matrix.chores import Chores
 from worldroom.matrix.encryption.directory import Directory
 from worldroom.matrix.encryption.keyring import Keyring
-from worldroom.matrix.encryption.megolm import ROOM_KEY, NoKey
+from worldroom.matrix.encryption.megolm import ROOM_KEY, NoKey, Plain
 from worldroom.matrix.encryption.olm import Opened
 from worldroom.matrix.encryption.sender import DUMMY, Sender
 from worldroom.matrix.encryption.signatures import Device
@@ -40,8 +39,6 @@ _HOLD_SYNC_S = 0.2
 """What is read by then goes out with its batch, and so survives this process's exit."""
 _HOLD_ORDER_S = 1.0
 """How long a message waits for the one before it."""
-_OLD_KEY_WAIT_S = 1.0
-"""An old message's key came with the backlog, if at all. One from just now may be on its way."""
 
 
 class Reader:
@@ -92,16 +89,13 @@ class Reader:
             self._gathered = None
         return gathered
 
-    async def reread(self, events: list[SealedEvent]) -> list[ChatLine]:
-        """In their order. What cannot be read, or is no message, is left out."""
-
-        async def read(event: SealedEvent) -> Unsealed | None:
-            with contextlib.suppress(TimeoutError):
-                return await self._read_once_keyed(event, _OLD_KEY_WAIT_S, None)
-            return None
-
-        read_out = await asyncio.gather(*map(read, events))
-        return [each[1] for each in read_out if isinstance(each, tuple)]
+    async def read_past(self, event: SealedEvent) -> ChatLine | None:
+        """Waits for no key, and hands nothing on. Raises if devices cannot be fetched."""
+        try:
+            plain = await self._keyring.use(partial(self._keyring.megolm.decrypt, event))
+        except NoKey:
+            plain = None
+        return await self._checked(event, plain)
 
     def _open(self, events: list[dict[str, Any]]) -> list[Opened]:
         rest = []
@@ -167,38 +161,49 @@ class Reader:
             await self._sender.mend(device)
 
     async def _read_chat(self, event: SealedEvent) -> Unsealed | None:
-        unreadable = event.room_id, ChatLine(event.sender, UNREADABLE, encrypted=True)
-        with contextlib.suppress(TimeoutError):
-            return await self._read_once_keyed(event, NOTICE_AFTER_S, unreadable)
-        self._hand_on(unreadable)
-        with contextlib.suppress(TimeoutError):
-            return await self._read_once_keyed(event, KEY_WAIT_S - NOTICE_AFTER_S, None)
-        return None
+        is_noticed = False
+        try:
+            plain = await self._decrypt_once_keyed(event, NOTICE_AFTER_S)
+        except TimeoutError:
+            self._hand_on((event.room_id, _unreadable(event)))
+            is_noticed = True
+            try:
+                plain = await self._decrypt_once_keyed(event, KEY_WAIT_S - NOTICE_AFTER_S)
+            except TimeoutError:
+                return None
+        try:
+            line = await self._checked(event, plain)
+        except WorldroomError:
+            line = _unreadable(event)
+        if line is None or (is_noticed and line == _unreadable(event)):
+            return None
+        return event.room_id, line
 
-    async def _read_once_keyed(
-        self, event: SealedEvent, wait_s: float, unreadable: Unsealed | None
-    ) -> Unsealed | None:
+    async def _decrypt_once_keyed(self, event: SealedEvent, wait_s: float) -> Plain | None:
         deadline = asyncio.get_running_loop().time() + wait_s
         while True:
             key_came = self._key_came.setdefault(event.sender, asyncio.Event())
             try:
-                plain = await self._keyring.use(partial(self._keyring.megolm.decrypt, event))
-                break
+                return await self._keyring.use(partial(self._keyring.megolm.decrypt, event))
             except NoKey:
                 async with asyncio.timeout_at(deadline):
                     await key_came.wait()
+
+    async def _checked(self, event: SealedEvent, plain: Plain | None) -> ChatLine | None:
+        """None for what is no message."""
         if plain is None:
-            return unreadable
-        line = read_chat(event.sender, plain.type, plain.content, encrypted=True)
-        if line is None:
-            return None
+            return _unreadable(event)
+        line = read_chat(event.sender, plain.type, plain.content, encrypted=True, event=event)
         keys = plain.curve25519, plain.ed25519
-        with contextlib.suppress(WorldroomError):
-            if await self._directory.find(
-                event.sender, lambda device: (device.curve25519, device.ed25519) == keys
-            ):
-                return event.room_id, line
-        return unreadable
+        if line is None or await self._directory.find(
+            event.sender, lambda device: (device.curve25519, device.ed25519) == keys
+        ):
+            return line
+        return _unreadable(event)
+
+
+def _unreadable(event: SealedEvent) -> ChatLine:
+    return ChatLine(event.sender, UNREADABLE, encrypted=True)
 
 
 def _could_send(opened: Opened, device: Device) -> bool:

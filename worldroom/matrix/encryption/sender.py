@@ -32,6 +32,7 @@ from worldroom.worlds.errors import Refused
 MAX_READERS = 5000
 """Members of a room that one message is encrypted for."""
 DUMMY = "m.dummy"
+_RELATION = "m.relates_to"
 _DEVICES_PER_REQUEST = 50
 _NO_DEVICES_S = 2.0
 """How long a probe believes that a user has no keys: a host may be making its first."""
@@ -100,8 +101,11 @@ class Sender:
                 outbound = _Outbound()
             await self._share(room_id, outbound, [each for each in readers if each != me])
             self._outbound[room_id] = outbound
-            payload = {"type": order.event_type, "room_id": room_id, "content": order.content}
-            content = {
+            hidden = dict(order.content)
+            # Homeservers gather replies and threads by it, so it goes in the clear.
+            relation = {_RELATION: hidden.pop(_RELATION)} if _RELATION in hidden else {}
+            payload = {"type": order.event_type, "room_id": room_id, "content": hidden}
+            content = relation | {
                 "algorithm": MEGOLM,
                 "session_id": outbound.session.session_id,
                 "ciphertext": outbound.session.encrypt(msgspec.json.encode(payload)).to_base64(),
