@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from worldroom.matrix.guest_state import GUEST_BAN, GUEST_EVENTS, GUEST_LINK, well_formed
+from worldroom.matrix.server_acl import SERVER_ACL, ServerAcl
 from worldroom.replication.room import TRUSTED_POWER, GuestLink, Room, Rules
 from worldroom.worlds.acoustics import EARSHOT_M, REFERENCE_M, ROLLOFF, Acoustics
 from worldroom.worlds.guest_ids import MARK, read_guest
@@ -16,6 +17,8 @@ from worldroom.worlds.guest_ids import MARK, read_guest
 WORLD = "org.matrix.msc3815.world"
 """Both the room type and the event that names the scene."""
 WORLD_MEMBER = "org.matrix.msc3815.world.member"
+GIVEN_AVATAR = "dev.worldroom.avatar"
+"""Its key is a user ID without the @, since with it only that user could write the event."""
 CONFIG = "dev.worldroom.config"
 CLAIM = "dev.worldroom.host"
 CHECKPOINT = "dev.worldroom.checkpoint"
@@ -30,9 +33,13 @@ _MAX_ROTATION_MESSAGES = 10_000
 _OF_THE_ROOM = (
     WORLD,
     CONFIG,
+    SERVER_ACL,
     *(f"m.room.{name}" for name in ("create", "name", "power_levels", "tombstone", "encryption")),
 )
 _OF_A_MEMBER = {CLAIM: ("visit", "device_id"), WORLD_MEMBER: ("avatar_url",)}
+_OF_A_GIFT = ("avatar_url", "command")
+_PERSONAL = ("m.room.member", CLAIM, WORLD_MEMBER, GIVEN_AVATAR, CHECKPOINT)
+"""Each of these changes what the room says of one account alone."""
 
 
 class Unsigned(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -62,6 +69,9 @@ def read_state_events(events: Iterable[object]) -> list[StateEvent]:
             kept = keys if state.content else ()
             content = {key: _text(state.content, key)[:_MAX_URL_LENGTH] for key in kept}
             found.append(msgspec.structs.replace(state, content=content))
+        elif state.type == GIVEN_AVATAR:
+            texts = {key: _text(state.content, key)[:_MAX_URL_LENGTH] for key in _OF_A_GIFT}
+            found.append(msgspec.structs.replace(state, content=texts))
         elif state.type in GUEST_EVENTS:
             content = well_formed(state.type, state.state_key, state.content)
             found.append(msgspec.structs.replace(state, content=content))
@@ -83,10 +93,21 @@ class RoomState:
     def __init__(self, room_id: str, events: Iterable[StateEvent]) -> None:
         self.room_id = room_id
         self.events: dict[tuple[str, str], StateEvent] = {}
+        self._acl: ServerAcl | None = None
+        self._room: Room | None = None
+        self._changed_users: set[str] = set()
+        """Since `_room` was made."""
         self.apply(events)
 
     def apply(self, events: Iterable[StateEvent]) -> None:
-        self.events.update(((event.type, event.state_key), event) for event in events)
+        for event in events:
+            self.events[event.type, event.state_key] = event
+            if event.type not in _PERSONAL:
+                self._room = None
+            elif self._room is not None and event.type in ("m.room.member", CLAIM):
+                self._changed_users.add(event.state_key)
+            if event.type == SERVER_ACL:
+                self._acl = None
 
     def content(self, event_type: str, state_key: str = "") -> dict[str, Any]:
         event = self.events.get((event_type, state_key))
@@ -134,7 +155,16 @@ class RoomState:
         ]
 
     def is_joined(self, user_id: str) -> bool:
-        return self.content("m.room.member", user_id).get("membership") == "join"
+        """And not shut out by the server ACL."""
+        joined = self.content("m.room.member", user_id).get("membership") == "join"
+        return joined and not self.is_denied(user_id)
+
+    def is_denied(self, user_id: str) -> bool:
+        """Whether the server ACL shuts their homeserver out."""
+        if (SERVER_ACL, "") not in self.events:
+            return False
+        self._acl = self._acl or ServerAcl(self.content(SERVER_ACL))
+        return not self._acl.allows(user_id)
 
     def display_name(self, user_id: str) -> str:
         if guest := read_guest(user_id):
@@ -142,8 +172,18 @@ class RoomState:
         name = _text(self.content("m.room.member", user_id), "displayname") or user_id
         return f"{name} ({user_id})" if MARK in name.casefold() else name
 
+    def avatar_choice(self, user_id: str) -> StateEvent | None:
+        """The newer of a member's own choice, and one that a trusted bot wrote for them."""
+        own = self.events.get((WORLD_MEMBER, user_id))
+        given = self.events.get((GIVEN_AVATAR, user_id[1:]))
+        if not given or not given.content.get("avatar_url"):
+            return own
+        is_older = own is not None and own.origin_server_ts >= given.origin_server_ts
+        return own if is_older or self.power(given.sender) < TRUSTED_POWER else given
+
     def avatar_url(self, user_id: str) -> str:
-        return _text(self.content(WORLD_MEMBER, user_id), "avatar_url")
+        choice = self.avatar_choice(user_id)
+        return _text(choice.content, "avatar_url") if choice else ""
 
     def power(self, user_id: str) -> float:
         create = self.events.get(("m.room.create", ""))
@@ -167,23 +207,43 @@ class RoomState:
         return _level(levels.get("events"), kind, _level(levels, "events_default", 0))
 
     def to_room(self) -> Room:
-        members, claims, links, banned = {}, {}, {}, set()
+        """What any member can write costs little, however large the room is."""
+        if self._room is None:
+            everyone = [key for kind, key in self.events if kind == "m.room.member"]
+            self._room = self._with_people(self._empty_room(), everyone)
+        elif self._changed_users:
+            self._room = self._with_people(self._room, self._changed_users)
+        self._changed_users = set()
+        return self._room
+
+    def _empty_room(self) -> Room:
+        links, banned = {}, set()
         for (event_type, key), event in self.events.items():
-            if event_type == "m.room.member" and self.is_joined(key):
-                members[key] = self.power(key)
-            elif event_type == CLAIM and event.content and event.sender == key:
-                claims[key] = event.origin_server_ts
-            elif event_type == GUEST_LINK and (link := event.content) and not link["revoked"]:
+            if event_type == GUEST_LINK and (link := event.content) and not link["revoked"]:
                 links[key] = GuestLink(
                     event.sender, link["bot"], link["expires"] / 1000, link["build"]
                 )
             elif event_type == GUEST_BAN and event.content.get("banned"):
                 banned.add(key)
         powers = self.power_to_write(CHECKPOINT), self.power_to_write(CLAIM)
-        names = {user_id: self.display_name(user_id) for user_id in members}
-        rules = self._rules()
-        room = Room(self.room_id, self.scene_url, members, claims, rules, *powers, names=names)
+        room = Room(self.room_id, self.scene_url, {}, {}, self._rules(), *powers)
         return replace(room, guest_links=links, banned_guests=frozenset(banned))
+
+    def _with_people(self, room: Room, user_ids: Iterable[str]) -> Room:
+        members, claims, names = dict(room.members), dict(room.claims), dict(room.names)
+        denied = set(room.denied)
+        for user_id in user_ids:
+            members.pop(user_id, None)
+            claims.pop(user_id, None)
+            names.pop(user_id, None)
+            if self.is_joined(user_id):
+                members[user_id], names[user_id] = self.power(user_id), self.display_name(user_id)
+                claim = self.events.get((CLAIM, user_id))
+                if claim and claim.content and claim.sender == user_id:
+                    claims[user_id] = claim.origin_server_ts
+            elif self.is_denied(user_id):
+                denied.add(user_id)
+        return replace(room, members=members, claims=claims, names=names, denied=frozenset(denied))
 
     def _rules(self) -> Rules:
         config, default = self.content(CONFIG), Rules()

@@ -10,6 +10,7 @@ from worldroom.replication.living.defining import Defining
 from worldroom.replication.living.life import Life
 from worldroom.replication.messages import (
     Answer,
+    Behalf,
     Command,
     Define,
     Delete,
@@ -45,9 +46,16 @@ _REMEMBERED_COMMANDS = 10_000
 class _Sender:
     viewer: Viewer
     command_id: int
+    behalf: Behalf | None
+
+    @property
+    def user_id(self) -> str:
+        return self.behalf.user_id if self.behalf else self.viewer.user_id
 
     @property
     def key(self) -> tuple[str, str]:
+        if self.behalf:
+            return self.user_id, self.behalf.key
         return self.viewer.user_id, f"{self.viewer.link.far_end.visit}:{self.command_id}"
 
 
@@ -67,8 +75,11 @@ class Commands:
         self._undoing: tuple[ReadHistory, _Sender] | None = None
 
     def run(self, viewer: Viewer, command: Command, room: Room, sent_at: float, now: float) -> None:
-        sender = _Sender(viewer, command.id)
+        behalf = command.behalf if isinstance(command, Spawn | Delete | Undo) else None
+        sender = _Sender(viewer, command.id, behalf)
         try:
+            if behalf:
+                _check_deputy(viewer.user_id, behalf.user_id, command, room)
             if isinstance(command, Release):  # letting go must always work
                 card = self._find(command.card)
                 self._grabs.release(viewer, card, command.lease, command.velocity)
@@ -77,7 +88,7 @@ class Commands:
             elif self._was_applied(sender) and not isinstance(command, Undo):
                 self._saves.answer_once_safe(viewer, Answer(command.id), [], now)
             else:
-                self._check_rate(viewer.user_id, self._cost(command), room, sent_at)
+                self._check_rate(sender.user_id, self._cost(command), room, sent_at)
                 self._apply(sender, command, room, now)
         except Refused as refusal:
             viewer.answers.append(Answer(command.id, error=refusal.reason))
@@ -90,6 +101,7 @@ class Commands:
             return
         sender, self._undoing = self._undoing[1], None
         try:
+            require(room, sender.user_id, room.rules.edit_all, "Undoing")
             self._permits.check_saving(room)
             if isinstance(found, str):
                 raise Refused(found)
@@ -114,7 +126,7 @@ class Commands:
         return sender.key in self._unsaved_commands or ledger.has_applied(*sender.key)
 
     def _apply(self, sender: _Sender, command: Command, room: Room, now: float) -> None:
-        viewer, user_id = sender.viewer, sender.viewer.user_id
+        viewer, user_id = sender.viewer, sender.user_id
         reads_script = isinstance(command, Describe) and command.kind == "behavior" and command.name
         if reads_script or not isinstance(command, Grab | Use | Ray | Describe):
             require_building(room, user_id)
@@ -155,7 +167,7 @@ class Commands:
                 self._out.append(self._undoing[0])
 
     def _spawn(self, sender: _Sender, command: Spawn, room: Room, now: float) -> None:
-        user_id = sender.viewer.user_id
+        user_id = sender.user_id
         if scene_cards.is_scenes(command.card):
             raise Refused("IDs that start with scene- are the scene's. Choose another.")
         if definitions.is_definition(command.card):
@@ -174,7 +186,7 @@ class Commands:
         self._answer(sender, self._record(sender, made, None), now)
 
     def _edit(self, sender: _Sender, command: Edit | Rebuild, room: Room, now: float) -> None:
-        user_id = sender.viewer.user_id
+        user_id = sender.user_id
         card = self._editable(user_id, command.card, room)
         if isinstance(command, Edit):
             self._permits.check_edit(user_id, card, command.changes, room)
@@ -265,6 +277,18 @@ class Commands:
         if not (self._saves.saving or card.temporary):
             raise Refused(CARETAKER)
         return card
+
+
+def _check_deputy(deputy: str, member: str, command: Command, room: Room) -> None:
+    """Naming someone gains no right. A card's behaviours act with the power of its owner."""
+    if not room.trusts(deputy):
+        raise Refused("Only a trusted account may act for a member. Ask a room admin for power 50.")
+    if member not in room.members:
+        raise Refused(f"{member} is not in this room. They must join it first.")
+    if isinstance(command, Spawn):
+        require(room, deputy, room.rules.spawn, "Making cards for a member")
+    if not isinstance(command, Spawn) or room.power(member) > room.power(deputy):
+        require(room, deputy, room.rules.edit_all, f"Acting for {member}")
 
 
 def _is_valid(spec: dict[str, object] | None) -> bool:

@@ -122,11 +122,20 @@ class Stored(Message, frozen=True):
     serial: Count
 
 
+class Behalf(msgspec.Struct, frozen=True):
+    """A trusted peer sends the command for a member, who asked for it in chat."""
+
+    user_id: Name
+    key: Annotated[str, Meta(pattern="^chat:", max_length=254)]
+    """By which the command is known if it is sent again, by whichever visit."""
+
+
 class Spawn(Message, frozen=True):
     id: Count
     card: CardId
     spec: Spec
     velocity: Vec3 | None = None
+    behalf: Behalf | None = None
 
 
 class Edit(Message, frozen=True):
@@ -144,6 +153,7 @@ class Rebuild(Message, frozen=True):
 class Delete(Message, frozen=True):
     id: Count
     card: CardId
+    behalf: Behalf | None = None
 
 
 class Grab(Message, frozen=True):
@@ -163,6 +173,7 @@ class Undo(Message, frozen=True):
     user_id: Name
     since: Count
     """Milliseconds since 1970."""
+    behalf: Behalf | None = None
 
 
 class Ray(Message, frozen=True):

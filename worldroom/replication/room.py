@@ -10,6 +10,7 @@ from worldroom.worlds.guest_ids import read_guest
 
 TRUSTED_POWER = 50
 CLAIMS_PROBED = 4
+DENIED = "This room's server ACL shuts your homeserver out. Ask a room admin."
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,8 @@ class Room:
     """By ID, those that are not revoked."""
     banned_guests: frozenset[str] = frozenset()
     """Their keys."""
+    denied: frozenset[str] = frozenset()
+    """Those who would be members, or were, and whose server the room's ACL shuts out."""
 
     def admits(self, user_id: str) -> bool:
         return user_id in self.members or self.link_of(user_id) is not None
@@ -115,7 +118,8 @@ class Room:
 
     def can_be_found(self, user_id: str) -> bool:
         """A host that is not listed and may not claim would split the world."""
-        return user_id in self.rules.hosts or self.power(user_id) >= self.claim_power
+        listed = user_id in self.rules.hosts and user_id in self.members
+        return listed or self.power(user_id) >= self.claim_power
 
     def standing(self, user_id: str) -> tuple[bool, bool, float]:
         """The part of rank that is worth interrupting a running world for."""

@@ -2,6 +2,7 @@
 
 import { BOT_ADDRESS, GUEST_BAN, GUEST_LINK, readGuest } from "../guests/ids";
 import { type Json, objectOrEmpty } from "../wire/json";
+import { SERVER_ACL, ServerAcl } from "./acl";
 import type { StateEvent } from "./connection";
 
 const TRUSTED_POWER = 50;
@@ -32,6 +33,7 @@ export class Room {
   private nameCounts: Map<string, number> | null = null;
   /** Members' display names, by user ID. A crowd's are asked for on every tick. */
   private readonly names = new Map<string, string>();
+  private acl: ServerAcl | null = null;
 
   constructor(state: StateEvent[] = []) {
     this.update(state);
@@ -41,6 +43,9 @@ export class Room {
     for (const event of events) {
       const ofType = this.events.get(event.type) ?? new Map<string, StateEvent>();
       this.events.set(event.type, ofType.set(event.state_key, event));
+      if (event.type === SERVER_ACL && event.state_key === "") {
+        this.acl = new ServerAcl(objectOrEmpty(event.content));
+      }
     }
     this.nameCounts = null;
     this.names.clear();
@@ -72,8 +77,17 @@ export class Room {
     return typeof this.content("m.room.tombstone").replacement_room === "string";
   }
 
+  /** The newer of a member's own choice, and one that a trusted bot wrote for them. */
+  avatarChoice(userId: string): StateEvent | undefined {
+    const own = this.events.get("org.matrix.msc3815.world.member")?.get(userId);
+    const given = this.events.get("dev.worldroom.avatar")?.get(userId.slice(1));
+    if (!given || !objectOrEmpty(given.content).avatar_url) return own;
+    if (this.power(given.sender) < TRUSTED_POWER) return own;
+    return own && own.origin_server_ts >= given.origin_server_ts ? own : given;
+  }
+
   avatarUrl(userId: string): string | null {
-    return mxcOrNull(this.content("org.matrix.msc3815.world.member", userId).avatar_url);
+    return mxcOrNull(objectOrEmpty(this.avatarChoice(userId)?.content).avatar_url);
   }
 
   isGuest(userId: string): boolean {
@@ -86,7 +100,12 @@ export class Room {
     if (guest) {
       return !!this.guestLink(guest.link) && this.content(GUEST_BAN, guest.key).banned !== true;
     }
-    return this.content("m.room.member", userId).membership === "join";
+    return this.content("m.room.member", userId).membership === "join" && !this.isDenied(userId);
+  }
+
+  /** Whether the room's server ACL shuts their homeserver out. */
+  isDenied(userId: string): boolean {
+    return this.acl !== null && !this.isGuest(userId) && !this.acl.allows(userId);
   }
 
   /** With the user ID added whenever the name alone could be taken for someone else's. */
