@@ -10,9 +10,11 @@ from worldroom.client.background import in_background
 from worldroom.client.blocks import Blocks
 from worldroom.client.checkpoints import CheckpointQueue
 from worldroom.client.mail import Mail
+from worldroom.client.readings import Readings
 from worldroom.client.watch import RoomWatch
 from worldroom.matrix import avatars, rooms, upgrades
 from worldroom.matrix.device_files import DeviceFiles
+from worldroom.matrix.encryption.self_signing import sign_own_device
 from worldroom.matrix.inbox import Inbox
 from worldroom.matrix.login import Login
 from worldroom.matrix.session import Session
@@ -32,6 +34,7 @@ class Account:
         self.ice = ice
         self.blocks = Blocks(session)
         self.checkpoints = CheckpointQueue()
+        self.readings = Readings()
         self.turn = TurnServers(session)
         cache = MediaCache(data_dir / "cache")
         self.assets = Assets(session, cache, on_progress or (lambda *_: None))
@@ -76,6 +79,11 @@ class Account:
         """From its return on, listeners miss nothing."""
         self._inbox_wanted.set()
         await self._inbox.wait_until_live()
+
+    async def cross_sign(self, recovery: str = "") -> None:
+        """Signs the device once the inbox is read for another reason. Logs a failure."""
+        await self._inbox_wanted.wait()
+        await sign_own_device(self._inbox.order, recovery)
 
     async def read_inbox_once_wanted(self) -> None:
         """A program that enters no world must not take signals from one that does."""
