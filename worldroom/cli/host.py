@@ -1,52 +1,39 @@
 import contextlib
+import logging
 import os
-import re
 import socket
+import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Group, Parameter, validators
-from cyclopts.argument import ArgumentCollection
 
 from worldroom.cli import output
-from worldroom.cli.running import Json, run, stored_account
+from worldroom.cli.running import Json, run
 from worldroom.client.installed import installing
 from worldroom.hosting.bot import Bot
-from worldroom.hosting.guest_limits import CHAT_PER_MINUTE
+from worldroom.hosting.config.account import configured_account, configured_login
+from worldroom.hosting.config.forms import split_listen
+from worldroom.hosting.config.loading import BadFlag, load_settings, secrets_in
+from worldroom.hosting.logs import hide_from_log, set_up_log
 from worldroom.hosting.public_url import read_public_url
-from worldroom.hosting.settings import Chat, Settings, Web, Worlds
+from worldroom.hosting.settings import Settings
 from worldroom.hosting.web import listening_socket
-from worldroom.storage.folders import data_folder
 from worldroom.worlds.errors import WorldroomError
 
 _USUAL_PORTS = range(20_000, 32_000)
 """Below those that systems hand out by themselves."""
+_OPEN_FILES = 65_536
+_OUTSIDE = Group("From outside")
+
+log = logging.getLogger(__name__)
 
 
-def _split(listen: str) -> tuple[str, int]:
-    found = re.fullmatch(r"(?:\[(.+)\]|([^:]+)):([0-9]{1,5})", listen)
-    if found is None or int(found[3]) > 65535:
-        raise ValueError("Give HOST:PORT, such as 127.0.0.1:8080.")
-    return found[1] or found[2], int(found[3])
-
-
-@contextlib.contextmanager
-def _listening(host: str, port: int) -> Iterator[socket.socket]:
-    """For port 0, a data folder has a usual one. So after a restart its rooms need not be told
-    another address, guest links go on working, and a browser keeps its login."""
-    usual = _USUAL_PORTS[zlib.crc32(os.fsencode(data_folder().absolute())) % len(_USUAL_PORTS)]
-    with contextlib.ExitStack() as stack:
-        try:
-            listener = stack.enter_context(listening_socket(host, port or usual))
-        except WorldroomError:
-            listener = stack.enter_context(listening_socket(host, port))
-        yield listener
-
-
-def _check_listen(_: object, listen: str) -> None:
-    _split(listen)
+def _check_listen(_: object, listen: str | None) -> None:
+    if listen is not None:
+        split_listen(listen)
 
 
 def _check_public_url(_: object, public_url: str | None) -> None:
@@ -54,23 +41,20 @@ def _check_public_url(_: object, public_url: str | None) -> None:
         read_public_url(public_url)
 
 
-def _check_together(arguments: ArgumentCollection) -> None:
-    if [argument.name for argument in arguments if argument.tokens] == ["--announce"]:
-        raise ValueError("--announce needs --public-url, the address that it is to post.")
-
-
-_OUTSIDE = Group("From outside", validator=_check_together)
-
-
 def command(
     *room: Annotated[str, Parameter(help="Room IDs, aliases or links. By default, all joined.")],
+    config: Annotated[
+        Path | None,
+        Parameter(help="A file from `worldroom config`. By default, the one in WORLDROOM_CONFIG."),
+    ] = None,
     listen: Annotated[
-        str,
+        str | None,
         Parameter(
-            help="HOST:PORT of its web server. Port 0 picks one, and keeps it if it can.",
+            help="HOST:PORT of its web server. By default 127.0.0.1:0, which picks a port and "
+            "keeps it if it can.",
             validator=_check_listen,
         ),
-    ] = "127.0.0.1:0",
+    ] = None,
     public_url: Annotated[
         str | None,
         Parameter(
@@ -83,17 +67,17 @@ def command(
         bool,
         Parameter(
             help="Add the widget to each world's room, and post its link there. "
-            "Needs --public-url.",
+            "Needs a public URL.",
             group=_OUTSIDE,
         ),
     ] = False,
     guest_chat: Annotated[
-        int,
+        int | None,
         Parameter(
             help="How many messages a minute it relays for all its guests together.",
             validator=validators.Number(gte=2, lte=6000),
         ),
-    ] = CHAT_PER_MINUTE,
+    ] = None,
     behaviors: Annotated[
         tuple[Path, ...],
         Parameter(
@@ -103,25 +87,75 @@ def command(
     ] = (),
     json: Json = False,
 ) -> None:
-    async def work() -> None:
-        with _listening(*_split(listen)) as listener:
-            async with installing(behaviors) as installed, stored_account() as account:
-                url = read_public_url(public_url) if public_url else ""
-                settings = Settings(
-                    web=Web(listen, url, announce),
-                    worlds=Worlds(rooms=room),
-                    chat=Chat(guest_messages_per_minute=guest_chat),
-                )
+    flags = {
+        "worlds.rooms": list(room),
+        "web.listen": listen,
+        "web.public_url": public_url,
+        "web.announce": announce,
+        "chat.guest_messages_per_minute": guest_chat,
+        "behaviors": list(map(str, behaviors)),
+    }
+    try:
+        settings = load_settings(config, {key: value for key, value in flags.items() if value})
+    except BadFlag as error:
+        output.complain(f"{error} See: worldroom host --help")
+        sys.exit(2)
+    set_up_log(settings.log)
+    hide_from_log(*secrets_in(settings))
+    _allow_more_open_files()
+    try:
+        run(_serve(settings, json))
+    except WorldroomError as error:
+        if settings.log.format == "text":
+            raise
+        log.error("%s", error)
+        sys.exit(1)
+
+
+async def _serve(settings: Settings, as_json: bool) -> None:
+    with _listening(settings) as listener:
+        async with installing(settings.behaviors) as installed:
+            login = await configured_login(settings)
+            hide_from_log(login.access_token)
+            async with configured_account(settings, login) as account:
                 bot = Bot(account, installed, settings)
                 async with bot.running(listener):
-                    worlds = bot.worlds
-                    output.report(
-                        json,
-                        {"url": bot.url, "public_url": bot.public_url, "worlds": worlds},
-                        *(f"Serving {room_id}" for room_id in worlds),
-                        f"Open {bot.public_url}/ in a browser to log in and enter.",
-                        f"Ready; see {bot.url}/readyz. Press Ctrl-C to stop.",
-                    )
+                    _report_ready(bot, as_json)
                     await bot.serve_until_failure()
 
-    run(work())
+
+def _report_ready(bot: Bot, as_json: bool) -> None:
+    worlds = bot.worlds
+    output.report(
+        as_json,
+        {"url": bot.url, "public_url": bot.public_url, "worlds": worlds},
+        *(f"Serving {room_id}" for room_id in worlds),
+        f"Open {bot.public_url}/ in a browser to log in and enter.",
+        f"Ready; see {bot.url}/readyz. Press Ctrl-C to stop.",
+    )
+
+
+@contextlib.contextmanager
+def _listening(settings: Settings) -> Iterator[socket.socket]:
+    """For port 0, a data folder has a usual one. So after a restart its rooms need not be told
+    another address, guest links go on working, and a browser keeps its login."""
+    host, port = split_listen(settings.web.listen)
+    usual = _USUAL_PORTS[zlib.crc32(os.fsencode(settings.data_dir.absolute())) % len(_USUAL_PORTS)]
+    with contextlib.ExitStack() as stack:
+        try:
+            listener = stack.enter_context(listening_socket(host, port or usual))
+        except WorldroomError:
+            listener = stack.enter_context(listening_socket(host, port))
+        yield listener
+
+
+def _allow_more_open_files() -> None:
+    """The usual 1,024 would be used up by one class loading the page."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for wanted in (_OPEN_FILES, hard, 10_240):  # the last is the most that older macOS gives
+            with contextlib.suppress(ValueError, OSError):
+                if 0 < soft < wanted <= _OPEN_FILES:
+                    return resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -18,6 +18,9 @@ def read_public_url(text: str) -> str:
             "Give an http or https address in ASCII, with no user, query or fragment, "
             "such as https://example.org/worlds."
         )
+    steps = found[4].split("/")[1:]
+    if {".", ".."} & set(steps) or steps[:1] in (["assets"], ["decoders"]):
+        raise ValueError("Give a path with no . or .. in it, and not under /assets or /decoders.")
     scheme, host = found[1].lower(), found[2].lower()
     port = int(found[3] or _DEFAULT_PORTS[scheme])
     return f"{scheme}://{host}{'' if port == _DEFAULT_PORTS[scheme] else f':{port}'}{found[4]}"
@@ -25,3 +28,8 @@ def read_public_url(text: str) -> str:
 
 def origin_of(public_url: str) -> str:
     return "/".join(public_url.split("/")[:3])
+
+
+def path_of(public_url: str) -> str:
+    """Such as `/worlds`, or empty."""
+    return public_url.removeprefix(origin_of(public_url))

@@ -6,12 +6,16 @@ from pathlib import Path
 
 import platformdirs
 
+from worldroom.storage.config_file import ConfigFile, config_path
 from worldroom.worlds.errors import WorldroomError
 
 
-def data_folder(given: str | os.PathLike[str] | None = None) -> Path:
-    chosen = given or os.environ.get("WORLDROOM_DATA_DIR")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_data_path("worldroom")
+def data_folder(given: str | os.PathLike[str] | None = None, *, config: Path | None = None) -> Path:
+    """The one given, or the variable's, or the config file's, or the platform's."""
+    if chosen := given or os.environ.get("WORLDROOM_DATA_DIR"):
+        return Path(chosen).expanduser()
+    path = config_path(config)
+    return (path and ConfigFile(path).data_dir()) or platformdirs.user_data_path("worldroom")
 
 
 def private_folder(path: Path) -> Path:
@@ -40,6 +44,6 @@ def write_private(path: Path, data: bytes) -> None:
 
 def _cannot_write(path: Path, error: OSError) -> WorldroomError:
     return WorldroomError(
-        f"Cannot write {path}: {error.strerror}. Fix that, or set WORLDROOM_DATA_DIR to another "
-        "folder."
+        f"Cannot write {path}: {error.strerror}. Fix that, or name another folder in "
+        "WORLDROOM_DATA_DIR or a config file's data_dir."
     )

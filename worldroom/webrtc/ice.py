@@ -6,14 +6,17 @@ import itertools
 import os
 import re
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from aiortc import RTCIceCandidate
 from aiortc.sdp import candidate_from_sdp
 
 from worldroom.webrtc.status import Carrier
 from worldroom.worlds.errors import WorldroomError
+
+_Value = TypeVar("_Value")
 
 LOOPBACK = ("127.0.0.1",)
 _SERVER = re.compile(r"(stun|turns?):([A-Za-z0-9.-]+)(:[0-9]{1,5})?(\?transport=(?:udp|tcp))?")
@@ -42,15 +45,26 @@ class IceSettings:
     ports: range | None = None
     relay_only: bool = False
     widen_for_firefox: bool = False
+    public_address: str | None = None
 
     @classmethod
     def from_environment(cls, relay_only: bool | None = None) -> "IceSettings":
         if relay_only is None:
-            relay_only = _read_relay_only(os.environ.get("WORLDROOM_RELAY_ONLY", ""))
+            relay_only = _variable("WORLDROOM_RELAY_ONLY", read_switch)
         return cls(
-            _read_addresses(os.environ.get("WORLDROOM_ICE_ADDRESSES", "")),
-            _read_ports(os.environ.get("WORLDROOM_ICE_PORTS", "")),
-            relay_only,
+            _variable("WORLDROOM_ICE_ADDRESSES", _read_addresses),
+            _variable("WORLDROOM_ICE_PORTS", read_ports),
+            bool(relay_only),
+            public_address=_variable("WORLDROOM_ICE_PUBLIC_ADDRESS", read_public_address),
+        )
+
+    def public_address_of(self, host: str) -> str | None:
+        """Where NAT shows that local address, with its ports unchanged."""
+        public = self.public_address
+        return (
+            public
+            if public and (":" in public) == (":" in host) and not _is_loopback(host)
+            else None
         )
 
     def for_one_machine(self) -> "IceSettings":
@@ -133,40 +147,54 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _read_addresses(text: str) -> tuple[str, ...] | None:
-    addresses = tuple(dict.fromkeys(filter(None, (part.strip() for part in text.split(",")))))
-    for address in addresses:
-        try:
-            parsed = ipaddress.ip_address(address)
-            if parsed.is_unspecified or parsed.is_multicast:
-                raise ValueError(address)
-            family = socket.AF_INET if parsed.version == 4 else socket.AF_INET6
-            with socket.socket(family, socket.SOCK_DGRAM) as probe:
-                probe.bind((address, 0))
-        except (ValueError, OSError):
-            raise WorldroomError(
-                f"WORLDROOM_ICE_ADDRESSES names {address!r}, which is no IP address of this "
-                "machine. List its own addresses, separated by commas."
-            ) from None
-    return addresses or None
+def read_own_address(text: str) -> str:
+    """Raises ValueError, as the other readers do."""
+    try:
+        parsed = ipaddress.ip_address(text)
+        if parsed.is_unspecified or parsed.is_multicast:
+            raise ValueError(text)
+        family = socket.AF_INET if parsed.version == 4 else socket.AF_INET6
+        with socket.socket(family, socket.SOCK_DGRAM) as probe:
+            probe.bind((text, 0))
+    except (ValueError, OSError):
+        raise ValueError(
+            "That is no IP address of this machine. List its own, or none for all. An address "
+            "that NAT forwards to it belongs in ice.public_address (WORLDROOM_ICE_PUBLIC_ADDRESS)."
+        ) from None
+    return text
 
 
-def _read_relay_only(text: str) -> bool:
-    word = text.strip().lower()
-    if word in ("1", "true", "yes", "on"):
-        return True
-    if word in ("", "0", "false", "no", "off"):
-        return False
-    raise WorldroomError(f"WORLDROOM_RELAY_ONLY is {text!r}. Give 1 or 0.")
+def read_public_address(text: str) -> str:
+    with contextlib.suppress(ValueError):
+        parsed = ipaddress.ip_address(text)
+        if not (parsed.is_unspecified or parsed.is_multicast or parsed.is_loopback or "%" in text):
+            return str(parsed)
+    raise ValueError("Give the one IP address that others reach this machine by, with no port.")
 
 
-def _read_ports(text: str) -> range | None:
-    if not text.strip():
-        return None
-    if found := re.fullmatch(r"\s*([0-9]{1,5})(?:\s*-\s*([0-9]{1,5}))?\s*", text):
+def read_ports(text: str) -> range:
+    if found := re.fullmatch(r"([0-9]{1,5})(?:\s*[-:\u2013]\s*([0-9]{1,5}))?", text):
         low, high = int(found[1]), int(found[2] or found[1])
         if 0 < low <= high < 2**16:
             return range(low, high + 1)
-    raise WorldroomError(
-        f"WORLDROOM_ICE_PORTS is {text!r}. Give a range of UDP ports, such as 50000-50200."
-    )
+    raise ValueError('Give a range of UDP ports from low to high, such as "50000-50200".')
+
+
+def read_switch(text: str) -> bool:
+    if text.lower() in ("1", "true", "yes", "on"):
+        return True
+    if text.lower() in ("0", "false", "no", "off"):
+        return False
+    raise ValueError("Give true or false.")
+
+
+def _read_addresses(text: str) -> tuple[str, ...] | None:
+    return tuple(map(read_own_address, dict.fromkeys(text.replace(",", " ").split()))) or None
+
+
+def _variable(name: str, read: Callable[[str], _Value]) -> _Value | None:
+    text = os.environ.get(name, "").strip()
+    try:
+        return read(text) if text else None
+    except ValueError as error:
+        raise WorldroomError(f"{name} is {text!r}. {error}") from None

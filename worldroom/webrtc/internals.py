@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import random
 import socket
 import struct
@@ -111,10 +112,11 @@ class Path:
         bound = [found for host in wanted if (found := await self._bind(host))]
         if not bound:
             raise WorldroomError(
-                "No UDP port is free for a link. Widen WORLDROOM_ICE_PORTS: each link takes one."
+                "No UDP socket can be opened for a link. Check ice.addresses and ice.ports "
+                "(WORLDROOM_ICE_ADDRESSES, WORLDROOM_ICE_PORTS), and the limit on open files."
             )
         async with asyncio.TaskGroup() as tasks:
-            asking = [tasks.create_task(self._ask_stun(each)) for each in bound]
+            asking = [tasks.create_task(self._find_reflexive(each)) for each in bound]
             relayed = await self._find_relay(GATHER_TIMEOUT_S)
             if relayed and relayed.over != "udp":  # then STUN is unlikely to get through
                 await asyncio.wait(asking, timeout=HEAD_START_S)
@@ -133,8 +135,10 @@ class Path:
                 transport, protocol = await loop.create_datagram_endpoint(
                     self._new_socket, local_addr=(host, port)
                 )
-            except OSError:
-                continue
+            except OSError as error:
+                if error.errno in (errno.EADDRINUSE, errno.EACCES):  # Windows reserves some
+                    continue
+                return None
             transport.get_extra_info("socket").setsockopt(
                 socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER_BYTES
             )
@@ -149,10 +153,28 @@ class Path:
             )
             self._agent._protocols.append(protocol)
             return protocol
+        if ports:  # going on with loopback alone would make a link that fails for no clear reason
+            raise WorldroomError(
+                f"No UDP port is free in {ports[0]}-{ports[-1]}, and each link takes one. "
+                "Whoever runs that peer can widen ice.ports (WORLDROOM_ICE_PORTS)."
+            )
         return None
 
-    async def _ask_stun(self, protocol: _Socket) -> Candidate | None:
-        host = protocol.local_candidate.host
+    async def _find_reflexive(self, protocol: _Socket) -> Candidate | None:
+        """How a socket is seen from outside: as the operator says, or else as STUN does."""
+        host, port = protocol.local_candidate.host, protocol.local_candidate.port
+        if public := self._settings.public_address_of(host):
+            return Candidate(
+                foundation=candidate_foundation("srflx", "udp", host),
+                component=1,
+                transport="udp",
+                priority=candidate_priority(1, "srflx"),
+                host=public,
+                port=port,
+                type="srflx",
+                related_address=host,
+                related_port=port,
+            )
         if self._stun_server and ":" not in host and not host.startswith("127."):
             with contextlib.suppress(Exception):  # a link may well work without it
                 asking = ice.server_reflexive_candidate(protocol, self._stun_server)
