@@ -17,7 +17,7 @@ class BareTab(Tab):
     """Of a `Tab`, it has the snapshot and the waits."""
 
     def __init__(self, socket):
-        self.page = self
+        self.page = self.main_frame = self
         self._socket, self._ids, self._turn = socket, itertools.count(), asyncio.Lock()
 
     async def send(self, method, **params):

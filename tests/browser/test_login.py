@@ -119,11 +119,17 @@ async def work_through_refreshes(*tabs):
         login = await stored(tabs[0])
         return await status_of(login, "POST", "createRoom", {"room_alias_name": "chat"}) == 200
 
-    # The lobby reads this room's state each time, finds that it is no world, and stays.
+    async def aim_at(alias):
+        for tab in tabs:
+            await tab.page.get_by_label("A world's link or alias").fill(alias)
+
     for tab in tabs:
-        await tab.page.get_by_label("A world's link or alias").fill("#chat:localhost")
         tab.page.on("response", note)
+    # Synapse has the alias before the state, and a page would enter a room that it cannot read.
+    await aim_at("#nowhere:localhost")
     await until(make_room)
+    # The lobby reads this room's state each time, finds that it is no world, and stays.
+    await aim_at("#chat:localhost")
     await until(ask)
     assert len(spent) == len(set(spent)) >= 2
 
