@@ -22,7 +22,7 @@ def ice_server(*urls):
 
 
 @contextlib.contextmanager
-def coturn(folder):
+def coturn(folder, *more_options):
     """Gives its port, for UDP, TCP and TLS, and its process. Its relays are on 127.0.0.2."""
     write_certificate(folder)
     port = unused_port()
@@ -33,7 +33,7 @@ def coturn(folder):
     )
     files = {"pidfile": "pid", "userdb": "users", "cert": "tls.crt", "pkey": "tls.key"}
     paths = [f"--{option}={folder / name}" for option, name in files.items()]
-    command = ["turnserver", *options.split(), *paths]
+    command = ["turnserver", *options.split(), *paths, *more_options]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
         try:
             for _ in range(600):

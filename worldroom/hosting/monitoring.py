@@ -1,23 +1,57 @@
-"""The routes by which an operator watches a host bot."""
+"""The routes by which an operator watches a host bot. Strangers can read them too."""
 
 import contextlib
+import re
 from collections.abc import AsyncIterator
 
 from aiohttp import web
 
+from worldroom.client.scribe import DISK_PROBLEM
+from worldroom.hosting.budget import Budget
+from worldroom.hosting.metrics import Metrics
 from worldroom.hosting.resident import House
 from worldroom.hosting.residents import Residents
+
+FRESH_METRICS_PER_S = 10
+"""Past this, a request gets the last answer again, so that a flood cannot slow the worlds."""
+_STARTING = "Starting."
+_A_WORLD_FAILS = "A world cannot be hosted. See the log, or run: worldroom doctor"
+_NAMES = re.compile(r"(?<!\w)(?:\w+://|[@!#/])\S*[^\s.,:;)'\"]")
+"""Addresses, Matrix IDs and paths."""
+_NOT_KEPT = {"Cache-Control": "no-store"}
+_METRICS_HEADERS = _NOT_KEPT | {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
 
 
 @contextlib.asynccontextmanager
 async def watching(app: web.Application, house: House, residents: Residents) -> AsyncIterator[None]:
+    metrics, rendered = Metrics(house, residents), b""
+    renders = Budget(FRESH_METRICS_PER_S, 2 * FRESH_METRICS_PER_S)
+
     async def health(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
+        return web.Response(text="ok\n", headers=_NOT_KEPT)
 
     async def readiness(_: web.Request) -> web.Response:
-        problem = residents.problem
-        return web.Response(text=f"{problem or 'ok'}\n", status=503 if problem else 200)
+        if (problem := residents.problem) is None:
+            return web.Response(text="ok\n", headers=_NOT_KEPT)
+        told = _for_strangers(problem, of_the_login=problem == house.account.problem)
+        return web.Response(text=f"{told}\n", status=503, headers=_NOT_KEPT)
+
+    async def scrape(_: web.Request) -> web.Response:
+        nonlocal rendered
+        if renders.spend():
+            rendered = metrics.render()
+        return web.Response(body=rendered, headers=_METRICS_HEADERS)
 
     app.router.add_get("/healthz", health)
     app.router.add_get("/readyz", readiness)
-    yield
+    app.router.add_get("/metrics", scrape)
+    with house.account.listening(metrics.hear):
+        yield
+
+
+def _for_strangers(problem: str, *, of_the_login: bool) -> str:
+    """For everyone, since behind a proxy every request seems to come from this machine."""
+    if of_the_login:
+        return _NAMES.sub("(hidden)", problem)
+    # A world's own problem may quote anything from its room or its scene.
+    return problem if problem in (_STARTING, DISK_PROBLEM) else _A_WORLD_FAILS

@@ -1,0 +1,1 @@
+"""`worldroom doctor`: tries what a host on this machine will need. See docs/doctor.md."""
