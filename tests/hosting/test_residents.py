@@ -18,6 +18,7 @@ from worldroom.matrix.session import v3
 from worldroom.matrix.state import CHECKPOINT, WORLD
 from worldroom.replication.messages import Address
 from worldroom.replication.signals import Probe, Status, push_signal
+from worldroom.worlds.errors import WorldroomError
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -134,8 +135,10 @@ async def test_a_world_sleeps_saved_wakes_on_arrival_and_is_not_hurt_by_a_broken
         stay = resident(bot, sound).stay
         assert "scene" in str(await until(lambda: resident(bot, broken).problem))
         assert resident(bot, sound).stay is stay and bot.residents.problem is None
+    with pytest.raises(WorldroomError, match="scene"):
+        await waiting
     await ada.set_scene(broken, floor)
-    assert await waiting == account.user_id
+    assert await visit_broken() == account.user_id
     await until_asleep(bot)
     assert await rooms.read_event(ada._session, sound, CHECKPOINT, account.user_id)
 

@@ -36,19 +36,26 @@ class Porter:
         if others := set(self._watch.room().candidates()) - {self._me.user_id}:
             self._send(dict.fromkeys(others, ALL_DEVICES), None, Probe(idle=True))
 
-    def answer(self, update: Update, *, is_broken: bool) -> list[Incoming]:
-        """Returns the signals of those who need the world awake."""
-        knocks = []
-        for incoming in update.signals_for(self._me.visit):
-            sender, envelope, signal = incoming.raw.sender, incoming.envelope, incoming.signal
-            if not self._watch.state.is_joined(sender):
-                continue
-            if isinstance(signal, Probe) and signal.idle:
-                if not (signal.hosting or is_broken or envelope.guest):
-                    self._send({sender: envelope.device_id}, envelope.visit, Status())
-            elif isinstance(signal, Probe) or (isinstance(signal, Status) and signal.people):
-                knocks.append(incoming)
-        return knocks
+    def answer(self, update: Update, *, is_broken: bool) -> None:
+        """Tells those who only look that nobody is inside."""
+        for each in self._of_members(update):
+            envelope, signal = each.envelope, each.signal
+            only_looks = isinstance(signal, Probe) and signal.idle and not signal.hosting
+            if only_looks and not (is_broken or envelope.guest):
+                self._send({each.raw.sender: envelope.device_id}, envelope.visit, Status())
+
+    def knocks(self, update: Update) -> list[Incoming]:
+        """The signals of those who need the world awake."""
+        return [
+            each
+            for each in self._of_members(update)
+            if (isinstance(each.signal, Probe) and not each.signal.idle)
+            or (isinstance(each.signal, Status) and each.signal.people)
+        ]
+
+    def _of_members(self, update: Update) -> list[Incoming]:
+        is_joined = self._watch.state.is_joined
+        return [each for each in update.signals_for(self._me.visit) if is_joined(each.raw.sender)]
 
     def _send(self, devices: dict[str, str], for_visit: str | None, signal: Probe | Status) -> None:
         with contextlib.suppress(asyncio.QueueFull):

@@ -28,7 +28,8 @@ GIVE_WAY_S = 5.0
 """While another world waits for a place, one that has been empty this long sleeps."""
 _ENTERING_AT_ONCE = 8
 _MAX_KNOCKS = 256
-_LOOK_EVERY_S = 0.5
+_LOOK_EVERY_S = 0.2
+_CALL_WAIT_S = 5.0
 _FIRST_RETRY_S = 5.0
 _MAX_RETRY_S = 300.0
 _NO_WORLD = "This room is no world yet. Give it a scene."
@@ -92,6 +93,8 @@ class Resident:
         self._waiters: list[asyncio.Future[Stay]] = []
         self._holds = 0
         self._needed_at = -math.inf
+        self._call_due_by = -math.inf
+        """Someone who has been answered is not left to call a world that sleeps again."""
         self._watch_is_over = asyncio.Event()
         self._mended = asyncio.Event()
 
@@ -160,9 +163,12 @@ class Resident:
         if (changed and never_sleeps) or ("m.room.tombstone" in changed and self.watch.is_replaced):
             self._wake()
         if self.stay is None and self.watch.state.is_world:
-            for knock in porter.answer(update, is_broken=self.problem is not None):
-                self._knocks.append(knock)
+            porter.answer(update, is_broken=self.problem is not None)
+            if knocks := porter.knocks(update):
+                self._knocks.extend(knocks)
                 self._wake()
+        elif self.stay and not self.stay.visit.is_needed and porter.knocks(update):
+            self._call_due_by = time.monotonic() + _CALL_WAIT_S
 
     # Sleeping and waking
 
@@ -237,6 +243,7 @@ class Resident:
         if not stay.visit.peer.room.trusts(self.account.session.user_id):
             log.warning("In %s this account is only a caretaker. Give it power 50.", self.room_id)
         stay.visit.hear(Update([], [], list(self._knocks)))
+        self._call_due_by = time.monotonic() + _CALL_WAIT_S if self._knocks else -math.inf
         self._knocks.clear()
         for waiter in self._waiters:
             if not waiter.done():
@@ -250,7 +257,9 @@ class Resident:
                 self.room_id = visit.room_id
                 self._on_move(self)
                 self._watch_is_over.set()
-            if self._holds or visit.is_needed:
+            if visit.is_needed:
+                self._call_due_by = -math.inf
+            if self._holds or visit.is_needed or time.monotonic() < self._call_due_by:
                 self._needed_at = time.monotonic()
             idle_s = time.monotonic() - self._needed_at
             if idle_s > patience_s or (self._house.waiting and idle_s > GIVE_WAY_S):
