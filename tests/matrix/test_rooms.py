@@ -130,7 +130,7 @@ async def test_a_room_that_cannot_be_entered_says_why_and_is_not_joined(user):
     ada, bob = await asyncio.gather(user("ada"), user("bob"))
     banned = await ada.create_world("Banned", public=True)
     await ada._session.call(lambda nio: nio.room_ban(banned, bob.user_id))
-    invited = await plain_room(ada, invite=[bob.user_id])
+    invited = await plain_room(ada, invite=[bob.user_id], creation_content={"type": "m.space"})
     for room, cause in [
         (await ada.create_world("Private"), f"Ask a member to invite {bob.user_id}"),
         (banned, "banned"),
@@ -145,6 +145,11 @@ async def test_a_room_that_cannot_be_entered_says_why_and_is_not_joined(user):
     assert invited in (await bob._session.request("GET", v3("sync")))["rooms"]["invite"]
     assert "not a world" in await failure_of_joining(ada, invited)
     assert invited in await rooms.joined_rooms(ada._session)
+
+    # Only a member can tell whether a room of no type was adopted. Leaving would lose the way in.
+    untyped = await plain_room(ada, invite=[bob.user_id])
+    assert "accepted the invitation" in await failure_of_joining(bob, untyped)
+    assert await rooms.joined_rooms(bob._session) == [untyped]
 
 
 async def test_only_those_with_power_change_the_scene(user, floor):

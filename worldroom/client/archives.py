@@ -7,6 +7,7 @@ import re
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -43,14 +44,26 @@ _MEDIA_TYPES = (
 
 async def export_world(account: Account, room: str, file: Path) -> str:
     """Returns the room ID. The file is whole, or as it was."""
+    return await write_archive(account, file, partial(live_cards, account, room))
+
+
+async def write_archive(
+    account: Account,
+    file: Path,
+    read_world: Callable[[], Awaitable[tuple[RoomState, list[Version]]]],
+    note_asset: Callable[[bytes], None] = lambda data: None,
+) -> str:
+    """`note_asset` may raise a WorldroomError that is no Refused, to end the export."""
     writer = ArchiveWriter(file)
     async with _file_thread(writer.close) as in_order:
         await in_order(writer.open)  # first, so that a wrong path costs no wait
 
         async def store(url: str) -> str:
-            return str(await in_order(writer.add, await account.assets.fetch(url)))
+            data = await account.assets.fetch(url)
+            note_asset(data)
+            return str(await in_order(writer.add, data))
 
-        state, versions = await live_cards(account, room)
+        state, versions = await read_world()
         try:
             scene = await store(state.scene_url)
         except (Refused, BadModel, Unreachable) as error:

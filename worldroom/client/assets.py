@@ -133,6 +133,11 @@ def check_file(path: Path, kind: Literal["model", "picture", "sound"]) -> str:
     return _hash(read_picture(path).data if kind == "picture" else _read_sound(path)[0])
 
 
+def check_scene(data: bytes) -> None:
+    """Blocks. Raises BadModel unless a host could stand on this self-contained file."""
+    _to_ground(data)
+
+
 def _hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 

@@ -15,7 +15,7 @@ from worldroom.replication.messages import Undo
 from worldroom.replication.roles import Wishes
 from worldroom.worlds.errors import Refused, WorldroomError
 from worldroom.worlds.guest_ids import is_guest
-from worldroom.worlds.ledger import Version
+from worldroom.worlds.ledger import Ledger, Version
 
 MERGE_WAIT_S = 120.0
 
@@ -23,17 +23,22 @@ MERGE_WAIT_S = 120.0
 async def live_cards(account: Account, room: str) -> tuple[RoomState, list[Version]]:
     """Tombstones included."""
     async with _passing_visit(account, room, "Exporting") as visit:
-        peer = visit.peer
-        try:
-            async with asyncio.timeout(MERGE_WAIT_S):
-                while not (peer.host or peer.follower.merge.done):
-                    visit.check_present()
-                    if peer.store.problem and not peer.store.loaded:
-                        raise WorldroomError(peer.store.problem)
-                    await asyncio.sleep(0.02)
-        except TimeoutError:
-            raise WorldroomError("The host did not send its cards in time. Try again.") from None
-        return visit.watch.state, list(peer.store.ledger.current())
+        return visit.watch.state, list((await whole_ledger(visit)).current())
+
+
+async def whole_ledger(visit: Visit) -> Ledger:
+    """Waits until a trusted visit has all the saved cards that its host has."""
+    peer = visit.peer
+    try:
+        async with asyncio.timeout(MERGE_WAIT_S):
+            while not (peer.host or peer.follower.merge.done):
+                visit.check_present()
+                if peer.store.problem and not peer.store.loaded:
+                    raise WorldroomError(peer.store.problem)
+                await asyncio.sleep(0.02)
+    except TimeoutError:
+        raise WorldroomError("The host did not send its cards in time. Try again.") from None
+    return peer.store.ledger
 
 
 async def undo(account: Account, room: str, user: str, since: datetime) -> int:

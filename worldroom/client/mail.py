@@ -7,9 +7,10 @@ from typing import Any
 from worldroom.matrix import photos, rooms
 from worldroom.matrix.inbox import Inbox
 from worldroom.matrix.orders import SendEvent, SendSignal
-from worldroom.matrix.session import Session
+from worldroom.matrix.session import Session, v3
 from worldroom.matrix.signalling import send_signal
 from worldroom.matrix.state import RoomState
+from worldroom.matrix.sync import ChatLine, read_plain_chat, read_sealed_event
 
 _MESSAGE = "m.room.message"
 
@@ -32,16 +33,28 @@ class Mail:
 
     async def say(self, state: RoomState, text: str, more: Mapping[str, Any] | None = None) -> None:
         """`more` holds further keys of the message."""
-        await self._post(state, {**(more or {}), **rooms.chat_content(text)})
+        await self.post(state, {**(more or {}), **rooms.chat_content(text)})
 
     async def photo(self, state: RoomState, jpeg: bytes) -> None:
-        await self._post(state, await photos.photo_content(self._session, state, jpeg))
+        await self.post(state, await photos.photo_content(self._session, state, jpeg))
 
-    async def _post(self, state: RoomState, content: dict[str, Any]) -> None:
+    async def post(self, state: RoomState, content: dict[str, Any], once: str = "") -> None:
+        """The homeserver takes only the first of this device's messages with the same `once`."""
+        once = once or secrets.token_hex(12)
         if state.is_encrypted:
-            order = SendEvent(
-                state.room_id, secrets.token_hex(12), _MESSAGE, content, *state.rotation
-            )
+            order = SendEvent(state.room_id, once, _MESSAGE, content, *state.rotation)
             await self._inbox.order(order)
         else:
-            await self._session.call(lambda nio: nio.room_send(state.room_id, _MESSAGE, content))
+            path = v3("rooms", state.room_id, "send", _MESSAGE, once)
+            await self._session.request("PUT", path, content)
+
+    async def read(self, room_id: str, events: list[dict[str, Any]]) -> list[ChatLine]:
+        """The messages among past events. One that cannot be decrypted has no `post`."""
+        found = [read_sealed_event(room_id, event) for event in events]
+        sealed = [each for each in found if each]
+        in_order = iter(await self._inbox.decrypt(sealed) if sealed else ())
+        lines = (
+            next(in_order) if is_sealed else read_plain_chat(event)
+            for event, is_sealed in zip(events, found, strict=True)
+        )
+        return [line for line in lines if line]

@@ -74,7 +74,7 @@ async def plan_world(
     if len(hosts) > state.MAX_LISTED_HOSTS:
         raise Refused(f"A world lists at most {state.MAX_LISTED_HOSTS} hosts. Name fewer.")
     for host in hosts:
-        await _check_user(session, host)
+        await check_user(session, host)
     full_alias = None if alias is None else await _free_alias(session, alias)
     return Plan(name, full_alias, public, tuple(dict.fromkeys(hosts)), await _version(session))
 
@@ -165,7 +165,7 @@ async def _free_alias(session: Session, alias: str) -> str:
     raise Refused(f"The alias {full} is taken. Choose another.")
 
 
-async def _check_user(session: Session, user_id: str) -> None:
+async def check_user(session: Session, user_id: str) -> None:
     if not USER_ID.fullmatch(user_id) or len(user_id) > 255:
         raise Refused(f"{user_id!r} is no user ID. Name a host as in @bot:example.org")
     # Synapse lets one invite an account that does not exist. Other errors prove nothing, as a

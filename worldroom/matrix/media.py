@@ -23,11 +23,11 @@ async def upload(
     session: Session, data: bytes, name: str, progress: Progress, kind: str | None = None
 ) -> str:
     """`kind` is the media type, by default that of a glTF file."""
-    limit = await _upload_limit(session)
-    too_large = f"{name} is {_size(len(data))}, more than the homeserver takes"
+    limit = await upload_limit(session)
+    too_large = f"{name} is {in_words(len(data))}, more than the homeserver takes"
     advice = "Make it smaller, or ask the operator to raise the upload limit."
     if limit is not None and len(data) > limit:
-        raise Refused(f"{too_large} ({_size(limit)}). {advice}")
+        raise Refused(f"{too_large} ({in_words(limit)}). {advice}")
     kind = kind or ("model/gltf-binary" if data.startswith(b"glTF") else "model/gltf+json")
     headers = {"Content-Type": kind, "Content-Length": str(len(data))}
     path = "/_matrix/media/v3/upload?" + urlencode({"filename": name}, errors="replace")
@@ -56,7 +56,7 @@ async def download(session: Session, url: str, max_bytes: int, progress: Progres
     if parts is None:
         raise BadModel("it is not an mxc:// URL, and nothing else is fetched.")
     path = f"/_matrix/client/v1/media/download/{parts[1]}/{parts[2]}"
-    too_large = BadModel(f"it is larger than {_size(max_bytes)}. Use a smaller file.")
+    too_large = BadModel(f"it is larger than {in_words(max_bytes)}. Use a smaller file.")
 
     async def attempt() -> bytes:
         async with session.stream("GET", path, timeout_s=_SILENCE_S) as response:
@@ -80,7 +80,7 @@ async def download(session: Session, url: str, max_bytes: int, progress: Progres
         raise
 
 
-async def _upload_limit(session: Session) -> float | None:
+async def upload_limit(session: Session) -> float | None:
     try:
         config = await session.request("GET", "/_matrix/client/v1/media/config")
     except (LoggedOut, RateLimited):
@@ -90,5 +90,5 @@ async def _upload_limit(session: Session) -> float | None:
     return limit if is_number(limit := config.get("m.upload.size")) else None
 
 
-def _size(count: float) -> str:
+def in_words(count: float) -> str:
     return f"{count / 2**20:.1f} MiB" if count >= 2**20 else f"{count / 2**10:.0f} KiB"

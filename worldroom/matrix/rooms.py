@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreachable
+from worldroom.matrix.posts import text_at
 from worldroom.matrix.references import RoomReference, read_reference
 from worldroom.matrix.session import PATIENCE_S, Session, v3
 from worldroom.matrix.state import WORLD, RoomState, StateEvent, read_state_events
@@ -15,9 +16,11 @@ from worldroom.worlds.scene_cards import plain_name
 
 MAX_CHAT_BYTES = 32_000
 """A whole event may be 65,536 bytes."""
+BOT_MARK = "dev.worldroom.bot"
+"""In a host bot's own member event, by which bots that have no power yet know of each other."""
 _PARALLEL_READS = 8
 _JOIN_TIMEOUT_S = 120.0
-_NO_WORLD = "is an ordinary room, not a world. Make one with: worldroom create NAME"
+_NO_WORLD = "is an ordinary room, not a world. Make it one with: worldroom adopt ROOM"
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +97,8 @@ async def list_worlds(session: Session) -> list[tuple[str, str]]:
 
     async def describe(room_id: str) -> tuple[str, str] | None:
         async with slots:
-            if (await read_event(session, room_id, "m.room.create")).get("type") != WORLD:
+            create = await read_event(session, room_id, "m.room.create")
+            if not await _is_world(session, room_id, create):
                 return None
             name = (await read_event(session, room_id, "m.room.name")).get("name")
             return room_id, name if isinstance(name, str) else ""
@@ -104,17 +108,21 @@ async def list_worlds(session: Session) -> list[tuple[str, str]]:
 
 
 async def join_world(session: Session, room: str) -> RoomState:
-    """Joins if need be. Nobody is left a member of a room that turns out to be no world."""
+    """Joins if need be. A room that turns out to be no world is left again, unless that would
+    lose an invitation."""
     reference = read_reference(room)
     name = reference.id_or_alias
     reference = await _resolve(session, reference)
     room_id = reference.id_or_alias
     newcomer = room_id not in await joined_rooms(session)
+    was_invited = False
     if newcomer:
-        await _check_summary(session, reference, name)
+        was_invited = (await _check_summary(session, reference, name)).get("membership") == "invite"
         await _join(session, reference, name)
     state = await read_state(session, room_id)
-    if not state.is_world:
+    if not (state.is_world or await _replaces_a_world(session, state)):
+        if was_invited:
+            raise WorldroomError(f"You have accepted the invitation, but {name} {_NO_WORLD}")
         if newcomer:
             with contextlib.suppress(WorldroomError):
                 await session.call(lambda nio: nio.room_leave(room_id))
@@ -122,8 +130,19 @@ async def join_world(session: Session, room: str) -> RoomState:
     return state
 
 
+async def read_joined(session: Session, room: str) -> RoomState:
+    """The state of any room that the account is in."""
+    given = read_reference(room)
+    room_id = (await _resolve(session, given)).id_or_alias
+    if room_id not in await joined_rooms(session):
+        raise Refused(f"You are not in {given.id_or_alias}. Join it in your Matrix client first.")
+    return await read_state(session, room_id)
+
+
 async def accept_invitation(session: Session, room_id: str, inviter: str) -> None:
-    await _join(session, RoomReference(room_id, (inviter.partition(":")[2],)), room_id)
+    """As a host bot. Synapse copies the request's keys into the member event."""
+    reference = RoomReference(room_id, (inviter.partition(":")[2],))
+    await _join(session, reference, room_id, {BOT_MARK: True})
 
 
 async def preview_world(session: Session, room: str) -> Preview:
@@ -135,13 +154,29 @@ async def preview_world(session: Session, room: str) -> Preview:
     found = await _resolve(session, given)
     room_id = found.id_or_alias
     if create := await read_event(session, room_id, "m.room.create"):
-        if create.get("type") != WORLD:
+        if not await _is_world(session, room_id, create):
             raise WorldroomError(f"{given.id_or_alias} {_NO_WORLD}")
         name = (await read_event(session, room_id, "m.room.name")).get("name")
     else:
         name = (await _check_summary(session, found, given.id_or_alias)).get("name")
     shown = plain_name(name) if isinstance(name, str) else ""
     return Preview(room_id, shown, f"{room_id}?{_via(found, 'via')}")
+
+
+async def _is_world(session: Session, room_id: str, create: dict[str, Any]) -> bool:
+    """As `RoomState.is_world`, without reading all of the state."""
+    if create.get("type") == WORLD:
+        return True
+    return bool(text_at(await read_event(session, room_id, WORLD), "scene_url"))
+
+
+async def _replaces_a_world(session: Session, new: RoomState) -> bool:
+    """An upgrade carries over a room's type, and not the scene that made an adopted one a world."""
+    if not new.predecessor:
+        return False
+    tombstone = await read_event(session, new.predecessor, "m.room.tombstone")
+    is_named = tombstone.get("replacement_room") == new.room_id
+    return is_named and await _is_world(session, new.predecessor, {})
 
 
 async def _resolve(session: Session, reference: RoomReference) -> RoomReference:
@@ -162,22 +197,25 @@ async def _resolve(session: Session, reference: RoomReference) -> RoomReference:
 
 
 async def _check_summary(session: Session, reference: RoomReference, name: str) -> Any:
-    """Where the homeserver can tell without our joining, an invitation is not used up."""
+    """Refuses a room of another type, such as a space. One of no type may have been adopted, which
+    only its members can tell."""
     path = f"/_matrix/client/v1/room_summary/{quote(reference.id_or_alias, safe='')}"
     try:
         summary = await session.request("GET", f"{path}?{_via(reference, 'via')}")
     except (MatrixError, Unreachable):
         return {}
-    if summary.get("room_type") != WORLD:
+    if summary.get("room_type") not in (WORLD, None):
         raise WorldroomError(f"{name} {_NO_WORLD}")
     return summary
 
 
-async def _join(session: Session, reference: RoomReference, name: str) -> None:
+async def _join(
+    session: Session, reference: RoomReference, name: str, content: dict[str, Any] | None = None
+) -> None:
     # nio's join() has no `via`. Homeservers before Matrix 1.12 call it server_name.
     path = f"{v3('join', reference.id_or_alias)}?{_via(reference, 'via', 'server_name')}"
     try:
-        await session.request("POST", path, {}, _JOIN_TIMEOUT_S)
+        await session.request("POST", path, content or {}, _JOIN_TIMEOUT_S)
     except (LoggedOut, RateLimited):
         raise
     except MatrixError as error:

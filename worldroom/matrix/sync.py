@@ -16,7 +16,7 @@ from worldroom.matrix.encryption.signatures import ONE_TIME_KEY
 from worldroom.matrix.errors import LoggedOut, RateLimited
 from worldroom.matrix.ignoring import IGNORE_LIST
 from worldroom.matrix.invitations import Invitation, read_invitations
-from worldroom.matrix.posts import Post, read_post
+from worldroom.matrix.posts import Post, object_at, read_post
 from worldroom.matrix.session import Session, v3
 from worldroom.matrix.state import StateEvent, read_state_events
 from worldroom.replication.signals import GUEST_KEY, SIGNAL_TYPES
@@ -153,7 +153,7 @@ def read_batch(body: dict[str, Any], user_id: str) -> Batch:
     for room_id, room in _rooms(body):
         timeline = _events(room, "timeline")
         state = read_state_events(_events(room, "state") + timeline)
-        chat = _chat(_since_joining(timeline, user_id))
+        chat = list(filter(None, map(read_plain_chat, _since_joining(timeline, user_id))))
         limited = room.get("timeline", {}).get("limited") is True
         rooms[room_id] = RoomNews(state, chat, _redacted(timeline), limited)
     signals = []
@@ -192,6 +192,11 @@ def read_chat(
     guest = named[:255].encode(errors="replace").decode() if isinstance(named, str) else ""
     fields = msgspec.structs.asdict(event) if isinstance(event, SealedEvent) else event or {}
     return ChatLine(sender, text, guest, encrypted, read_post(fields, content))
+
+
+def read_plain_chat(event: dict[str, Any]) -> ChatLine | None:
+    content = object_at(event, "content")
+    return read_chat(str(event.get("sender")), event.get("type"), content, event=event)
 
 
 def read_sealed_event(room_id: str, event: dict[str, Any]) -> SealedEvent | None:
@@ -290,11 +295,3 @@ def _since_joining(timeline: list[dict[str, Any]], user_id: str) -> list[dict[st
                 events.clear()
         events.append(event)
     return events
-
-
-def _chat(events: list[dict[str, Any]]) -> list[ChatLine]:
-    lines = (
-        read_chat(str(each.get("sender")), each.get("type"), each["content"], event=each)
-        for each in events
-    )
-    return [line for line in lines if line]

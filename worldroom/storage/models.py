@@ -1,5 +1,6 @@
 """Reading a user's model, with its side files or out of a ZIP archive, as one file."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from worldroom.storage.draco_trial import try_draco
@@ -15,13 +16,17 @@ def read_model_file(path: Path) -> bytes:
 
     Raises only `BadModel`, whose message reads on from the file's name.
     """
-    data = _read(path)
+    return unpack_model(_read(path), Folder(path.parent).read)
+
+
+def unpack_model(data: bytes, read_side_file: Callable[[str], bytes]) -> bytes:
+    """As `read_model_file`, for a file's bytes."""
     if data.startswith((b"PK\3\4", b"PK\5\6")):
         archive = Zip(data)
         data = archive.model()
         packed = pack(data, archive.read)
     else:
-        packed = pack(data, Folder(path.parent).read)
+        packed = pack(data, read_side_file)
     try_draco(packed)
     return packed
 

@@ -144,7 +144,7 @@ async function saveAvatar(home: Home, file: ModelFile | undefined): Promise<void
   const { homeserver } = home;
   const blob = file && new Blob([file.bytes], { type: file.mediaType });
   const content = { avatar_url: blob ? await upload(homeserver.login, blob, file.name) : "" };
-  await homeserver.writeAccountData(ACCOUNT_DATA, content);
+  await homeserver.writeAccountData(ACCOUNT_DATA, { ...content, chosen_at: Date.now() });
   // Where one stands now, in another tab, it shows at once.
   const isInside = (roomId: string) =>
     [home.census.presence(roomId)].flat().includes(homeserver.userId);

@@ -209,7 +209,9 @@ function OtherRooms({ homeserver, rooms }: { homeserver: Homeserver; rooms: Room
   return (
     <details class="others" onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>Other rooms ({rooms.length})</summary>
-      <p class="quiet">These are not worlds. Open them in your chat app.</p>
+      <p class="quiet">
+        These are not worlds. Open them in your chat app. An invitation here may still lead to one.
+      </p>
       <ul>
         {shown.map((room) =>
           room.inviter === null ? (

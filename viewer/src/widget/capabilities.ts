@@ -2,7 +2,7 @@
 
 import { EventDirection, MatrixCapabilities, WidgetEventCapability } from "matrix-widget-api";
 import { BOT_ADDRESS, GUEST_BAN, GUEST_LINK } from "../guests/ids";
-import { ENCRYPTION, MEMBER, WORLD } from "../matrix/direct/state";
+import { ENCRYPTION, GIVEN_AVATAR, MEMBER, WORLD } from "../matrix/direct/state";
 
 const { Send, Receive } = EventDirection;
 
@@ -11,7 +11,7 @@ export const CONFIG = "dev.worldroom.config";
 export const STATE_TYPES = [
   ...["create", "name", "power_levels", "tombstone"].map((name) => `m.room.${name}`),
   ...[MEMBER, ENCRYPTION, WORLD, `${WORLD}.member`, CLAIM, BOT_ADDRESS, GUEST_LINK, GUEST_BAN],
-  ...[CONFIG, "dev.worldroom.checkpoint"],
+  ...[CONFIG, GIVEN_AVATAR, "dev.worldroom.checkpoint"],
 ];
 const CALLS = ["m.call.candidates", "m.call.hangup"];
 const SENT = ["dev.worldroom.probe", "m.call.invite", ...CALLS];

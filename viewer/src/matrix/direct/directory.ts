@@ -5,9 +5,9 @@ import { type RoomBatch, readRooms } from "./batch";
 import { freshNothing, NOTHING } from "./holder";
 import { type Homeserver, Refused } from "./homeserver";
 import type { RoomSummary } from "./inbox";
-import { MEMBER, State } from "./state";
+import { MEMBER, State, WORLD } from "./state";
 
-const LISTED_TYPES = ["m.room.create", "m.room.name", "m.room.canonical_alias", MEMBER];
+const LISTED_TYPES = ["m.room.create", "m.room.name", "m.room.canonical_alias", WORLD, MEMBER];
 const PARALLEL_READS = 6;
 const LISTING_TIMEOUT_MS = 300_000;
 const HEROES_SHOWN = 3;

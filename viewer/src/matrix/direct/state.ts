@@ -5,6 +5,8 @@ import type { StateEvent } from "../connection";
 
 /** Both the room's type, and the event that names its scene. */
 export const WORLD = "org.matrix.msc3815.world";
+/** An avatar that a bot set for a member, who asked in the chat. */
+export const GIVEN_AVATAR = "dev.worldroom.avatar";
 export const ENCRYPTION = "m.room.encryption";
 export const MEGOLM = "m.megolm.v1.aes-sha2";
 export const MEMBER = "m.room.member";
@@ -42,8 +44,9 @@ export class State {
     return this.text(MEMBER, "membership", userId);
   }
 
+  /** A room's type is fixed when it is made, so any other becomes a world by a scene. */
   get isWorld(): boolean {
-    return this.text("m.room.create", "type") === WORLD;
+    return this.text("m.room.create", "type") === WORLD || this.text(WORLD, "scene_url") !== "";
   }
 
   /** Redacting the event does not end encryption, so its content does not count. */

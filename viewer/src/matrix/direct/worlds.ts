@@ -1,13 +1,13 @@
 /** Finding and joining a world's room. */
 
 import { reasonOf } from "../../errors";
-import type { Json } from "../../wire/json";
+import { type Json, objectOrEmpty } from "../../wire/json";
 import type { Destination } from "../connection";
 import { type RoomReference, readReference, serverOf, writeReference } from "../references";
 import { Room } from "../room";
 import { type Homeserver, LoggedOut, Refused, Unreachable } from "./homeserver";
 import { Barred } from "./obstacles";
-import { MEMBER, type State, WORLD } from "./state";
+import { GIVEN_AVATAR, MEMBER, type State, WORLD } from "./state";
 
 const JOIN_TIMEOUT_MS = 120_000;
 const MAX_ALIAS_SERVERS = 5;
@@ -25,23 +25,27 @@ interface Found {
 export async function lookUp(homeserver: Homeserver, room: string): Promise<Destination> {
   const found = await find(homeserver, room);
   const { roomId, via } = found;
-  const { name } = (await isKnownWorld(homeserver, found))
+  const isWorld = await holdsWorld(homeserver, roomId);
+  if (isWorld === false) throw noWorld(found);
+  const { name } = isWorld
     ? await homeserver.readEvent(roomId, "m.room.name")
     : await summaryOf(homeserver, found);
   return { roomId, name: plainName(name), reference: writeReference({ idOrAlias: roomId, via }) };
 }
 
 /**
- * Joins if need be. Nobody is left a member of a room that turns out to be no world. Someone who
- * has left the room or was put out of it comes back only if they say so, with `again`.
+ * Joins if need be. A room that turns out to be no world is left again, unless that would lose an
+ * invitation. Someone who has left the room or was put out of it comes back only if they say so,
+ * with `again`.
  */
 export async function joinWorld(homeserver: Homeserver, room: string, again: boolean) {
   const found = await find(homeserver, room);
   const { roomId } = found;
   const [{ membership }, isWorld] = await Promise.all([
     homeserver.readEvent(roomId, MEMBER, homeserver.userId),
-    isKnownWorld(homeserver, found),
+    holdsWorld(homeserver, roomId),
   ]);
+  if (membership === "join" && isWorld === false) throw noWorld(found);
   if (membership === "join") return { roomId, newcomer: false };
   const summary = await summaryOf(homeserver, found);
   // A former member reads the state as it was when they left, without a later invitation.
@@ -52,8 +56,8 @@ export async function joinWorld(homeserver: Homeserver, room: string, again: boo
   if (!isWorld && summary.room_type !== WORLD) {
     // A large homeserver may refuse this just after the join, which is no reason to leave.
     const create = await homeserver.request("GET", ["rooms", roomId, "state", "m.room.create", ""]);
-    if (create.type !== WORLD) {
-      await leave(homeserver, roomId);
+    if (create.type !== WORLD && !(await isAdopted(homeserver, roomId, create))) {
+      if (summary.membership !== "invite") await leave(homeserver, roomId);
       throw noWorld(found);
     }
   }
@@ -64,12 +68,15 @@ export async function leave(homeserver: Homeserver, roomId: string): Promise<voi
   await homeserver.request("POST", ["rooms", roomId, "leave"], {});
 }
 
-/** Writes an event only if the room has another avatar than the account. */
+/** Writes an event only if the room has another avatar than the account, chosen no later. */
 export async function bringAvatar(homeserver: Homeserver, roomId: string, state: State) {
   const { userId } = homeserver;
-  const { avatar_url } = await homeserver.readAccountData(AVATAR_DATA);
+  const { avatar_url, chosen_at } = await homeserver.readAccountData(AVATAR_DATA);
   if (typeof avatar_url !== "string") return;
-  if (avatar_url === state.text(WORLD_MEMBER, "avatar_url", userId)) return;
+  const worn = new Room(state.all).avatarChoice(userId);
+  if (avatar_url === (objectOrEmpty(worn?.content).avatar_url ?? "")) return;
+  const chosenAt = typeof chosen_at === "number" ? chosen_at : 0;
+  if (worn?.type === GIVEN_AVATAR && worn.origin_server_ts >= chosenAt) return;
   await homeserver.writeEvent(roomId, WORLD_MEMBER, userId, { avatar_url });
 }
 
@@ -97,21 +104,30 @@ async function find(homeserver: Homeserver, room: string): Promise<Found> {
   }
 }
 
-/** False if this account may not read the room's state. */
-async function isKnownWorld(homeserver: Homeserver, found: Found): Promise<boolean> {
-  const create = await homeserver.readEvent(found.roomId, "m.room.create");
-  if (Object.keys(create).length === 0) return false;
-  if (create.type !== WORLD) throw noWorld(found);
-  return true;
+/** Null if this account may not read the room's state. */
+async function holdsWorld(homeserver: Homeserver, roomId: string): Promise<boolean | null> {
+  const create = await homeserver.readEvent(roomId, "m.room.create");
+  if (Object.keys(create).length === 0) return null;
+  return create.type === WORLD || isAdopted(homeserver, roomId, create);
 }
 
-/** Where the homeserver can tell without our joining, an invitation is not used up. */
+/** It has a scene, or replaces a room that had: an upgrade does not carry the scene over. */
+async function isAdopted(homeserver: Homeserver, roomId: string, create: Json): Promise<boolean> {
+  const hasScene = async (id: string) => !!(await homeserver.readEvent(id, WORLD)).scene_url;
+  if (await hasScene(roomId)) return true;
+  const oldId = objectOrEmpty(create.predecessor).room_id;
+  if (typeof oldId !== "string") return false;
+  const { replacement_room } = await homeserver.readEvent(oldId, "m.room.tombstone");
+  return replacement_room === roomId && hasScene(oldId);
+}
+
+/** Refuses a room of another type. One of no type may be adopted, which only members can tell. */
 async function summaryOf(homeserver: Homeserver, found: Found): Promise<Json> {
   const options = { prefix: "/_matrix/client/v1", query: { via: found.via } };
   const summary = await homeserver
     .request("GET", ["room_summary", found.roomId], undefined, options)
     .catch(() => null);
-  if (summary && summary.room_type !== WORLD) throw noWorld(found);
+  if (summary && (summary.room_type ?? WORLD) !== WORLD) throw noWorld(found);
   return summary ?? {};
 }
 
