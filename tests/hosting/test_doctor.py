@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import shutil
 import socket
 from dataclasses import replace
@@ -149,9 +150,10 @@ async def test_it_names_each_of_many_faults_at_once(homeserver, register, user, 
         return None
 
     account, ada = await asyncio.gather(register("bot"), user("ada"))
-    powerless, closed, bare, unjoined = [
-        await ada.create_world(name, scene=floor, public=name != "Closed", hosts=hosts)
-        for name, hosts in (("Weak", []), ("Closed", []), ("Bare", [account.user_id]), ("New", []))
+    bot_id = [account.user_id]
+    powerless, closed, bare, invited = [
+        await ada.create_world(name, scene=floor, public=name == "Weak", hosts=hosts)
+        for name, hosts in (("Weak", []), ("Closed", []), ("Bare", bot_id), ("New", bot_id))
     ]
     await rooms.write_event(ada._session, bare, WORLD, "", {})
     async with proxy(homeserver, meddle) as url:
@@ -166,7 +168,7 @@ async def test_it_names_each_of_many_faults_at_once(homeserver, register, user, 
                 data_dir,
                 web=Web(listen=f"127.0.0.1:{taken.getsockname()[1]}"),
                 ice=Ice(ports, LOOPBACK),
-                worlds=Worlds(rooms=(powerless, closed, bare, unjoined, "#no:localhost")),
+                worlds=Worlds(rooms=(powerless, closed, bare, invited, "#no:localhost")),
             )
     expected = {
         "disk": "chmod 600",
@@ -185,7 +187,7 @@ async def test_it_names_each_of_many_faults_at_once(homeserver, register, user, 
     assert faults(found).keys() == expected.keys() and not_run(found) == []
     for name, words in expected.items():
         assert words in found[name].advice
-    assert "not joined it yet" in found[f"rights in {unjoined}"].advice
+    assert "not joined it yet" in found[f"rights in {invited}"].advice
 
 
 async def test_what_cannot_be_checked_says_so_and_does_not_pass(
@@ -334,6 +336,17 @@ def test_faults_of_the_disk_and_the_codec_and_a_mere_lack_of_sound(tmp_path, mon
     monkeypatch.setattr(machine, "LEAST_FREE_BYTES", 2 * shutil.disk_usage(tmp_path).total)
     with pytest.raises(worldroom.WorldroomError, match="Make room"):
         machine.check_disk(tmp_path)
+
+    (theirs := tmp_path / "theirs").mkdir()
+    if os.geteuid() == 0:
+        os.chown(theirs, 65534, -1)
+        advice = "sudo -u '#65534'"
+    else:
+        monkeypatch.setattr(machine, "LEAST_FREE_BYTES", 0)
+        (theirs / "login.json").touch(mode=0o400)
+        advice = "chown -R"
+    with pytest.raises(worldroom.WorldroomError, match=advice):
+        machine.check_disk(theirs)
 
     monkeypatch.setattr(openal, "_load", lambda: None)
     assert "A host needs no more" in machine.check_audio().advice

@@ -32,7 +32,7 @@ async def examine(settings: Settings) -> AsyncIterator[Check]:
     disk = await run_check("disk", off_the_loop(partial(machine.check_disk, folder)), _SLOW_DISK)
     yield disk
     yield await run_check("audio", off_the_loop(machine.check_audio), _SLOW_SOUND)
-    if not disk.ok and (_SLOW_DISK in disk.advice or machine.belongs_to_another(folder)):
+    if not disk.ok and (_SLOW_DISK in disk.advice or machine.other_owner(folder)):
         for name in NAMES[2:]:
             yield not_run(name, disk)
         return

@@ -22,19 +22,20 @@ AMPLE_FREE_BYTES = 2 * MAX_CACHE_BYTES
 _OR_ELSEWHERE = "or choose another folder with data_dir (WORLDROOM_DATA_DIR)."
 
 
-def belongs_to_another(folder: Path) -> bool:
-    """Root could write there, and would leave files that the host cannot open."""
-    try:
-        return hasattr(os, "geteuid") and os.geteuid() == 0 and folder.stat().st_uid != 0
-    except OSError:
-        return False
+def other_owner(folder: Path) -> int | None:
+    """The user whose data it is, if this is root, who would leave files that they cannot open."""
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        for path in (folder / "devices", folder):
+            with contextlib.suppress(OSError):
+                return path.stat().st_uid or None
+    return None
 
 
 def check_disk(folder: Path) -> Finding:
-    if belongs_to_another(folder):
+    if owner := other_owner(folder):
         raise WorldroomError(
-            f"{folder} belongs to user {folder.stat().st_uid}, and this is root. Run the check as "
-            f"the host's own user: sudo -u '#{folder.stat().st_uid}' worldroom doctor"
+            f"{folder} belongs to user {owner}, and this is root. Run the check as "
+            f"the host's own user: sudo -u '#{owner}' worldroom doctor"
         )
     try:
         nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())

@@ -99,7 +99,7 @@ async def _measure(session: Session, count: int, left_over: list[str]) -> _Allow
     """In a room of its own. None if the homeserver took them all."""
     room_id = left_over[0] if left_over else await _make_trial_room(session)
     try:
-        for taken in range(count):
+        for taken in range(0 if left_over else 1, count):  # making the room counts as one
             if wait_s := await _send(session, room_id):
                 return _Allowance(taken, await _interval_s(session, room_id, wait_s))
         return None
