@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages behind those of its arguments that are missing:
-# venv, chromium, turnserver, nft, ip, openal, espeak-ng.
+# venv, chromium, turnserver, nft, ip, openal, espeak-ng, systemd-analyze.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -14,6 +14,7 @@ for need in "$@"; do
     ip) PATH=$PATH:/usr/sbin command -v ip >/dev/null || packages+=(iproute2) ;;
     openal) PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep libopenal.so.1 >/dev/null || packages+=(libopenal1) ;;
     espeak-ng) command -v espeak-ng >/dev/null || packages+=(espeak-ng) ;;
+    systemd-analyze) command -v systemd-analyze >/dev/null || packages+=(systemd) ;;
   esac
 done
 

@@ -11,7 +11,8 @@ def run_apart(script, folder):
     """Runs a script of this folder, and gives the JSON that it prints."""
     unshare = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
     command = [*unshare, sys.executable, Path(__file__).with_name(script), folder]
-    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1] / "scripts")}  # as for pytest
+    root = Path(__file__).parents[1]
+    env = os.environ | {"PYTHONPATH": f"{root}:{root / 'scripts'}"}  # as for pytest
     done = subprocess.run(command, capture_output=True, text=True, env=env, timeout=170)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)

@@ -1,4 +1,4 @@
-"""A reverse proxy on loopback that ends TLS and strips a path, as an operator's would."""
+"""A reverse proxy on loopback that ends TLS and may strip a path, as an operator's would."""
 
 import asyncio
 import contextlib
@@ -16,12 +16,14 @@ class Proxy:
     url = ""
     target = ""
     """The URL of the server behind it."""
+    strips = True
 
     def __init__(self, http):
         self._http = http
 
     async def forward(self, request):
-        url = f"{self.target}/{request.raw_path.removeprefix('/worlds/')}"
+        path = request.raw_path.removeprefix("/worlds") if self.strips else request.raw_path
+        url = f"{self.target}/{path.removeprefix('/')}"
         if request.headers.get("Upgrade") == "websocket":
             return await self._forward_socket(request, url)
         sent = {"headers": _passed(request.headers), "data": await request.read() or None}
@@ -47,7 +49,7 @@ class Proxy:
 async def tls_proxy(folder):
     async with aiohttp.ClientSession(auto_decompress=False) as http:
         proxy, app = Proxy(http), web.Application()
-        app.router.add_route("*", "/worlds/{rest:.*}", proxy.forward)
+        app.router.add_route("*", "/worlds{rest:.*}", proxy.forward)
         runner = web.AppRunner(app, shutdown_timeout=0.1)
         await runner.setup()
         try:

@@ -90,13 +90,15 @@ async def test_a_message_without_end_closes_the_link(end):
 async def test_links_use_the_chosen_address_and_ports_and_say_when_none_is_free(end):
     ports = range((first := unused_port()), first + 1)
     caller, callee = await end(), await end(ports=ports)
-    _, answer = await connect(caller, callee)
+    offer, answer = await connect(caller, callee)
     [offered] = candidates(answer)
     assert offered.split()[4:6] == ["127.0.0.1", str(first)]
     late = await end(ports=ports)
     late.board.dial(1, CALLEE)
     await until(lambda: late.ended)
     assert "WORLDROOM_ICE_PORTS" in late.ended.message
+    hangup = await (await end(ports=ports)).answer(offer)
+    assert f"No UDP port is free in {first}-{first}" in hangup.message
 
 
 def test_with_loopback_alone_no_other_candidate_or_server_is_used():
@@ -106,6 +108,8 @@ def test_with_loopback_alone_no_other_candidate_or_server_is_used():
         line("203.0.113.5")
     )
     assert not any(confined.usable_candidate(line(host)) for host in ("203.0.113.5", "x.local"))
+    assert not any(free.usable_candidate(line(it)) for it in ("::ffff:169.254.0.7", "fe80::1"))
+    assert not IceSettings(("192.0.2.1",)).usable_candidate(line("::ffff:127.0.0.1"))
     urls = [
         "turns:t.example:443",
         "turn:t.example?transport=udp",

@@ -19,8 +19,10 @@ def read_public_url(text: str) -> str:
             "such as https://example.org/worlds."
         )
     steps = found[4].split("/")[1:]
-    if {".", ".."} & set(steps) or steps[:1] in (["assets"], ["decoders"]):
-        raise ValueError("Give a path with no . or .. in it, and not under /assets or /decoders.")
+    if {".", ".."} & set(steps) or steps[:1] in (["assets"], ["decoders"], ["guest"]):
+        raise ValueError(
+            "Give a path with no . or .. in it. /assets, /decoders and /guest are taken."
+        )
     scheme, host = found[1].lower(), found[2].lower()
     port = int(found[3] or _DEFAULT_PORTS[scheme])
     return f"{scheme}://{host}{'' if port == _DEFAULT_PORTS[scheme] else f':{port}'}{found[4]}"

@@ -12,6 +12,7 @@ WIDGET = "widget.html"
 PAGES = ("index.html", WIDGET)
 MODELS = ("default-avatar.glb", "default-scene.glb")
 SETTINGS = "site.json"
+SLASH = "slash.js"
 
 _POLICY = (
     "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; "
@@ -33,16 +34,26 @@ def policy(*, logins: bool) -> str:
     return f"{_POLICY} {_HOMESERVERS}" if logins else _POLICY
 
 
-def page(name: str, *, logins: bool) -> bytes:
+def page(name: str, *, logins: bool, sub_path: str = "") -> bytes:
     """It carries its own policy, since another web server will send no such header."""
     tags = [
         _CHARSET,
         f'<meta http-equiv="Content-Security-Policy" content="{policy(logins=logins)}" />',
         '<meta name="referrer" content="no-referrer" />',
         *([] if logins else ['<meta name="worldroom-logins" content="off" />']),
+        *([f'<script async src="{sub_path}/{SLASH}"></script>'] if sub_path else []),
     ]
     before, after = (VIEWER_FOLDER / name).read_text("utf-8").split(_CHARSET, 1)
     return (before + "\n    ".join(tags) + after).encode()
+
+
+def slash_script(sub_path: str) -> bytes:
+    """A proxy that strips `/worlds` passes it on as it does `/worlds/`. Only the page can tell
+    that the slash is missing, without which it would look for its files in the wrong place."""
+    return (
+        f"if (location.pathname === {json.dumps(sub_path)}) "
+        'location.replace(location.pathname + "/" + location.search + location.hash);\n'
+    ).encode()
 
 
 @functools.cache

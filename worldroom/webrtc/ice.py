@@ -119,12 +119,19 @@ class IceSettings:
         and is then known by the address that it sent from."""
         with contextlib.suppress(AssertionError, ValueError, IndexError):
             candidate = candidate_from_sdp(line.removeprefix("a=").removeprefix("candidate:"))
-            address = ipaddress.ip_address(candidate.ip)
-            one_host = not (address.is_multicast or address.is_unspecified)
             udp = candidate.protocol.lower() == "udp" and 0 < candidate.port < 2**16
-            if udp and one_host and candidate.component == 1 and self.may_reach(candidate.ip):
+            if udp and candidate.component == 1 and self._may_check(candidate.ip):
                 return candidate
         return None
+
+    def _may_check(self, ip: str) -> bool:
+        """The far end chooses where our checks go. A LAN's addresses have to stay among them."""
+        address = ipaddress.ip_address(ip)
+        address = getattr(address, "ipv4_mapped", None) or address
+        if address.is_loopback:
+            return self.addresses is None or any(map(_is_loopback, self.addresses))
+        is_peer = not (address.is_multicast or address.is_unspecified or address.is_link_local)
+        return is_peer and self.may_reach(ip)
 
 
 def _address(uri: re.Match[str]) -> tuple[str, int]:

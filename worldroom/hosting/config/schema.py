@@ -75,12 +75,14 @@ class Key:
         if typing.get_origin(self.kind) is not tuple:
             return self.default if value == "" else self._read_one(value, self.kind, start, None)
         kind = typing.get_args(self.kind)[0]
+        is_text = isinstance(value, str)
         if isinstance(value, str):
             parts = value.split(os.pathsep) if kind is Path else value.replace(",", " ").split()
             value = list(filter(None, parts))
         if not isinstance(value, list):
             raise BadValue('Give a list, such as ["one", "two"].')
-        each = (self._read_one(item, kind, start, index) for index, item in enumerate(value))
+        places = [None] if is_text and len(value) == 1 else range(len(value))
+        each = (self._read_one(value[index or 0], kind, start, index) for index in places)
         return tuple(dict.fromkeys(each))
 
     def _read_one(self, value: object, kind: Any, start: Path, index: int | None) -> Any:
