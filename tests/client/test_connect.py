@@ -7,6 +7,8 @@ import pytest
 
 import worldroom
 from worldroom.client import logins
+from worldroom.matrix.device_files import DeviceFiles
+from worldroom.matrix.login import revoke
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -48,6 +50,54 @@ async def test_login_format_1_opens(data_dir):
     assert (login.homeserver, login.user_id) == ("https://matrix.example.org", "@name:example.org")
     assert (login.device_id, login.access_token) == ("DEVICE", "not-a-real-token")
     assert login.access_token not in repr(login)
+
+
+async def test_login_format_1_opens_with_a_refresh_token(data_dir):
+    data_dir.mkdir()
+    shutil.copy(FIXTURES / "login-1-oauth.json", data_dir / "login.json")
+    login = await logins.stored_login(data_dir)
+    assert (login.refresh_token, login.oauth.client_id) == ("nor-is-this", "CLIENT")
+    assert login.is_due and login.refresh_token not in repr(login)
+
+
+async def test_a_host_logs_in_only_when_its_stored_login_will_not_do(register, data_dir):
+    bot, other = await register("bot"), await register("other")
+    settings = {"homeserver": bot.homeserver, "user_id": bot.user_id, "password": bot.password}
+    with pytest.raises(worldroom.WorldroomError, match="not logged in"):
+        await logins.login_for_host(data_dir)
+    first = await logins.login_for_host(data_dir, **settings)
+    assert first.refresh_token
+    for again in (
+        settings,
+        settings | {"homeserver": bot.homeserver.removeprefix("http://")},
+        {"access_token": first.access_token},
+        {},
+    ):
+        assert await logins.login_for_host(data_dir, **again) == first
+    async with worldroom.connect(homeserver=bot.homeserver, access_token=first.access_token):
+        assert await logins.stored_login(data_dir) == first
+
+    await revoke(first)
+    second = await logins.login_for_host(data_dir, **settings)
+    assert second.device_id == first.device_id and second.access_token != first.access_token
+    files = DeviceFiles(data_dir, second.user_id, second.device_id)
+    files.folder.mkdir(exist_ok=True)
+    files.spent.touch()
+    assert (await logins.login_for_host(data_dir, **settings)).device_id != first.device_id
+    named = await logins.login_for_host(data_dir, **settings, device_id="NAMED")
+    assert named.device_id == "NAMED"
+
+    token = {"homeserver": other.homeserver, "access_token": other.access_token}
+    for wrong, cause in [
+        ({"user_id": other.user_id}, "settings name another"),
+        (token | {"device_id": "NAMED"}, "belongs to the device WORLDROOM"),
+        (settings | {"device_id": "two words"}, "no device ID"),
+    ]:
+        with pytest.raises(worldroom.WorldroomError, match=cause):
+            await logins.login_for_host(data_dir, **wrong)
+    assert await logins.stored_login(data_dir) == named
+    await logins.login_for_host(data_dir, **token)
+    assert (await logins.stored_login(data_dir)).user_id == other.user_id
 
 
 async def test_a_newer_login_is_refused_and_untouched_and_a_damaged_one_replaced(

@@ -59,6 +59,22 @@ async def test_wrong_secrets_are_refused_without_repeating_them(register):
         assert "s3cret" not in str(caught.value) and "syt_" not in str(caught.value)
 
 
+async def test_a_token_needs_a_device_and_its_id_if_the_homeserver_does_not_tell(website):
+    async def answer(request):
+        if request.path.endswith("/whoami"):
+            return web.json_response({"user_id": "@ada:x"})
+        if request.headers["Authorization"] == "Bearer deviceless":
+            return web.json_response({"errcode": "M_UNKNOWN"}, status=400)  # as Synapse does
+        return web.json_response({"one_time_key_counts": {}})
+
+    url = await website(answer)
+    with pytest.raises(Refused, match="--device-id"):
+        await login.token_login(url, "ada", "token")
+    assert (await login.token_login(url, "ada", "token", "MINE")).device_id == "MINE"
+    with pytest.raises(Refused, match="has no device"):
+        await login.token_login(url, "ada", "deviceless", "MINE")
+
+
 async def test_a_rate_limited_login_says_how_long_to_wait(tmp_path):
     with Homeserver(tmp_path, rate_limits=True) as server:
         ada = await server.register("ada")

@@ -37,6 +37,12 @@ const provider = new Provider(issuer, {
     // The library's own pages load a font from another site.
     devInteractions: { enabled: false },
     rpInitiatedLogout: { enabled: false },
+    deviceFlow: {
+      enabled: true,
+      userCodeInputSource: (ctx, form) => Object.assign(ctx, { type: "html", body: form }),
+      userCodeConfirmSource: (ctx, form) => Object.assign(ctx, { type: "html", body: form }),
+      successSource: (ctx) => Object.assign(ctx, { body: "Done" }),
+    },
     registration: { enabled: true },
     revocation: { enabled: true },
     introspection: { enabled: true },
@@ -45,7 +51,7 @@ const provider = new Provider(issuer, {
       defaultResource: (_, client) => (client.clientId === "synapse" ? undefined : MATRIX),
       useGrantedResource: () => true,
       getResourceServerInfo: ({ oidc: { params, entities } }) => ({
-        scope: params.scope ?? (entities.AuthorizationCode ?? entities.RefreshToken).scope,
+        scope: params.scope ?? scopeOf(entities),
       }),
     },
   },
@@ -67,6 +73,10 @@ provider.use(async (ctx, next) => {
     ctx.set({ "Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "*" });
     if (ctx.method === "OPTIONS") return Object.assign(ctx, { status: 204 });
   }
+  if (ctx.path === "/device/auth") {
+    await next();
+    return Object.assign(ctx.body, { interval: 0.2 }); // or a client waits 5 s between polls
+  }
   if (ctx.path !== INTROSPECTION) return next();
   if (ctx.get("Authorization") === `Bearer ${secret}`) {
     ctx.req.headers.authorization = `Basic ${btoa(`synapse:${secret}`)}`;
@@ -76,6 +86,11 @@ provider.use(async (ctx, next) => {
   const left = Math.max(0, Math.floor(exp - Date.now() / 1000));
   if (active) Object.assign(ctx.body, { username: sub, expires_in: left });
 });
+
+function scopeOf({ AuthorizationCode, RefreshToken, DeviceCode }) {
+  const source = AuthorizationCode ?? RefreshToken ?? DeviceCode;
+  return source.scope ?? source.params.scope;
+}
 
 async function interact(ctx) {
   const { params } = await provider.interactionDetails(ctx.req, ctx.res);

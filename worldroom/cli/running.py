@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from worldroom.webrtc.ice import IceSettings
 
 Json: TypeAlias = Annotated[bool, Parameter(help="Print the result as one line of JSON.")]
+FolderConfig: TypeAlias = Annotated[
+    Path | None, Parameter(help="A host's config file, whose data folder to use.")
+]
 NoOpen: TypeAlias = Annotated[bool, Parameter(help="Print the link, and open no browser.")]
 Port: TypeAlias = Annotated[
     int,

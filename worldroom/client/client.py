@@ -184,6 +184,7 @@ async def connect(
     links go through a TURN server, which hides your address; None means WORLDROOM_RELAY_ONLY.
     """
     folder, ice = data_folder(data_dir), IceSettings.from_environment(relay_only)
+    current: login.Login
     async with contextlib.AsyncExitStack() as stack:
         if password is None and access_token is None:
             current = await logins.stored_login(folder)
@@ -195,10 +196,10 @@ async def connect(
         else:
             previous = await logins.previous_login(folder)
             current = await logins.log_in(
-                user_id or "", homeserver, password, access_token, previous, folder
+                user_id or "", homeserver, password, access_token, previous, folder, replaces=False
             )
             if previous is None or previous.user_id == current.user_id:
-                await logins.store_login(folder, current)
+                current = await logins.store_login(folder, current)
             elif access_token is None:
                 stack.push_async_callback(_drop_device, current, folder)
         yield Client(

@@ -26,10 +26,24 @@ class RateLimited(MatrixError):
         self.retry_after_s = retry_after_s
 
 
+class TokenRenewed(Unreachable):
+    """A request whose body cannot be sent twice met an old token. Make it again."""
+
+
 class LoggedOut(MatrixError):
-    def __init__(self) -> None:
-        super().__init__(
-            "The homeserver does not accept this access token. Log in again: worldroom login USER",
-            401,
-            "M_UNKNOWN_TOKEN",
-        )
+    """The login is over, and no refresh will bring it back."""
+
+    def __init__(self, message: str | None = None, detail: str = "") -> None:
+        super().__init__(message or _logged_out(""), 401, "M_UNKNOWN_TOKEN", detail)
+
+    @classmethod
+    def because(cls, detail: str) -> "LoggedOut":
+        return cls(_logged_out(detail), detail)
+
+
+def _logged_out(detail: str) -> str:
+    why = f": {detail.rstrip('.')}" if detail else ""
+    return (
+        f"The homeserver does not accept this login{why}. Log in again (worldroom login USER), "
+        "and restart whatever used it."
+    )

@@ -3,29 +3,82 @@
 import contextlib
 import ipaddress
 import re
+import time
+from collections.abc import Mapping
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 
-from worldroom.matrix.errors import MatrixError, RateLimited, Unreachable
+from worldroom.matrix import oauth
+from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreachable
+from worldroom.matrix.oauth import OAuthClient
 from worldroom.matrix.session import Session, v3
+from worldroom.matrix.tokens import REFRESH_TIMEOUT_S, Grant
 from worldroom.worlds.errors import Refused, WorldroomError
 
 USER_ID = re.compile(r"@[!-9;-~]+:[A-Za-z0-9.\[\]:-]+")
+SSO = "m.login.sso"
+_PASSWORD = "m.login.password"
+_DEVICE_ID = re.compile(r"[!#-\[\]-~]{1,255}")
+"""What an OAuth scope can hold."""
 _DISCOVERY_TIMEOUT_S = 10.0
 
+_Reply = TypeVar("_Reply")
 
-class Login(msgspec.Struct, frozen=True):
+
+class Login(msgspec.Struct, frozen=True, omit_defaults=True):
     homeserver: str
     user_id: str
     device_id: str
     access_token: str
+    refresh_token: str = ""
+    refresh_at: float | None = None
+    """The Unix time from which the access token is old enough to be replaced."""
+    oauth: OAuthClient | None = None
 
     def __repr__(self) -> str:
         return f"Login({self.user_id}, {self.device_id})"
 
+    @property
+    def is_due(self) -> bool:
+        return bool(self.refresh_token and self.refresh_at and time.time() >= self.refresh_at)
+
+    def is_device_of(self, other: "Login") -> bool:
+        mine = (self.homeserver, self.user_id, self.device_id)
+        return mine == (other.homeserver, other.user_id, other.device_id)
+
+    def with_grant(self, grant: Grant) -> "Login":
+        return msgspec.structs.replace(
+            self,
+            access_token=grant.access_token,
+            refresh_token=grant.refresh_token or self.refresh_token,
+            refresh_at=grant.refresh_at(),
+        )
+
     def session(self) -> Session:
+        """It never refreshes. That takes a place for the new tokens: see `StoredLogin`."""
         return Session(self.homeserver, self.user_id, self.device_id, self.access_token)
+
+
+class _Owner(msgspec.Struct):
+    user_id: str
+    device_id: str | None = None
+
+
+class _Flow(msgspec.Struct):
+    type: str
+
+
+class _Flows(msgspec.Struct):
+    flows: list[_Flow]
+
+
+def check_device_id(device_id: str) -> None:
+    if device_id and not _DEVICE_ID.fullmatch(device_id):
+        raise WorldroomError(
+            f"{device_id[:60]!r} is no device ID. Give up to 255 letters and digits."
+        )
 
 
 def normal_user(user: str) -> str:
@@ -64,35 +117,133 @@ async def find_homeserver(user: str, given: str | None) -> str:
     return await _confirmed(await _well_known(bases[-1]) or bases[-1])
 
 
-async def password_login(homeserver: str, user: str, password: str, device_id: str = "") -> Login:
-    async with Session(homeserver, user, device_id) as session:
-        try:
-            reply = await session.call(lambda nio: nio.login(password, device_name="worldroom"))
-        except RateLimited:
-            raise
-        except MatrixError as error:
-            if error.errcode == "M_FORBIDDEN":
-                raise Refused(
-                    f"Wrong user name or password for {user} at {homeserver}. "
-                    "Check both and try again."
-                ) from None
-            raise Refused(
-                f"{error.reason} If it takes no passwords, log in with an access token."
-            ) from None
-    return Login(homeserver, reply.user_id, reply.device_id, reply.access_token)
+async def login_types(homeserver: str) -> set[str]:
+    """Empty for a homeserver that has only the OAuth API."""
+    try:
+        async with Session(homeserver) as session:
+            found = await session.request("GET", v3("login"))
+    except RateLimited:
+        raise
+    except MatrixError:
+        return set()
+    return {flow.type for flow in _read(found, _Flows, homeserver).flows}
+
+
+async def password_login(
+    homeserver: str, user: str, password: str, device_id: str = "", *, refreshable: bool = False
+) -> Login:
+    """A `refreshable` login's token may last only minutes."""
+    types = await login_types(homeserver)
+    if _PASSWORD not in types:
+        raise Refused(
+            f"{homeserver} takes no passwords. Log in with a browser (worldroom login USER --sso), "
+            "or with an access token."
+        )
+    identifier = {"type": "m.id.user", "user": user}
+    if "@" in user[1:] and not user.startswith("@"):
+        identifier = {"type": "m.id.thirdparty", "medium": "email", "address": user}
+    proof = {"type": _PASSWORD, "identifier": identifier, "password": password}
+    try:
+        return await post_login(homeserver, proof, device_id, refreshable=refreshable)
+    except RateLimited:
+        raise
+    except MatrixError as error:
+        if error.errcode != "M_FORBIDDEN":
+            raise Refused(f"{error.reason} Ask its administrator.") from None
+        other_way = ", or use --sso" if SSO in types else ""
+        raise Refused(
+            f"Wrong user name or password for {user} at {homeserver}. "
+            f"Check both and try again{other_way}."
+        ) from None
+
+
+async def post_login(
+    homeserver: str, proof: Mapping[str, object], device_id: str, *, refreshable: bool
+) -> Login:
+    wishes = {"initial_device_display_name": "worldroom", "refresh_token": refreshable}
+    request = {**proof, **wishes, **({"device_id": device_id} if device_id else {})}
+    async with Session(homeserver) as session:
+        reply = await session.request("POST", v3("login"), request)
+    owner = _read(reply, _Owner, homeserver)
+    login = Login(homeserver, owner.user_id, owner.device_id or device_id, "")
+    return login.with_grant(_read(reply, Grant, homeserver))
 
 
 async def token_login(homeserver: str, user: str, access_token: str, device_id: str = "") -> Login:
     if not re.fullmatch(r"[!-~]+", access_token):
         raise WorldroomError("That is no access token. Give the token alone, with no spaces.")
-    async with Session(homeserver, access_token=access_token) as session:
-        owner = await session.request("GET", v3("account", "whoami"))
-    user_id = owner["user_id"]
+    user_id, its_device = await whoami(homeserver, access_token)
     if user and not names(user, user_id):
         raise Refused(f"That token belongs to {user_id}, not {user}. Log in as {user_id}.")
-    if not (device_id := owner.get("device_id") or device_id):
-        raise Refused("That token has no device, so it cannot take calls. Use one from a login.")
-    return Login(homeserver, user_id, device_id, access_token)
+    if its_device and device_id not in ("", its_device):
+        raise Refused(
+            f"That token belongs to the device {its_device}, not {device_id}. Leave the device ID "
+            "out, or give that one."
+        )
+    if not its_device:
+        await _check_has_device(homeserver, access_token)
+    if not (its_device or device_id):
+        raise Refused(
+            "The homeserver does not say which device that token has. Name it with --device-id, "
+            "or device_id in a host's config."
+        )
+    return Login(homeserver, user_id, its_device or device_id, access_token)
+
+
+async def whoami(homeserver: str, access_token: str) -> tuple[str, str | None]:
+    """The token's user ID, and its device ID if the homeserver tells."""
+    async with Session(homeserver, token=access_token) as session:
+        owner = _read(await session.request("GET", v3("account", "whoami")), _Owner, homeserver)
+    return owner.user_id, owner.device_id
+
+
+async def refreshed(login: Login) -> Login:
+    """Raises LoggedOut only if the server itself refuses. A proxy's 404 is an outage."""
+    if login.oauth:
+        return login.with_grant(await oauth.refresh(login.oauth, login.refresh_token))
+    request = {"refresh_token": login.refresh_token}
+    try:
+        async with Session(login.homeserver) as session:
+            reply = await session.request("POST", v3("refresh"), request, REFRESH_TIMEOUT_S)
+    except MatrixError as error:
+        if error.status in (400, 401, 403) and error.errcode:
+            raise LoggedOut.because(error.detail) from None
+        raise Unreachable(error.reason) from None
+    return login.with_grant(_read(reply, Grant, login.homeserver))
+
+
+async def revoke(login: Login) -> None:
+    """Makes its tokens worthless."""
+    if login.oauth:
+        await oauth.revoke(login.oauth, login.refresh_token or login.access_token)
+        return
+    with contextlib.suppress(LoggedOut):
+        async with login.session() as session:
+            await session.request("POST", v3("logout"), {})
+
+
+async def _check_has_device(homeserver: str, access_token: str) -> None:
+    """Calls come to a device, and naming one does not give a token one. An upload of no keys
+    changes nothing, and fails without a device."""
+    try:
+        async with Session(homeserver, token=access_token) as session:
+            await session.request("POST", v3("keys", "upload"), {})
+    except MatrixError as error:
+        if error.status != 400:
+            raise
+        raise Refused(
+            "That token has no device, so it cannot take calls. Use one from a login, or one that "
+            "was issued for a device."
+        ) from None
+
+
+def _read(reply: object, kind: type[_Reply], homeserver: str) -> _Reply:
+    try:
+        return msgspec.convert(reply, kind)
+    except msgspec.ValidationError as error:
+        raise Unreachable(
+            f"{homeserver} does not answer as a Matrix homeserver: {error}. Check the address."
+        ) from None
 
 
 def _checked_url(url: str) -> str:

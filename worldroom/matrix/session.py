@@ -12,13 +12,16 @@ from urllib.parse import quote
 import aiohttp
 import nio
 
-from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreachable
+from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, TokenRenewed, Unreachable
+from worldroom.matrix.tokens import Bearer
 from worldroom.worlds.space import is_number
 
 REQUEST_TIMEOUT_S = 30.0
 CONNECT_TIMEOUT_S = 10.0
 PATIENCE_S = 15.0
 """How long one request waits out rate limits. Synapse allows an event every 5 s."""
+_MAX_REFUSED_TOKENS = 4
+"""In one request. Another process may replace a token or two; more is a server that takes none."""
 
 _Result = TypeVar("_Result")
 
@@ -32,7 +35,7 @@ def v3(*segments: str) -> str:
 
 class Session:
     def __init__(
-        self, homeserver: str, user_id: str = "", device_id: str = "", access_token: str = ""
+        self, homeserver: str, user_id: str = "", device_id: str = "", token: str | Bearer = ""
     ) -> None:
         self.homeserver = homeserver
         self.user_id = user_id
@@ -45,27 +48,32 @@ class Session:
             encryption_enabled=False,
         )
         self._nio = nio.AsyncClient(homeserver, user_id, device_id, config=config)
-        self._nio.user_id, self._nio.access_token = user_id, access_token
+        self._nio.user_id = user_id
+        self._bearer = Bearer(token) if isinstance(token, str) else token
 
     async def __aenter__(self) -> "Session":
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._nio.close()
+        try:
+            await self._bearer.aclose()
+        finally:
+            await self._nio.close()
 
     async def call(
         self, method: Callable[[nio.AsyncClient], Awaitable[Any]], patience_s: float = PATIENCE_S
     ) -> Any:
         """Calls one of nio's methods, which return their errors, and raises those."""
 
-        async def attempt() -> Any:
+        async def attempt(token: str) -> Any:
+            self._nio.access_token = token
             with self._network_errors():
                 response = await method(self._nio)
                 if isinstance(response, nio.ErrorResponse):
                     raise await self._error(response.transport_response)
                 return response
 
-        return await patiently(attempt, patience_s)
+        return await patiently(lambda: self._authorized(attempt), patience_s)
 
     async def request(
         self, method: str, path: str, body: object = None, timeout_s: float = REQUEST_TIMEOUT_S
@@ -90,15 +98,20 @@ class Session:
         timeout_s: float = REQUEST_TIMEOUT_S,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A successful response with its body unread. `timeout_s` limits each silence."""
-        token = self._nio.access_token
-        all_headers = {**(headers or {}), **({"Authorization": f"Bearer {token}"} if token else {})}
         timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT_S, sock_read=timeout_s)
-        with self._network_errors():
-            async with await self._nio.send(
-                method, path, data, all_headers, None, timeout
-            ) as reply:
-                if reply.status >= 300:
+
+        async def attempt(token: str) -> aiohttp.ClientResponse:
+            sent = {**(headers or {}), **({"Authorization": f"Bearer {token}"} if token else {})}
+            reply: aiohttp.ClientResponse
+            reply = await self._nio.send(method, path, data, sent, None, timeout)
+            if reply.status >= 300:
+                async with reply:
                     raise await self._error(reply)
+            return reply
+
+        can_repeat = isinstance(data, str | bytes | None)
+        with self._network_errors():
+            async with await self._authorized(attempt, can_repeat=can_repeat) as reply:
                 yield reply
 
     async def read_json(self, response: aiohttp.ClientResponse) -> Any:
@@ -107,6 +120,23 @@ class Session:
             raise self._not_matrix()
         return parsed
 
+    async def _authorized(
+        self, attempt: Callable[[str], Awaitable[_Result]], *, can_repeat: bool = True
+    ) -> _Result:
+        refusals = 0
+        while True:
+            token = await self._bearer.token()
+            try:
+                return await attempt(token)
+            except LoggedOut as refusal:
+                if (refusals := refusals + 1) == _MAX_REFUSED_TOKENS:
+                    raise self._bearer.end(refusal) from None
+                await self._bearer.replace(token, refusal)
+            if not can_repeat:
+                raise TokenRenewed(
+                    "The homeserver refused a token that has been renewed. Try again."
+                )
+
     @contextlib.contextmanager
     def _network_errors(self) -> Iterator[None]:
         try:
@@ -114,7 +144,7 @@ class Session:
         except (aiohttp.ClientError, TimeoutError) as error:
             # Not chained: aiohttp's errors carry the request's headers, and so the token.
             raise Unreachable(
-                f"Cannot reach the homeserver at {self.homeserver}: {_cause(error)}. "
+                f"Cannot reach the homeserver at {self.homeserver}: {network_cause(error)}. "
                 "Check the address and your connection."
             ) from None
 
@@ -125,7 +155,12 @@ class Session:
         if response.status == 429:
             return RateLimited(_retry_after_s(fields, response.headers))
         if errcode in ("M_UNKNOWN_TOKEN", "M_MISSING_TOKEN"):
-            return LoggedOut()
+            return LoggedOut.because(detail)
+        if errcode == "M_USER_LOCKED":  # no logout: the token works again when the lock is lifted
+            return Unreachable(
+                f"The homeserver has locked this account ({detail.rstrip('.') or errcode}). "
+                "Ask its administrator to unlock it."
+            )
         if response.status >= 500:
             return Unreachable(
                 f"The homeserver at {self.homeserver} failed ({detail or response.status}). "
@@ -145,9 +180,13 @@ class Session:
 async def patiently(
     attempt: Callable[[], Awaitable[_Result]], patience_s: float = PATIENCE_S
 ) -> _Result:
+    renewals = 0
     while True:
         try:
             return await attempt()
+        except TokenRenewed:
+            if (renewals := renewals + 1) == _MAX_REFUSED_TOKENS:
+                raise
         except RateLimited as limited:
             patience_s -= limited.retry_after_s
             if patience_s < 0:
@@ -169,7 +208,7 @@ def _retry_after_s(body: Mapping[str, Any], headers: Mapping[str, str]) -> float
     return max(0.1, float(header)) if header.isdecimal() else 5.0
 
 
-def _cause(error: Exception) -> str:
+def network_cause(error: Exception) -> str:
     if isinstance(error, TimeoutError):
         return "it did not answer in time"
     if isinstance(error, aiohttp.ClientConnectorCertificateError):

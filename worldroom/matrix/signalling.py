@@ -1,18 +1,21 @@
 """Sending signals, and the homeserver's TURN servers."""
 
 import asyncio
+import math
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
 
+from worldroom.matrix.errors import RateLimited, Unreachable
 from worldroom.matrix.session import Session, v3
 from worldroom.worlds.errors import WorldroomError
 
 _TURN_TIMEOUT_S = 5.0
 _ASK_AGAIN_S = 60.0
+_AFTER_OUTAGE_S = 5.0
 
 
 async def send_signal(
@@ -32,28 +35,38 @@ class _Turn(msgspec.Struct):
 
 
 class TurnServers:
-    def __init__(self, session: Session) -> None:
+    """A relay checks credentials when a link is made, so links outlive them, and only a new link
+    asks for more. They expire by the wall clock, which also runs while a laptop sleeps."""
+
+    def __init__(self, session: Session, clock: Callable[[], float] = time.time) -> None:
         self._session = session
-        self._servers: list[dict[str, Any]] = []
-        self._renew_at = 0.0
+        self._clock = clock
+        self._turn = _Turn()
+        self._expires_at = self._asked_at = self._renew_at = -math.inf
         self._asking = asyncio.Lock()
 
     async def get(self) -> list[dict[str, Any]]:
-        """As RTCIceServer objects with half their life or more left. Never fails: a direct link
-        may still work."""
+        """As RTCIceServer objects, with half their life left unless the homeserver is away. Never
+        fails, and never gives expired credentials: a direct link may still work."""
         async with self._asking:
-            if time.monotonic() >= self._renew_at:
+            if not self._asked_at <= self._clock() < self._renew_at:
                 await self._renew()
-        return self._servers
+        turn, is_valid = self._turn, self._clock() < self._expires_at
+        urls = [url for url in turn.uris if is_valid or url.lower().startswith("stun")]
+        server = {"urls": urls, "username": turn.username, "credential": turn.password}
+        return [server] if urls else []
 
     async def _renew(self) -> None:
+        self._asked_at = self._clock()
         try:
-            path = v3("voip", "turnServer")
-            body = await self._session.request("GET", path, timeout_s=_TURN_TIMEOUT_S)
-            turn = msgspec.convert(body, _Turn)
+            async with asyncio.timeout(_TURN_TIMEOUT_S):
+                body = await self._session.request("GET", v3("voip", "turnServer"))
+            self._turn = msgspec.convert(body, _Turn)
+        except (Unreachable, RateLimited, TimeoutError):
+            self._renew_at = self._clock() + _AFTER_OUTAGE_S
         except (WorldroomError, msgspec.ValidationError):
-            self._renew_at = time.monotonic() + _ASK_AGAIN_S
-            return
-        server = {"urls": turn.uris, "username": turn.username, "credential": turn.password}
-        self._servers = [server] if turn.uris else []
-        self._renew_at = time.monotonic() + turn.ttl / 2
+            self._renew_at = self._clock() + _ASK_AGAIN_S
+        else:
+            life_s = self._turn.ttl if self._turn.ttl > 0 else 2 * _ASK_AGAIN_S
+            self._expires_at = self._asked_at + life_s
+            self._renew_at = self._asked_at + life_s / 2
