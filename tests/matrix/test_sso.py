@@ -26,7 +26,9 @@ WHOAMI = v3("account", "whoami")
 async def browse(url, name, *, comes_back=True, **choice):
     """Submits each form and follows Synapse's Continue. Gives the address at which it ends."""
     form = None
-    cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)  # unsafe: for an IP address
+    # As a browser does, it keeps cookies for 127.0.0.1, and takes that for a secure origin.
+    origin = urljoin(url, "/").rstrip("/")
+    cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False, treat_as_secure_origin=origin)
     async with aiohttp.ClientSession(cookie_jar=cookies) as http:
         while comes_back or "/callback?state=" not in url:
             method = "GET" if form is None else "POST"
