@@ -33,7 +33,7 @@ lint-viewer: viewer/node_modules/.installed
 viewer: $(VIEWER)
 
 test-tools:
-	scripts/system-packages.sh chromium turnserver nft ip openal espeak-ng
+	scripts/system-packages.sh chromium turnserver nft ip openal espeak-ng systemd-analyze
 
 FIRST ?= 0
 SEEDS ?= 10000
@@ -47,6 +47,7 @@ measure: viewer
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_behaviors.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_bots.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_page.py
+	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_hosting.py
 	$(BIN)/python scripts/measure_physics.py
 	$(BIN)/python scripts/measure_scene.py
 	$(BIN)/python scripts/measure_walking.py

@@ -15,7 +15,7 @@ from worldroom.hosting.settings import Chat, Invitations, Worlds
 from worldroom.matrix import rooms
 from worldroom.matrix.errors import Unreachable
 from worldroom.matrix.session import v3
-from worldroom.matrix.state import CHECKPOINT, WORLD
+from worldroom.matrix.state import CHECKPOINT, CLAIM, WORLD
 from worldroom.replication.messages import Address
 from worldroom.replication.signals import Probe, Status, push_signal
 from worldroom.worlds.errors import WorldroomError
@@ -173,6 +173,17 @@ async def test_two_bots_wake_together_sleep_together_and_a_late_one_finds_the_pe
     await until_asleep(first, second)
     async with ada.join(room_id, can_host=False) as world:
         await until(lambda: has_standby(world))
+
+
+async def test_a_bot_that_is_invited_and_not_listed_is_found_asleep(user, floor, stack):
+    ada, account = await asyncio.gather(user("ada"), user("bot"))
+    room_id = await ada.create_world("W", scene=floor)
+    bot = await stack.enter_async_context(drowsy_bot(account, (ada.user_id,)))
+    await ada._session.request("POST", v3("rooms", room_id, "invite"), {"user_id": account.user_id})
+    await until(lambda: rooms.read_event(ada._session, room_id, CLAIM, account.user_id))
+    assert resident(bot, room_id).stay is None
+    async with ada.join(room_id, can_host=False) as world:
+        assert world.host == account.user_id
 
 
 async def test_a_checkpoint_that_failed_is_made_at_the_next_start_and_few_worlds_are_awake(

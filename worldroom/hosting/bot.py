@@ -11,7 +11,6 @@ from worldroom.client.account import Account
 from worldroom.client.background import in_background
 from worldroom.client.installed import Installed
 from worldroom.hosting import monitoring
-from worldroom.hosting.addresses import Addresses
 from worldroom.hosting.announcing import announce
 from worldroom.hosting.chat.commands import ChatCommands
 from worldroom.hosting.guest_door import GuestDoor
@@ -19,6 +18,7 @@ from worldroom.hosting.invitations import Doorkeeper
 from worldroom.hosting.resident import House, Resident
 from worldroom.hosting.residents import Residents
 from worldroom.hosting.settings import Settings
+from worldroom.hosting.signposts import Signposts
 from worldroom.hosting.web import serving
 from worldroom.matrix import rooms, upgrades
 
@@ -57,21 +57,29 @@ class Bot:
             enter = stack.enter_async_context
             await enter(monitoring.watching(app, self._house, self.residents))
             self.url = await enter(
-                serving(app, listener, homeserver=session.homeserver, server_name=server_name)
+                serving(
+                    app,
+                    listener,
+                    homeserver=session.homeserver,
+                    server_name=server_name,
+                    options=self._settings.web,
+                )
             )
             self._guests.public_url = self.public_url = self.public_url or self.url
-            addresses = Addresses(session, self.public_url)
-            self._hire_attendants(addresses)
+            signposts = Signposts(session, self.public_url)
+            self._hire_attendants(signposts)
+            if (encryption := self._settings.encryption).cross_sign:
+                await enter(in_background(self._account.cross_sign(encryption.recovery_key)))
             await enter(contextlib.aclosing(self.residents))
             await self._move_in()
-            await addresses.wait_a_moment()
+            await signposts.wait_a_moment()
             if self._settings.invitations.are_taken:
                 await enter(in_background(Doorkeeper(self._house, self.residents).run()))
             yield
 
-    def _hire_attendants(self, addresses: Addresses) -> None:
+    def _hire_attendants(self, signposts: Signposts) -> None:
         attendants = self._house.attendants
-        attendants.append(addresses.attend)
+        attendants += [signposts.keep_claimed, signposts.tell_address]
         if self._settings.web.announce:
             attendants.append(self._announce)
         if self._settings.chat.commands:

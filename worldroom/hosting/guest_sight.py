@@ -8,6 +8,7 @@ from worldroom.matrix.state import (
     CHECKPOINT,
     CLAIM,
     CONFIG,
+    GIVEN_AVATAR,
     WORLD,
     WORLD_MEMBER,
     RoomState,
@@ -18,12 +19,12 @@ from worldroom.worlds.guest_ids import read_guest
 _OF_THE_ROOM = {
     "m.room.create": ("type", "room_version", "additional_creators"),
     "m.room.name": ("name",),
+    "m.room.server_acl": ("allow", "deny", "allow_ip_literals"),
     WORLD: ("scene_url",),
     CONFIG: ("version", "hosts", "rights"),
 }
 _OF_A_MEMBER = {
     "m.room.member": ("membership", "displayname"),
-    WORLD_MEMBER: ("avatar_url",),
     CLAIM: ("visit",),
 }
 _POWER_LEVELS = "m.room.power_levels"
@@ -50,7 +51,7 @@ class Sight:
         return self._news(state, strangers, links - self._links)
 
     def hear(self, state: RoomState, changed: list[StateEvent]) -> list[StateEvent]:
-        keys = {event.state_key for event in changed}
+        keys = {("@" if e.type == GIVEN_AVATAR else "") + e.state_key for e in changed}
         everyone = any(event.type == _POWER_LEVELS for event in changed)
         return self._news(state, set(self.met) if everyone else keys & self.met, keys & self._links)
 
@@ -65,6 +66,9 @@ class Sight:
         for user_id in sorted(user_ids):
             for kind, keys in _OF_A_MEMBER.items():
                 events += _cut(state, kind, user_id, keys, user_id)
+            if state.avatar_choice(user_id):  # as if their own, though a bot wrote it for them
+                worn = {"avatar_url": state.avatar_url(user_id)}
+                events.append(StateEvent(WORLD_MEMBER, user_id, user_id, worn))
             if user_id.startswith("@") and isinstance(power := state.power(user_id), int):
                 self._powers[user_id] = power
         users = {user_id: power for user_id, power in self._powers.items() if power}

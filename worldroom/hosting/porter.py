@@ -10,7 +10,7 @@ from worldroom.replication.messages import Address, new_visit
 from worldroom.replication.signals import ALL_DEVICES, Probe, Status, push_signal
 from worldroom.worlds.errors import WorldroomError
 
-_MAX_UNSENT = 64
+_MAX_UNSENT = 256
 
 
 class Porter:
@@ -20,12 +20,16 @@ class Porter:
         self._me = Address(session.user_id, session.device_id, visit)
         self._mail = account.mail
         self._watch = watch
-        self._unsent: asyncio.Queue[tuple[dict[str, str], str | None, Probe | Status]]
-        self._unsent = asyncio.Queue(_MAX_UNSENT)
+        self._unsent: dict[str, tuple[dict[str, str], str | None, Probe | Status]] = {}
+        """One for each account that asked, so that none can crowd the others out."""
+        self._has_unsent = asyncio.Event()
 
     async def run(self) -> None:
         while True:
-            devices, for_visit, signal = await self._unsent.get()
+            await self._has_unsent.wait()
+            devices, for_visit, signal = self._unsent.pop(next(iter(self._unsent)))
+            if not self._unsent:
+                self._has_unsent.clear()
             state = self._watch.state
             content = push_signal(state.room_id, self._me, for_visit, signal)
             with contextlib.suppress(WorldroomError):  # any signal may be lost
@@ -58,5 +62,6 @@ class Porter:
         return [each for each in update.signals_for(self._me.visit) if is_joined(each.raw.sender)]
 
     def _send(self, devices: dict[str, str], for_visit: str | None, signal: Probe | Status) -> None:
-        with contextlib.suppress(asyncio.QueueFull):
-            self._unsent.put_nowait((devices, for_visit, signal))
+        if len(self._unsent) < _MAX_UNSENT:
+            self._unsent[next(iter(devices)) if for_visit else ""] = devices, for_visit, signal
+            self._has_unsent.set()
