@@ -24,6 +24,11 @@ CRATE = boxes_scene([((0, 0, 0), (1, 1, 1))], spawn=None)
 BRISK = Chat(commands_per_minute=600)
 
 
+def asleep(account, chat=BRISK):
+    """A bot that takes invitations enters no world until it is needed."""
+    return host_bot(account, None, invitations=Invitations(users=("@nobody:localhost",)), chat=chat)
+
+
 async def download(client, url):
     return await media.download(client._session, url, 2**24, lambda *_: None)
 
@@ -110,7 +115,7 @@ async def test_commands_run_once_across_restarts_and_a_kill_before_the_answer(
     world, enter, monkeypatch
 ):
     room_id, ada, account = world
-    async with host_bot(account, room_id, chat=BRISK):
+    async with asleep(account):
         first = await ada.post("crate.glb", CRATE, "!world object one")
         await ada.answer(first)
     second, deleted = await ada.send("!world object two"), await ada.send("!world object never")
@@ -128,18 +133,18 @@ async def test_commands_run_once_across_restarts_and_a_kill_before_the_answer(
 
         with monkeypatch.context() as patch:
             patch.setattr(answers.Answers, "send", hang)
-            async with host_bot(account, room_id, chat=BRISK):
+            async with asleep(account):
                 await asyncio.wait_for(reached.wait(), 30)
 
     await killed_before_answering()
-    async with host_bot(account, room_id, chat=BRISK):
+    async with asleep(account):
         listing = await ada.send("!world objects")
         assert (await ada.answer(listing)).text.startswith("Objects: 2\n")
+        inside = await enter(ada.client, room_id)
     clear = await ada.send("!world clear")
     await killed_before_answering()
-    inside = await enter(ada.client, room_id)
     later = await inside.spawn({"name": "made since"})
-    async with host_bot(account, room_id, chat=BRISK):
+    async with asleep(account):
         await ada.answer(clear)
         assert list(inside.cards) == [later.id]
     assert [each for _, each in await ada.answers()] == [first, second, listing, clear]
@@ -151,7 +156,7 @@ async def test_one_of_two_bots_acts_and_the_other_takes_over(world, user, monkey
     room_id, ada, account = world
     other = await user("other")
     await adopt(ada.client._account, room_id, [other.user_id], None)
-    await until(lambda: len(ada.watch.room().rules.hosts) == 2)
+    await rooms.join_world(other._session, room_id)
     best, second = sorted((account, other), key=lambda bot: -ada.watch.room().lot(bot.user_id))
     send, takes_s = answers.Answers.send, 1.3 * turns.SILENCE_S
 
@@ -160,8 +165,8 @@ async def test_one_of_two_bots_acts_and_the_other_takes_over(world, user, monkey
         await send(*arguments)
 
     monkeypatch.setattr(answers.Answers, "send", slowly)
-    async with host_bot(second, room_id, chat=BRISK):
-        async with host_bot(best, room_id, chat=BRISK):
+    async with asleep(second):
+        async with asleep(best):
             await ada.answer(slow := await ada.send("!world help"))
         takes_s = 0
         await ada.answer(alone := await ada.send("!world link"))
@@ -175,7 +180,7 @@ async def test_a_flood_waits_or_is_refused_while_another_mends_a_broken_scene(
     await ada.write(WORLD, {"scene_url": "mxc://localhost/gone"})
     eve = await Member.of(stack, await user("eve"), room_id)
     flood = [await eve.send("!world help") for _ in range(13)]
-    async with host_bot(account, None, chat=Chat(commands_per_minute=3)):
+    async with asleep(account, Chat(commands_per_minute=3)):
         await eve.answer(flood[2])
         local = {"msgtype": "m.file", "filename": "x.glb", "url": floor.as_uri()}
         assert "not an mxc:// URL" in await ada.ask("!world scene", **local)
@@ -188,9 +193,9 @@ async def test_a_flood_waits_or_is_refused_while_another_mends_a_broken_scene(
     assert by_then == flood[: len(by_then)] and len(by_then) < 10
 
     flood += [await eve.send("!world help") for _ in range(len(by_then))]
-    async with host_bot(account, None, chat=BRISK):
+    async with asleep(account):
         assert "did not run" in (await eve.answer(flood[-1])).text
-    async with host_bot(account, None, chat=BRISK):
+    async with asleep(account):
         await eve.answer(last := await eve.send("!world link"))
     answered = [each for _, each in await ada.answers() if each in (*flood, last)]
     assert answered == [*flood[: len(by_then) + 10], flood[-1], last]

@@ -32,8 +32,7 @@ async def test_an_adopted_room_is_a_world_also_after_its_upgrade(user, enter, fl
         await adopt(bob._account, room_id, [], floor)
 
     shell = Shell(ada._account.data_dir)
-    hosts = ("--host", bot.user_id, "--host", ada.user_id)
-    result = await shell.run("adopt", room_id, *hosts, "--scene", floor, "--json")
+    result = await shell.run("adopt", room_id, "--host", bot.user_id, "--scene", floor, "--json")
     assert result.json == {"room_id": room_id}
     new = await rooms.read_event(ada._session, room_id, LEVELS)
     assert new["users"] == {bot.user_id: 50} and old["events"].items() < new["events"].items()
@@ -52,6 +51,10 @@ async def test_an_adopted_room_is_a_world_also_after_its_upgrade(user, enter, fl
     path = v3("rooms", room_id, "upgrade")
     upgraded = (await ada._session.request("POST", path, {"new_version": "12"}))["replacement_room"]
     await until(lambda: world.room_id == upgraded and card.id in world.cards)
+
+    await adopt(ada._account, upgraded, [ada.user_id], None)  # a creator may not be given a level
+    state = await rooms.read_state(ada._session, upgraded)
+    assert state.to_room().rules.hosts == (bot.user_id, ada.user_id)
 
 
 async def test_a_third_room_world_keeps_its_scene_and_its_own_levels(user):
