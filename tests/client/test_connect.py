@@ -4,11 +4,12 @@ import stat
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import worldroom
 from worldroom.client import logins
 from worldroom.matrix.device_files import DeviceFiles
-from worldroom.matrix.login import revoke
+from worldroom.matrix.login import revoke, whoami
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -98,6 +99,15 @@ async def test_a_host_logs_in_only_when_its_stored_login_will_not_do(register, d
     assert await logins.stored_login(data_dir) == named
     await logins.login_for_host(data_dir, **token)
     assert (await logins.stored_login(data_dir)).user_id == other.user_id
+
+
+async def test_logout_removes_the_device_even_if_its_refresh_token_is_dead(register, data_dir):
+    ada = await register("ada")
+    login = await logins.log_in(ada.user_id, ada.homeserver, ada.password, None, None)
+    await logins.store_login(data_dir, replace(login, refresh_token="stale", refresh_at=1.0))
+    await logins.log_out(data_dir)
+    with pytest.raises(worldroom.Refused, match="does not accept this login"):
+        await whoami(ada.homeserver, login.access_token)
 
 
 async def test_a_newer_login_is_refused_and_untouched_and_a_damaged_one_replaced(

@@ -217,9 +217,13 @@ async def revoke(login: Login) -> None:
     if login.oauth:
         await oauth.revoke(login.oauth, login.refresh_token or login.access_token)
         return
-    with contextlib.suppress(LoggedOut):
-        async with login.session() as session:
-            await session.request("POST", v3("logout"), {})
+    # First with no refresh: Synapse removes the device for an expired token too, also when the
+    # refresh token is dead.
+    for open_session in (Login.session, type(login).session):
+        with contextlib.suppress(LoggedOut):
+            async with open_session(login) as session:
+                await session.request("POST", v3("logout"), {})
+            return
 
 
 async def _check_has_device(homeserver: str, access_token: str) -> None:

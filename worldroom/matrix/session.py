@@ -27,6 +27,7 @@ _Result = TypeVar("_Result")
 
 # nio logs each error response as a warning. We raise them instead.
 logging.getLogger("nio").addHandler(logging.NullHandler())
+logging.getLogger("nio.responses").setLevel(logging.ERROR)
 
 
 def v3(*segments: str) -> str:
