@@ -200,7 +200,7 @@ async def test_a_programs_own_error_comes_through_and_no_task_is_left(hosted, re
     def running(name):
         return [task for task in asyncio.all_tasks() if task.get_coro().__qualname__ == name]
 
-    assert len(running("Visit.run")) == len(running("RoomWatch._run")) == 1  # the bot's
+    assert (len(running("Visit.run")), len(running("RoomWatch._or_end"))) == (1, 3)  # the bot's
     await until(lambda: not running("Switchboard._run"))
 
 

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from worldroom.replication import messages, poses
 from worldroom.replication.effects import Close, Dial, Send
 from worldroom.replication.messages import Address, Bye
-from worldroom.replication.peer import MAX_LINKS, MAX_LINKS_PER_ACCOUNT, Peer
+from worldroom.replication.peer import Peer
+from worldroom.replication.quotas import Quotas
 from worldroom.replication.roles import Wishes
 from worldroom.replication.room import Room
 from worldroom.replication.signals import Status
@@ -19,7 +20,7 @@ from worldroom.worlds.ground import prepare_ground
 from worldroom.worlds.scene import floor_scene
 
 FLOOR = prepare_ground(floor_scene(100))
-MEMBERS = {f"@m{number}:x": 0 for number in range(9)}
+MEMBERS = {f"@m{number}:x": 0 for number in range(14)}
 ROOM = Room("!r", "mxc://a/b", MEMBERS | {"@me:x": 50, "@admin:x": 100})
 HELLO = b'{"type":"hello","version":1}'
 UPRIGHT = poses.to_pose((0, 0, 0), (0, 0, 0, 1))
@@ -134,7 +135,7 @@ def test_one_accounts_links_share_a_limit():
     for link in links:
         for _ in range(1000):
             bench.feed(link, b'{"type":"beat"}')
-    assert list(bench.closed()) == links[8:]
+    assert list(bench.closed()) == links[4:]
 
 
 def test_a_follower_cannot_move_what_it_does_not_hold():
@@ -181,7 +182,7 @@ def test_a_world_has_a_limit_on_links_and_so_has_an_account():
         sum(not isinstance(bench.admit(n * 100 + k, user), Bye) for k in range(70))
         for n, user in enumerate(MEMBERS)
     ]
-    assert max(admitted) == MAX_LINKS_PER_ACCOUNT and sum(admitted) == MAX_LINKS
+    assert (max(admitted), sum(admitted)) == (Quotas().visits_per_person, Quotas().people_per_world)
     bench.run(21)
     assert isinstance(bench.admit(1), int)  # calls that never opened have timed out
 

@@ -96,8 +96,8 @@ def test_a_timer_rings_through_a_full_queue_and_not_once_it_is_cancelled(noise):
     ada.use(card)
     for _ in range(20):
         sim.run(0.02)
-        for _ in range(noise):
-            bot._core.hear_chat(ada.user_id, "hello")
+        for sender in range(noise):
+            bot._core.hear_chat(f"@{sender}:sim", "hello", sim.now)
     sim.run(3)
     assert ada.spec(card)["rung"] == "a"
 

@@ -92,7 +92,7 @@ def test_a_card_is_told_what_happens_to_it_and_to_its_parts():
     stage.do(messages.Use(0, card, "hover"))
     stage.do(messages.Use(0, card))
     stage.do(messages.Edit(0, card, {"name": "diary"}))
-    stage.bot._core.hear_chat("@ada:sim", "hello")
+    stage.bot._core.hear_chat("@ada:sim", "hello", stage.sim.now)
     bob = stage.join("bob", can_host=False)
     stage.sim.run(1)
     stage.sim.leave(bob)

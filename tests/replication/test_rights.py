@@ -152,3 +152,57 @@ def test_someone_removed_from_the_room_is_dropped_at_once():
     assert set(ada.people) == {bot.user_id}
     sim.run(10)
     assert bob.host is None
+
+
+def test_someone_whose_server_is_denied_is_dropped_and_told_why():
+    sim, bot, ada, bob, _ = world()
+    members = {bot.user_id: 50, ada.user_id: 0}
+    bot._core.set_room(replace(sim._room, members=members, denied={bob.user_id}), sim.now)
+    sim.run(0.2)
+    assert "server ACL" in bob._core.put_out and set(ada.people) == {bot.user_id}
+
+
+def test_a_caretaker_cannot_put_anyone_out_for_good():
+    sim = Simulator()
+    eve, ada = sim.join("eve"), sim.join("ada", can_host=False)
+    sim.run_until(lambda: ada.host)
+    eve._core.set_room(replace(sim._room, members={eve.user_id: 0}, denied={ada.user_id}), sim.now)
+    sim.run(0.2)
+    assert ada.host is None and ada._core.put_out is None
+
+
+def test_a_loss_of_power_ends_what_is_under_way():
+    sim, bot, ada, _, cube = world()
+    mod = sim.join("mod", power=50)
+    sim._change_room(rules=replace(sim._room.rules, grab=10))
+    sim.run_until(lambda: mod.host and bot._core.host.standbys.named)
+    mod.grab(cube)
+    mod._core.follower.avatar.walker.flying = True
+    sim.run(1)
+    assert mod.stance == "fly" and state(ada, cube).holder == mod.user_id
+    sim.set_power(mod, 0)
+    sim.run(0.5)
+    assert mod.stance == "stand" and state(ada, cube).holder is None
+    assert ada._core.follower.standbys == ()
+
+
+def test_a_trusted_peer_acts_for_a_member_once_with_no_more_than_the_rights_of_both():
+    sim, bot, ada, bob, cube = world()
+
+    def behalf(peer, key):
+        return messages.Behalf(peer.user_id, f"chat:{key}")
+
+    for card_id in ("first", "again"):
+        bot._send(messages.Spawn(0, card_id, {}, behalf=behalf(bob, 1)))
+    bot._send(messages.Delete(0, cube, behalf(bob, 2)))
+    bob._send(messages.Delete(0, cube, behalf(ada, 3)))
+    sim.run(1)
+    assert set(ada.cards) == {cube, "first"} and state(ada, "first").owner == bob.user_id
+    assert "you have 0" in bot.refusals.pop() and "trusted" in bob.refusals.pop()
+    sim.set_power(ada, 100)
+    sim._change_room(rules=replace(sim._room.rules, edit_all=100))
+    sim.run(1)
+    bot._send(messages.Spawn(0, "hers", {}, behalf=behalf(ada, 4)))
+    bot._send(messages.Delete(0, "first", behalf(ada, 5)))
+    sim.run(1)
+    assert len(bot.refusals) == 2 and all("you have 50" in each for each in bot.refusals)

@@ -347,3 +347,22 @@ def test_whatever_a_speaker_sends_a_slot_never_repeats_a_number(sent, sequence):
     assert all(packet.payload == frame(0) for packet in out)
     for a, b in itertools.pairwise(out):
         assert abs(packets.distance(a.sequence, b.sequence, 16)) < 350
+
+
+def test_one_accounts_visits_take_only_the_slots_that_nobody_else_needs():
+    talk = Talk()
+    eves = [talk.add("eve", (1, 0, 0.1 * n)) for n in range(4)]
+    others = [talk.add(name, (8, 0, 0)) for name in ("ada", "bob", "cy")]
+    talk.heard(*eves)
+    assert len({each.visit for each in talk.me._heard}) == 4
+    assert talk.heard(*eves, *others) == {"eve", "ada", "bob", "cy"}
+
+
+def test_a_loss_of_power_takes_someone_off_the_stage():
+    talk = Talk()
+    mod = talk.add("mod", (200, 0, 0), power=50)
+    ears(mod).stage = True
+    assert talk.heard(mod) == {"mod"}
+    talk.sim.set_power(mod, 0)
+    talk.speak(0.2, {mod: 25})
+    assert talk.heard(mod) == set()

@@ -8,6 +8,7 @@ from models import boxes_scene
 from walkers import FLOOR, run, standing_in
 from worldroom import Refused
 from worldroom.replication import poses
+from worldroom.replication.allowance import Allowance
 from worldroom.replication.avatar import Avatar
 from worldroom.replication.effects import WalkEnded
 from worldroom.replication.viewer import Limits
@@ -69,7 +70,7 @@ def test_no_step_outruns_the_hosts_speed_check(before):
 
     walker, solid = standing_in(floor_scene(100))
     add(walker, teleport, before)
-    limits, track = Limits(0, None), [walker.position, *run(walker, solid, 1200)]
+    limits, track = Limits(0, Allowance(1, 1, 0)), [walker.position, *run(walker, solid, 1200)]
     assert all(limits.allow_move(track[n], track[n + 3], n / 60) for n in range(0, 1198, 3))
     assert track[-1][0] > 150
 

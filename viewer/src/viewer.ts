@@ -211,6 +211,7 @@ export class Viewer implements MatrixListener {
       loss: this.loss,
       roomId: me?.roomId ?? null,
       joined: me !== null && room.isJoined(me.userId),
+      denied: me !== null && room.isDenied(me.userId),
       moving: room.isReplaced && this.losses <= 1,
       homeserverProblem: this.homeserverProblem,
       contextLost: stage.contextLost,

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import type { Json } from "../src/wire/json";
 import { claim, member, roomWith, state } from "./rooms";
 
 test("creators outrank every number from room version 12, and not before", () => {
@@ -47,4 +48,36 @@ test("only mxc URLs count as avatars", () => {
   const avatar = (avatar_url: unknown) =>
     roomWith(state("org.matrix.msc3815.world.member", "@me:x", { avatar_url })).avatarUrl("@me:x");
   assert.deepEqual(["mxc://x/a", "https://x.invalid/a", 7].map(avatar), ["mxc://x/a", null, null]);
+});
+
+test("a server ACL follows the specification", () => {
+  const allow = ["*"];
+  const cases: [Json, string, boolean][] = [
+    [{}, "a.org", false],
+    [{ allow: "*" }, "a.org", false],
+    [{ allow: [7, null, "A.org"], deny: "a.org" }, "a.ORG:8448", true],
+    [{ allow: ["a.org:8448"] }, "a.org:8448", false],
+    [{ allow, deny: ["*.a.org", "a.or", "aXorg", "[a].org", "a.org?"] }, "a.org", true],
+    [{ allow, deny: ["*.a.o?g**"] }, "x.a.y.a.org:1", false],
+    [{ allow, allow_ip_literals: false }, "192.0.2.1:8448", false],
+    [{ allow, allow_ip_literals: false }, "[2001:db8::1]", false],
+    [{ allow, allow_ip_literals: false }, "192.0.2.1.org", true],
+    [{ allow, allow_ip_literals: 0 }, "192.0.2.1", true],
+    [{ allow, deny: ["[2001:db8::1]"] }, "[2001:db8::1]:8448", false],
+    [{ allow, deny: [`${"*a".repeat(100)}b`] }, "a".repeat(250), true],
+  ];
+  for (const [content, server, allowed] of cases) {
+    const room = roomWith(member(`@ada:${server}`), state("m.room.server_acl", "", content));
+    assert.equal(room.isJoined(`@ada:${server}`), allowed, JSON.stringify([content, server]));
+  }
+});
+
+test("a denied server's host is neither trusted nor asked, until it is allowed again", () => {
+  const levels = state("m.room.power_levels", "", { users_default: 50 });
+  const room = roomWith(member("@bot:y"), claim("@bot:y"), levels);
+  for (const allow of ["x", "?"]) {
+    room.update([state("m.room.server_acl", "", { allow: [allow] })]);
+    assert.equal(room.isTrusted("@bot:y"), allow === "?");
+    assert.equal(room.candidates("@me:x").has("@bot:y"), allow === "?");
+  }
 });

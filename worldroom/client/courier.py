@@ -4,7 +4,11 @@ import asyncio
 import logging
 import math
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeAlias
 
 from worldroom.client.account import Account
 from worldroom.client.watch import RoomWatch
@@ -18,6 +22,9 @@ from worldroom.worlds.errors import WorldroomError
 
 MAX_ERRANDS = 512
 """Past this, signals are dropped, as the network might drop them."""
+MAX_WAITING_PER_ACCOUNT = 128
+SENT_AT_ONCE_PER_ACCOUNT = 4
+"""So answers to a flood take neither all the errands nor all connections to the homeserver."""
 _RETRY_S = 1.0
 _CLAIM_AGAIN_S = 30.0
 """Two devices of one account may both be hosting for a while."""
@@ -27,7 +34,15 @@ _SETTLING_S = 3.0
 """A server whose join we have seen still drops the room's events until it has stored the room."""
 _MAX_REPEATS = 3
 
+_Errand: TypeAlias = Callable[[], Awaitable[None]]
+
 log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class _Line:
+    waiting: deque[_Errand] = field(default_factory=lambda: deque(maxlen=MAX_WAITING_PER_ACCOUNT))
+    under_way: int = 0
 
 
 class Courier:
@@ -45,12 +60,20 @@ class Courier:
         self._servers = set(map(server_of, watch.room().members))
         self._server_came_at = math.inf
         self._errands: set[asyncio.Task[None]] = set()
+        self._lines: dict[str, _Line] = {}
+        """By addressee."""
 
     def probe(self, user_ids: tuple[str, ...], probe: Probe) -> None:
-        self._send(dict.fromkeys(user_ids, ALL_DEVICES), None, probe)
+        self._start(self._sending(dict.fromkeys(user_ids, ALL_DEVICES), None, probe))
 
     def signal(self, to: Address, signal: Signal) -> None:
-        self._send({to.user_id: to.device_id}, to.visit, signal)
+        if len(self._errands) >= MAX_ERRANDS:
+            return
+        line = self._lines.setdefault(to.user_id, _Line())
+        line.waiting.append(self._sending({to.user_id: to.device_id}, to.visit, signal))
+        if line.under_way < SENT_AT_ONCE_PER_ACCOUNT:
+            line.under_way += 1
+            self._start(partial(self._work_off, to.user_id, line))
 
     def claim(self) -> None:
         self._claimed_at, self._repeats = time.monotonic(), 0
@@ -97,19 +120,24 @@ class Courier:
         except WorldroomError as error:
             log.warning("Others may not find this host in %s. %s", self._room_id, error)
 
-    def _send(self, devices: dict[str, str], for_visit: str | None, signal: Signal) -> None:
+    def _sending(self, devices: dict[str, str], for_visit: str | None, signal: Signal) -> _Errand:
         content = push_signal(self._room_id, self._me, for_visit, signal)
-        self._start(
-            lambda: self._mail.signal(self._watch.state, devices, signal.event_type, content)
-        )
+        return lambda: self._mail.signal(self._watch.state, devices, signal.event_type, content)
 
-    def _start(self, errand: Callable[[], Awaitable[None]]) -> None:
+    async def _work_off(self, user_id: str, line: _Line) -> None:
+        while line.waiting:
+            await self._run(line.waiting.popleft())
+        line.under_way -= 1
+        if not line.under_way:
+            del self._lines[user_id]
+
+    def _start(self, errand: _Errand) -> None:
         if len(self._errands) < MAX_ERRANDS:
             task = self._tasks.create_task(self._run(errand))
             self._errands.add(task)
             task.add_done_callback(self._errands.discard)
 
-    async def _run(self, errand: Callable[[], Awaitable[None]]) -> None:
+    async def _run(self, errand: _Errand) -> None:
         try:
             try:
                 await errand()

@@ -43,6 +43,7 @@ class Keeper:
         """Whether what could not be loaded may only be waiting for the homeserver."""
         self._account = account
         self._watch = watch
+        self._readings = account.readings
         self._peer = peer
         self._store = peer.store
         self._journal = journal
@@ -80,13 +81,17 @@ class Keeper:
             now = time.monotonic()
             if not (self._peer.host and self._peer.host.saving and self._has_unsaved()):
                 self._unsaved_since = math.inf
+                if self._peer.follower.host:  # until then it may still owe what it slept on
+                    self._readings.unsaved_since.pop(self._watch.state.room_id, None)
                 continue
             self._unsaved_since = min(self._unsaved_since, now)
+            self._readings.unsaved_since.setdefault(self._watch.state.room_id, now)
             if now < max(self._unsaved_since + FIRST_CHECKPOINT_S, self._not_before):
                 continue
             try:
                 await self._checkpoint(leaving=False)
             except WorldroomError as error:
+                self._readings.checkpoints["failed"] += 1
                 if retry_s == _FIRST_RETRY_S:
                     log.warning("No checkpoint yet; it will be tried again. %s", error)
                 retry_s = min(2 * retry_s, CHECKPOINT_INTERVAL_S)
@@ -97,11 +102,14 @@ class Keeper:
     async def checkpoint_on_exit(self, journal_problem: str | None) -> bool:
         """Returns whether the room has everything."""
         if not self._has_unsaved():
+            self._readings.unsaved_since.pop(self._watch.state.room_id, None)
             return True
+        self._readings.unsaved_since.setdefault(self._watch.state.room_id, time.monotonic())
         try:
             async with asyncio.timeout(EXIT_WAIT_S):
                 await self._checkpoint(leaving=True)
         except (WorldroomError, TimeoutError) as error:
+            self._readings.checkpoints["failed"] += 1
             cause = str(error) or f"The homeserver took over {EXIT_WAIT_S:.0f} s."
             kept = "Acknowledged edits" if journal_problem else "They"
             log.warning(
@@ -173,6 +181,8 @@ class Keeper:
             self._recovery.note_own(content["sha256"], digest)
             await rooms.write_event(session, room_id, CHECKPOINT, session.user_id, content)
             self._written, self._unsaved_since = (time.monotonic(), digest), math.inf
+            self._readings.checkpoints["written"] += 1
+            self._readings.unsaved_since.pop(room_id, None)
 
 
 async def _copy_gently(ledger: Ledger) -> tuple[list[Version], int]:

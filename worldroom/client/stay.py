@@ -9,6 +9,7 @@ from worldroom.client import visit
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
 from worldroom.client.base_stay import BaseStay
+from worldroom.client.faults import as_error
 from worldroom.client.installed import Installed
 from worldroom.client.soundscape import Soundscape
 from worldroom.client.visit import Visit
@@ -36,7 +37,7 @@ async def stay_in(
     """Gives the stay once it has its first view."""
     stay = Stay(account, wishes, in_person or wishes.avatar, installed)
     try:
-        async with in_background(stay.run(room)), in_background(stay.voice.run()):
+        async with in_background(stay.run(room)), in_background(stay.run_voice(room)):
             await stay.present()
             yield stay
     finally:
@@ -74,10 +75,16 @@ class Stay(BaseStay):
             while True:
                 async with self.account.watch(room, in_person=self._in_person) as self.watch:
                     room = await self._successor_now() or await self._visit_until_moved()
-        except WorldroomError as error:
-            self.end(error)
+        except Exception as error:
+            self.end(as_error(error, room))
         finally:
             self.end(None)
+
+    async def run_voice(self, room: str) -> None:
+        try:
+            await self.voice.run()
+        except Exception as error:
+            self.end(as_error(error, room))
 
     async def _successor_now(self) -> str | None:
         with contextlib.suppress(WorldroomError):
@@ -91,6 +98,8 @@ class Stay(BaseStay):
             retry_s = _FIRST_RETRY_S
             while True:
                 self.visit.check_present()
+                if self._over.is_set():
+                    raise self._why_over()
                 try:
                     if room_id := await self._successor():
                         self._settled.clear()

@@ -6,16 +6,19 @@ import logging
 import random
 import secrets
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 from worldroom.client import connections
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
 from worldroom.client.base_visit import LEFT, BaseVisit
 from worldroom.client.courier import Courier
+from worldroom.client.faults import NOT_FAULTS, Tasks, as_error
 from worldroom.client.installed import Installed
 from worldroom.client.keeper import Keeper
 from worldroom.client.model_loads import ModelLoads
+from worldroom.client.neighbours import neighbours_of
+from worldroom.client.readings import Meter
 from worldroom.client.scribe import Scribe
 from worldroom.client.streams import Broadcast
 from worldroom.client.troupe import Troupe
@@ -81,11 +84,12 @@ class Visit(BaseVisit):
         self._scribe = Scribe(journal, self.peer, self._flush)
         self._keeper = Keeper(account, watch, self.peer, journal)
         self._keeping: list[asyncio.Task[None]] = []
-        self._tasks = asyncio.TaskGroup()
+        self._tasks = Tasks(self._fail)
         self._courier = Courier(account, watch, me, self._tasks)
         self._switchboard = Switchboard(self, account.ice, account.turn.get, self._tasks)
         self._models = ModelLoads(account.assets, self._tasks, self.peer.model_loaded)
         self._troupe = Troupe(self.peer, installed, account.data_dir)
+        self._meter = Meter(account.readings, self.peer)
         self._loading: asyncio.Task[None] | None = None
         self._was_cut_off = False
         self._scene_may_come = False
@@ -93,31 +97,59 @@ class Visit(BaseVisit):
         """Once it is over: its last checkpoint did not reach the room."""
         self._flushing = False
         self._stopping = False
+        self._fault: WorldroomError | None = None
+        self._neighbours = neighbours_of(account)
 
     async def run(self) -> None:
-        async with self._troupe.running(), self._tasks:
-            scribing = self._tasks.create_task(self._scribe.run())
-            try:
-                with self.watch.listening(self.hear), self.account.blocks.listening(self._block):
-                    self._block()
-                    self.peer.set_room(self.watch.room(), _now())
-                    while not self._stopping and self.watch.ended is None:
-                        self.peer.store.wall_s = time.time()
-                        self._troupe.step()
-                        self.peer.advance(_now(), self._switchboard.is_backed_up)
-                        self._flush()
-                        if self.peer.host:
-                            self._courier.name_device()
-                            self._courier.repeat_claim_if_crossed()
-                        if not await self.walks.doze.nap():
-                            await asyncio.sleep(max(self.peer.deadline - _now(), _BREATH_S))
-            finally:
-                was_saving = self.peer.host is not None and self.peer.host.saving
-                self._wind_down()
-            await scribing
-            if was_saving and self.watch.ended is None:
-                self.left_unsaved = True
-                self.left_unsaved = not await self._keeper.checkpoint_on_exit(self._scribe.problem)
+        """A fault ends the visit, and `check_present` then raises it."""
+        try:
+            async with self._troupe.running(), self._tasks:
+                await self._live()
+        except NOT_FAULTS:
+            raise
+        except BaseException as error:
+            self._fail(error)
+        self.left_unsaved |= self._fault is not None and not isinstance(self._fault, Refused)
+
+    async def _live(self) -> None:
+        scribing = self._tasks.create_task(self._scribe.run())
+        try:
+            with (
+                self.watch.listening(self.hear),
+                self.account.blocks.listening(self._block),
+                self._neighbours.including(self.peer),
+            ):
+                self._block()
+                self.peer.set_room(self.watch.room(), _now())
+                await self._keep_ticking()
+        finally:
+            was_saving = self.peer.host is not None and self.peer.host.saving
+            self._wind_down()
+        await scribing
+        if was_saving and self.watch.ended is None and self._fault is None:
+            self.left_unsaved = True
+            self.left_unsaved = not await self._keeper.checkpoint_on_exit(self._scribe.problem)
+
+    async def _keep_ticking(self) -> None:
+        while not self._stopping and self.watch.ended is None:
+            started = _now()
+            late_s = started - self.peer.deadline
+            self._feed(self._tick)
+            took_s = _now() - started
+            self._meter.ticked(took_s)
+            rest_s = self._neighbours.rest_s(self.peer, late_s, took_s, started)
+            if not await self.walks.doze.nap():
+                await asyncio.sleep(max(self.peer.deadline - _now(), rest_s, _BREATH_S))
+
+    def _tick(self, now: float) -> None:
+        self.peer.store.wall_s = time.time()
+        self._troupe.step()
+        self.peer.advance(now, self._switchboard.is_backed_up)
+        if self.peer.host:
+            self._courier.name_device()
+            self._courier.repeat_claim_if_crossed()
+        if self.peer.put_out:
+            raise Refused(self.peer.put_out)
 
     def stop(self) -> None:
         self._stopping = True
@@ -182,25 +214,25 @@ class Visit(BaseVisit):
     # What the switchboard reports
 
     def admit(self, caller: Address, version: int) -> int | Bye:
-        verdict = self.peer.admit(caller, version, _now())
+        verdict = self.peer.admit(
+            caller, version, _now(), self._neighbours.links_besides(self.peer)
+        )
         self._flush()
         return verdict
 
     def link_opened(self, link_id: int) -> None:
-        self.peer.link_opened(link_id, _now())
-        self._flush()
+        self._feed(self.peer.link_opened, link_id)
 
     def link_data(self, link_id: int, channel: Channel, data: bytes) -> None:
-        self.peer.receive(link_id, channel, data, _now())
-        self._flush()
+        self.account.readings.received.add(channel, data)
+        self._feed(self.peer.receive, link_id, channel, data)
 
     def link_voice(self, link_id: int, slot: int, packet: VoicePacket) -> None:
-        self.peer.receive_voice(link_id, slot, packet, _now())
-        self._flush()
+        self.account.readings.received.add_voice(packet)
+        self._feed(self.peer.receive_voice, link_id, slot, packet)
 
     def link_ended(self, link_id: int, why: Bye) -> None:
-        self.peer.link_closed(link_id, why, _now())
-        self._flush()
+        self._feed(self.peer.link_closed, link_id, why)
 
     def signal(self, to: Address, signal: CallSignal) -> None:
         if not self._is_over:
@@ -209,18 +241,36 @@ class Visit(BaseVisit):
     # Feeding the core, and acting for it
 
     def hear(self, update: Update) -> None:
-        if self.watch.ended is not None:
-            return
+        if self.watch.ended is None:
+            self._feed(self._hear, update)
+
+    def _feed(self, take: Callable[..., None], *given: object) -> None:
+        """`take` also gets the time. A fault leaves the core half-changed, so it ends the visit."""
+        try:
+            take(*given, _now())
+            self._flush()
+        except NOT_FAULTS:
+            raise
+        except BaseException as error:
+            self._fail(error)
+
+    def _fail(self, error: BaseException) -> None:
+        self._fault = self._fault or as_error(error, self.room_id)
+        self.stop()
+
+    def _hear(self, update: Update, now: float) -> None:
         if update.state:
-            self.peer.set_room(self.watch.room(), _now())
-            self._courier.note_members(self.peer.room.members)
+            before = self.peer.room.members
+            self.peer.set_room(self.watch.room(), now)
+            if self.peer.room.members.keys() != before.keys():
+                self._courier.note_members(self.peer.room.members)
         if any(event.type == CHECKPOINT for event in update.state):
             self._keeper.pointers_changed.set()
         if self._was_cut_off and self.watch.problem is None:  # a rival may have been elected
-            self.peer.election.probe_soon(_now())
+            self.peer.election.probe_soon(now)
         self._was_cut_off = self.watch.problem is not None
         for line in update.chat:
-            self.peer.hear_chat(line.sender, line.text)
+            self.peer.hear_chat(line.sender, line.text, now)
             if line.sender not in self.blocked:
                 self._events.publish(events.Chat(line.sender, line.text))
         for incoming in update.signals_for(self.peer.me.visit):
@@ -229,10 +279,9 @@ class Visit(BaseVisit):
             if (sender := self.peer.room.caller(account, envelope.guest)) is None:
                 continue
             if isinstance(signal, Probe | Status):
-                self.peer.receive_signal(sender, envelope.protocol, signal, _now())
+                self.peer.receive_signal(sender, envelope.protocol, signal, now)
             else:
                 self._switchboard.receive(sender, envelope.protocol, signal)
-        self._flush()
 
     def _block(self) -> None:
         """Whoever is blocked seems to leave, and on being unblocked, to arrive."""
@@ -259,14 +308,17 @@ class Visit(BaseVisit):
     def _carry_out(self, effect: Effect) -> None:
         match effect:
             case effects.SendVoice():
+                self.account.readings.sent.add_voice(effect.packet)
                 self._switchboard.send_voice(effect.link, effect.slot, effect.packet)
             case effects.Send():
+                self.account.readings.sent.add(effect.channel, effect.data)
                 self._switchboard.send(effect.link, effect.channel, effect.data)
             case effects.Dial():
                 self._switchboard.dial(effect.link, effect.to)
             case effects.Close():
                 level = logging.WARNING if effect.why.code == "protocol" else logging.DEBUG
                 log.log(level, "A link closed (%s). %s", effect.why.code, effect.why.message)
+                self._meter.link_closed(effect)
                 self._switchboard.close(effect.link, effect.why)
             case effects.SendProbe():
                 self._courier.probe(effect.user_ids, effect.probe)
@@ -310,8 +362,8 @@ class Visit(BaseVisit):
 
     def _wind_down(self) -> None:
         self._is_over = True
-        self.peer.leave(_now())
-        self._flush()
+        self._feed(self.peer.leave)
+        self._switchboard.close_all()  # leaving has done so, unless it failed
         self._troupe.step()
         self._courier.give_up()
         self._scribe.stop()
@@ -322,7 +374,8 @@ class Visit(BaseVisit):
 
     def _why_over(self) -> WorldroomError:
         moving = "This world has moved to its upgraded room. Try again."
-        return self.watch.ended or WorldroomError(moving if self.watch.is_replaced else LEFT)
+        left = WorldroomError(moving if self.watch.is_replaced else LEFT)
+        return self._fault or self.watch.ended or left
 
 
 NO_HOST = "Nobody is hosting this world. Start a host with: worldroom host ROOM"

@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
 
 from worldroom.client.background import in_background
+from worldroom.client.faults import as_error
 from worldroom.matrix import rooms
 from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreachable
 from worldroom.matrix.inbox import Inbox
@@ -17,17 +19,21 @@ from worldroom.matrix.state import RoomState, StateEvent
 from worldroom.matrix.sync import Batch, ChatLine, RoomNews, ToDevice
 from worldroom.replication.allowance import Allowance
 from worldroom.replication.errors import ProtocolError
-from worldroom.replication.room import Room
+from worldroom.replication.room import DENIED, Room
 from worldroom.replication.signals import Envelope, Signal, pull_signal
 from worldroom.worlds.errors import Refused, WorldroomError
 
 NOT_ENCRYPTED = "[not encrypted] "
 SIGNALS_PER_S = 20
 SIGNAL_BURST = 400
+STRANGERS_SIGNALS_PER_S = 2
+"""Of all who are not joined, together. They get nothing but a refusal."""
 _MAX_SENDERS = 4096
 _MAX_WAITING_BATCHES = 1000
 """Past this, batches are dropped and the room's state is read afresh."""
-_REREAD_RETRY_S = 2.0
+_RETRY_S = 2.0
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,11 +65,17 @@ class RoomWatch:
         self._session = session
         self._ignored_replacement = ""
         self._batches: asyncio.Queue[Batch] = asyncio.Queue(_MAX_WAITING_BATCHES)
-        self._missed = False
+        self._in_doubt = asyncio.Event()
+        """The state must be read afresh."""
+        self._rereads = Allowance(0.1, 5, time.monotonic())
+        self._meanwhile: dict[tuple[str, str], StateEvent] | None = None
+        """What sync has brought since that reading began."""
         self._has_keys = False
         self._queued_problem: str | None = None
         self._listeners: list[Callable[[Update], None]] = []
         self._allowances: OrderedDict[str, Allowance] = OrderedDict()
+        rate = STRANGERS_SIGNALS_PER_S
+        self._strangers = Allowance(rate, 10 * rate, time.monotonic())
 
     @contextlib.asynccontextmanager
     async def following(self, inbox: Inbox) -> AsyncIterator[None]:
@@ -72,7 +84,12 @@ class RoomWatch:
             self.state = await rooms.read_state(self._session, self.state.room_id)
             await self._publish_keys(inbox)
             try:
-                async with in_background(self._run(inbox)):
+                # Apart, so that no request to the homeserver holds a ban back.
+                async with (
+                    in_background(self._or_end(self._pass_news_on)),
+                    in_background(self._or_end(self._reread_when_in_doubt)),
+                    in_background(self._or_end(lambda: self._catch_up_with_encryption(inbox))),
+                ):
                     yield
             finally:
                 self.closed = True
@@ -109,7 +126,7 @@ class RoomWatch:
         about_us = self.state.room_id in batch.rooms or any(map(self._is_ours, batch.signals))
         if about_us or batch.gap or batch.problem != self._queued_problem:
             if self._batches.full():
-                self._missed = True
+                self._in_doubt.set()
             else:
                 self._batches.put_nowait(batch)
                 self._queued_problem = batch.problem
@@ -117,23 +134,35 @@ class RoomWatch:
     def _is_ours(self, message: ToDevice) -> bool:
         return message.content.get("conf_id") == self.state.room_id
 
-    async def _run(self, inbox: Inbox) -> None:
-        me = self._session.user_id
-        while self.ended is None:
+    async def _or_end(self, work: Callable[[], Awaitable[None]]) -> None:
+        """A watch that had stopped unnoticed would let the banned stay."""
+        try:
+            await work()
+        except Exception as error:
+            self._end(as_error(error, self.state.room_id))
+
+    def _end(self, why: WorldroomError) -> None:
+        if self.ended is None:
+            self.ended = why
+            self._tell(Update(list(self.state.events.values()), [], []))
+
+    async def _pass_news_on(self) -> None:
+        while True:
             batch = await self._batches.get()
-            news = batch.rooms.get(self.state.room_id, RoomNews([], []))
+            if self.ended is not None:
+                return
             self.problem = batch.problem
-            changed = news.state
-            self.state.apply(changed)
-            # A batch can be older than the state that we read, so a leave is confirmed first.
             if batch.logged_out:
-                self.ended = LoggedOut()
-            elif batch.gap or self._missed or self._is_hit(news) or not self.state.is_joined(me):
-                changed = await self._reread()
-            if self.ended is None:
-                await self._catch_up_with_encryption(inbox)
+                raise LoggedOut(batch.problem)
+            news = batch.rooms.get(self.state.room_id, RoomNews([], []))
+            self.state.apply(news.state)
+            if self._meanwhile is not None:
+                self._meanwhile |= {(each.type, each.state_key): each for each in news.state}
+            # A batch can be older than the state that we read, so a leave must be confirmed.
+            if batch.gap or self._is_hit(news) or not self.state.is_joined(self._session.user_id):
+                self._in_doubt.set()
             chat = [self._as_shown(line) for line in news.chat]
-            self._tell(Update(changed, chat, list(self._read_signals(batch.signals))))
+            self._tell(Update(news.state, chat, list(self._read_signals(batch.signals))))
 
     async def _publish_keys(self, inbox: Inbox) -> None:
         """Until then, nobody in an encrypted room can reach this device."""
@@ -143,14 +172,12 @@ class RoomWatch:
 
     async def _catch_up_with_encryption(self, inbox: Inbox) -> None:
         """It can be turned on while we are inside."""
+        await self.until(lambda state: state.is_encrypted)
         while True:
             try:
                 return await self._publish_keys(inbox)
             except (Unreachable, RateLimited):
-                await asyncio.sleep(_REREAD_RETRY_S)
-            except WorldroomError as error:
-                self.ended = error
-                return
+                await asyncio.sleep(_RETRY_S)
 
     def _as_shown(self, line: ChatLine) -> ChatLine:
         """A homeserver could have written what is not encrypted. What a bot relays for one of its
@@ -169,28 +196,46 @@ class RoomWatch:
 
     def _tell(self, update: Update) -> None:
         for listener in list(self._listeners):
-            listener(update)
-
-    async def _reread(self) -> list[StateEvent]:
-        self._missed = False
-        while True:
             try:
-                self.state = await rooms.read_state(self._session, self.state.room_id)
-                joined = self.state.is_joined(self._session.user_id)
+                listener(update)
+            except Exception:  # the other listeners must still hear of it
+                log.exception("News of %s was not handled.", self.state.room_id)
+
+    async def _reread_when_in_doubt(self) -> None:
+        while self.ended is None:
+            await self._in_doubt.wait()
+            self._in_doubt.clear()
+            try:
+                await self._reread()
             except (Unreachable, RateLimited):
-                await asyncio.sleep(_REREAD_RETRY_S)
-                continue
-            except LoggedOut as error:
-                self.ended = error
-                return []
-            except MatrixError:
-                joined = False
-            if not joined:
-                self.ended = Refused(self._why_out())
-            return list(self.state.events.values())
+                self._in_doubt.set()
+                await asyncio.sleep(_RETRY_S)
+            # Any member can redact their own state, which must not keep us reading.
+            if not self._rereads.spend(1, time.monotonic()):
+                await asyncio.sleep(_RETRY_S)
+
+    async def _reread(self) -> None:
+        self._meanwhile = {}
+        try:
+            state = await rooms.read_state(self._session, self.state.room_id)
+        except (Unreachable, RateLimited, LoggedOut):
+            raise
+        except MatrixError:
+            raise Refused(self._why_out()) from None
+        finally:
+            meanwhile, self._meanwhile = self._meanwhile, None
+        before, self.state = self.state, state
+        if not state.is_joined(self._session.user_id):
+            raise Refused(self._why_out())
+        # If one of these is older than what was read, sync will bring the newer one too.
+        state.apply(meanwhile.values())
+        if state.events != before.events:
+            self._tell(Update(list(state.events.values()), [], []))
 
     def _why_out(self) -> str:
         out, me = "You are no longer in this world's room", self._session.user_id
+        if self.state.is_denied(me):
+            return DENIED
         event = self.state.events.get(("m.room.member", me))
         if event is None or event.sender == me:
             return f"{out}. Join it again, or ask a moderator."
@@ -208,6 +253,8 @@ class RoomWatch:
 
     def _allows(self, sender: str) -> bool:
         now = time.monotonic()
+        if not self.state.is_joined(sender):
+            return self._strangers.spend(1, now)
         if sender not in self._allowances:
             self._allowances[sender] = Allowance(SIGNALS_PER_S, SIGNAL_BURST, now)
             if len(self._allowances) > _MAX_SENDERS:

@@ -241,7 +241,7 @@ class RoomState:
                 claim = self.events.get((CLAIM, user_id))
                 if claim and claim.content and claim.sender == user_id:
                     claims[user_id] = claim.origin_server_ts
-            elif self.is_denied(user_id):
+            elif self.is_denied(user_id) and ("m.room.member", user_id) in self.events:
                 denied.add(user_id)
         return replace(room, members=members, claims=claims, names=names, denied=frozenset(denied))
 

@@ -16,3 +16,6 @@ class Allowance:
             return False
         self._left -= amount
         return True
+
+    def is_full(self, now: float) -> bool:
+        return self._left + (now - self._at) * self.per_second >= self.burst

@@ -33,11 +33,14 @@ from worldroom.worlds import definitions, scene_cards, space, undo
 from worldroom.worlds.cards import BUILD_KEYS, POSE_KEYS, differing_keys, read_form
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.groups import LiveCard
+from worldroom.worlds.holdings import json_bytes
 from worldroom.worlds.ledger import TAKEN_BACK, Version
 
 COMMAND_BURST_S = 2
 PARTS_PER_COMMAND = 25
 """An edit that moves a group counts as one more command for this many parts."""
+BYTES_PER_COMMAND = 16 * 1024
+"""So does a change to a card for this much JSON, as it is checked, saved and sent whole."""
 _FARTHEST_M = 4 * space.BOUND_M
 _REMEMBERED_COMMANDS = 10_000
 
@@ -195,7 +198,7 @@ class Commands:
         else:
             keys = differing_keys(card.spec, command.spec)
             changes = {key: command.spec.get(key) for key in keys}
-            self._permits.check_edit(user_id, card, changes, room)
+            self._permits.check_edit(user_id, card, changes, room, command.spec)
             self._world.rebuild(card, command.spec)
         self._grabs.reconcile(card)
         self._life.edited(card, sender.viewer, rebuilt=isinstance(command, Rebuild))
@@ -248,22 +251,27 @@ class Commands:
 
     def _cost(self, command: Command) -> int:
         if isinstance(command, Spawn):
-            return 1 + self._permits.count_cards(command.spec) // PARTS_PER_COMMAND
-        if not isinstance(command, Edit | Rebuild) or command.card not in self._world.cards:
+            parts, size = self._permits.count_cards(command.spec), json_bytes(command.spec)
+        elif isinstance(command, Edit | Rebuild) and (card := self._world.cards.get(command.card)):
+            given = command.changes if isinstance(command, Edit) else command.spec
+            keys = (given if isinstance(command, Edit) else card.spec | given).keys()
+            moves_parts = keys & BUILD_KEYS or (keys & POSE_KEYS and card.motion != "kinematic")
+            parts, size = card.size if moves_parts else 0, max(card.json_bytes, json_bytes(given))
+        else:
             return 1
-        card = self._world.cards[command.card]
-        keys = (command.changes if isinstance(command, Edit) else card.spec | command.spec).keys()
-        moves_parts = keys & BUILD_KEYS or (keys & POSE_KEYS and card.motion != "kinematic")
-        return 1 + card.size // PARTS_PER_COMMAND if moves_parts else 1
+        return 1 + parts // PARTS_PER_COMMAND + size // BYTES_PER_COMMAND
 
     def _check_rate(self, user_id: str, cost: int, room: Room, now: float) -> None:
-        rate = room.rules.commands_per_second
+        quotas = self._permits.quotas
+        rate = min(room.rules.commands_per_second, quotas.commands_per_person_per_second)
         burst = rate * COMMAND_BURST_S
-        if not self._permits.spend("commands", user_id, rate, burst, now, min(cost, burst)):
-            counts = f", and moving this group counts as {cost}" if cost > 1 else ""
-            raise Refused(
-                f"This world allows each member {rate} commands a second{counts}. Slow down."
-            )
+        if self._permits.spend("commands", user_id, rate, burst, now, min(cost, burst)):
+            return
+        limit = f"This world allows each member {rate} commands a second."
+        if rate < room.rules.commands_per_second:
+            limit = quotas.describe("commands_per_person_per_second", "commands a second from you")
+        counts = f" For its size, this one counts as {cost}." if cost > 1 else ""
+        raise Refused(f"{limit}{counts} Slow down.")
 
     def _find(self, card_id: str) -> LiveCard:
         if (card := self._saves.find(card_id)) is None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+from worldroom.replication.allowance import Allowance
 from worldroom.replication.effects import Effect, SendProbe, WriteClaim
 from worldroom.replication.messages import Address
 from worldroom.replication.room import Room
@@ -17,6 +18,8 @@ HOSTING_RETRY_S = 300.0
 """Reached after 50 minutes. Probes pile up for absent devices, and a new rival announces itself."""
 CLAIM_RETRY_S = 10.0
 SHUN_S = 60.0
+RECOUNT_S = 2.0
+"""Any member can claim without end. After a burst, that brings on probes only this often."""
 _MAX_ANSWERS = 32
 _STAGGER_S = 1.5
 
@@ -33,6 +36,7 @@ class Election:
         self._shunned_until: dict[str, float] = {}
         self._probe_at, self._retry_s = now, FIRST_RETRY_S
         self._other_version: tuple[str, str, float] | None = None
+        self._recounts = Allowance(1 / RECOUNT_S, 20, now)
         self.start_over(now)
         self._woken = woken
 
@@ -61,8 +65,10 @@ class Election:
     def set_room(self, room: Room, now: float) -> None:
         changed = _ballot(room) != _ballot(self.room)
         self.room = room
-        if changed:
+        if changed and self._recounts.spend(1, now):
             self.probe_soon(now)
+        elif changed:
+            self._probe_at = min(self._probe_at, now + RECOUNT_S)
 
     def shun(self, user_id: str, now: float) -> None:
         """A caretaker that answers probes and serves nobody must not keep people out."""

@@ -7,7 +7,7 @@ from random import Random
 from worldroom.replication import messages, poses
 from worldroom.replication.commands import Commands
 from worldroom.replication.effects import Channel, Effect
-from worldroom.replication.errors import ProtocolError
+from worldroom.replication.errors import Flood, ProtocolError
 from worldroom.replication.grabs import MAX_HELD, Grabs
 from worldroom.replication.links import Link, Links
 from worldroom.replication.living.life import Life
@@ -30,15 +30,17 @@ from worldroom.replication.messages import (
 )
 from worldroom.replication.permits import Permits
 from worldroom.replication.poses import PoseFrame
+from worldroom.replication.quotas import Quotas
 from worldroom.replication.room import Room
 from worldroom.replication.saves import Saves
 from worldroom.replication.standbys import Standbys
 from worldroom.replication.store import Store
 from worldroom.replication.telling import Telling
-from worldroom.replication.viewer import Limits, Viewer
+from worldroom.replication.viewer import BURST_S, Limits, Viewer, account_messages_per_s
 from worldroom.replication.voice.forwarder import Forwarder
 from worldroom.replication.voice.packets import VoicePacket
 from worldroom.worlds import space
+from worldroom.worlds.behaviors.calls import CardEvent
 from worldroom.worlds.behaviors.library import Repertoire
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.guest_ids import is_guest
@@ -49,6 +51,11 @@ from worldroom.worlds.space import Quat, Stance, Vec3
 TICKS_PER_SEND = 3
 MAX_WAITING_ANSWERS = 5000
 RIVAL_MERGE_S = 10.0
+MAX_CHAT_TOLD = 4000
+"""Behaviours get this many characters of a message."""
+CHAT_TOLD_PER_S = 2
+CHAT_TOLD_AT_ONCE = 20
+"""From one sender. Each message goes to every card that listens."""
 _POSE_GAP_S = (0.05, 0.25)
 """Poses come in bunches, so the time between two says little of someone's pace outside this."""
 _CHOOSE_EVERY_S = 0.1
@@ -59,6 +66,7 @@ class Host:
         self,
         me: Address,
         saving: bool,
+        quotas: Quotas,
         scene: tuple[str, Ground],
         models: Models,
         repertoire: Repertoire,
@@ -88,7 +96,7 @@ class Host:
         or be applied a second time."""
         self.standbys = Standbys(store, links, saving)
         self.saves = Saves(store, self.world, self._grabs, self.standbys, saving)
-        permits = Permits(self.world, self.saves)
+        self._permits = permits = Permits(self.world, self.saves, quotas)
         self.life = Life(
             (self.world, self._grabs, self.saves, permits, self._telling),
             self._viewers,
@@ -130,6 +138,19 @@ class Host:
             if not is_backed_up(link_id):
                 self._links.beat_if_due(viewer.link, self.world.tick, now)
 
+    def heed(self, room: Room) -> None:
+        """Ends what is under way and no longer allowed. Flying and the stage follow by the next
+        send, since those are worked out afresh for each."""
+        for lease in list(self._grabs.by_entity.values()):
+            if room.power(lease.holder.user_id) < room.rules.grab:
+                self._grabs.end(lease.card)
+        self._choose_at = 0.0
+
+    def hear_chat(self, sender: str, text: str, now: float) -> None:
+        if self._permits.spend("chat", sender, CHAT_TOLD_PER_S, CHAT_TOLD_AT_ONCE, now):
+            event = CardEvent("chat", user_id=sender, text=text[:MAX_CHAT_TOLD])
+            self.life.director.tell_all(event)
+
     def finish(self, successor: Address | None, now: float) -> None:
         """The last act: bodies in motion are saved where they are, and standbys get it all."""
         self.life.finish(successor.user_id if successor else None)
@@ -142,9 +163,9 @@ class Host:
     ) -> Bye | None:
         """Returns a Bye if the link is to end. Raises ProtocolError."""
         viewer = self._viewers[link.id]
-        if link.twin is None and not viewer.limits.allow_message(len(data), now):
-            raise ProtocolError("it sent too much, too fast")
         is_pose = channel == "poses" or data[:1] == bytes([poses.FORMAT])
+        if link.twin is None and not viewer.limits.allow_message(len(data), is_pose, now):
+            raise Flood
         if is_pose and len(data) > poses.frame_bytes(1 + MAX_HELD):
             raise ProtocolError("a frame moves more than one person can hold")
         message = poses.pull_frame(data) if is_pose else messages.pull_from_follower(data)
@@ -180,6 +201,8 @@ class Host:
     def receive_voice(self, link: Link, packet: VoicePacket, room: Room, now: float) -> None:
         """Raises ProtocolError."""
         if (viewer := self._viewers.get(link.id)) is not None:
+            if link.twin is None and not viewer.limits.allow_voice(now):
+                raise Flood
             self._voice.receive(viewer, packet, room, self.saves.loading, now)
 
     def _run_held_commands(self, room: Room, now: float) -> None:
@@ -236,10 +259,11 @@ class Host:
         if is_guest(link.far_end.user_id):  # never unseen, and never a rival or a standby
             hello = Hello(hello.version, True, hello.pose, hello.scene)
         entity = self.world.people.add(self.world.tick) if hello.avatar else None
-        same_account = (
-            v.limits for v in self._viewers.values() if v.user_id == link.far_end.user_id
+        rate = account_messages_per_s(self._permits.quotas.visits_per_person)
+        user_id = link.far_end.user_id
+        limits = Limits(
+            now, self._permits.allowance("messages", user_id, rate, rate * BURST_S, now)
         )
-        limits = Limits(now, shared_with=next(same_account, None))
         viewer = self._viewers[link.id] = Viewer(
             link, self._telling.new_view(), limits, entity, hello.keeps, hello.can_host
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from worldroom.replication import messages
 from worldroom.replication.effects import Channel
-from worldroom.replication.errors import ProtocolError
+from worldroom.replication.errors import Flood, ProtocolError
 from worldroom.replication.links import Link, Links
 from worldroom.replication.messages import Address, Beat, Bye, Hello, Wait
 
@@ -13,7 +13,7 @@ HEARD_WITHIN_S = 2.0
 HOLD_HELLO_S = 2.0
 """A follower may miss the host a moment before the standby does."""
 _REDIAL_S = 2.0
-_MAX_WAITS_PER_BEAT = 100
+_MAX_WAITS_PER_BEAT = 25
 
 
 @dataclass(slots=True)
@@ -50,7 +50,7 @@ class Lobby:
         message = messages.pull_from_follower(data) if channel == "control" else None
         caller.waits += 1
         if caller.waits > _MAX_WAITS_PER_BEAT:
-            raise ProtocolError("it sent too much, too fast")
+            raise Flood
         if isinstance(message, Bye):
             return message
         if isinstance(message, Wait) and caller.hello is None:

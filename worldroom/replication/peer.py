@@ -5,14 +5,13 @@ from random import Random
 
 from worldroom.replication import messages
 from worldroom.replication.effects import Channel, Effect, LoadModel, ReadHistory, SendStatus
-from worldroom.replication.errors import ProtocolError
+from worldroom.replication.errors import Flood, ProtocolError
 from worldroom.replication.links import Link
 from worldroom.replication.messages import PROTOCOL_VERSION, Address, Bye
 from worldroom.replication.roles import NOT_HOSTING, Roles, Wishes, no_view_advice
-from worldroom.replication.room import Room
+from worldroom.replication.room import DENIED, Room
 from worldroom.replication.signals import MAX_PEOPLE_LISTED, Probe, Status
 from worldroom.replication.voice.packets import VoicePacket
-from worldroom.worlds.behaviors.calls import CardEvent
 from worldroom.worlds.colliders import Collider
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.guest_ids import is_guest
@@ -20,15 +19,11 @@ from worldroom.worlds.ledger import Version
 from worldroom.worlds.models import ModelKey
 from worldroom.worlds.space import TICK_S
 
-MAX_LINKS = 256
-MAX_LINKS_PER_ACCOUNT = 64
-MAX_GUEST_LINKS = 128
-"""Of `MAX_LINKS`, so that guests cannot keep members out."""
 MAX_CATCH_UP_S = 0.25
 """After a longer stall the world skips the lost time, so that it is not late for ever."""
 STALL_S = 1.0
-MAX_CHAT_TOLD = 4000
-"""Behaviours get this many characters of a message."""
+FLOOD_PAUSE_S = 10.0
+_FLOODED = Bye("protocol", f"Your account sent too much, too fast. Wait {FLOOD_PAUSE_S:.0f} s.")
 NOT_MEMBER = Bye("not_member", "The host does not see you in the room. Join the room first.")
 _VISIT_TAKEN = Bye("protocol", "Someone else is using that visit ID. Enter again.")
 
@@ -40,6 +35,8 @@ class Peer(Roles):
         super().__init__(me, room, wishes, rng, [], now)
         self.deadline = now
         """When `advance` is next due."""
+        self._paused_until: dict[str, float] = {}
+        """The accounts that flooded a link, and would otherwise open the next at once."""
 
     def take_effects(self, now: float) -> list[Effect]:
         link = self.follower.link
@@ -105,9 +102,11 @@ class Peer(Roles):
         self.election.set_room(room, now)
         for link in list(self.links.by_id.values()):
             if link.twin is None and not room.admits(link.far_end.user_id):
-                self.end(link, NOT_MEMBER if link.incoming else Bye("leaving"), now)
-        if self.host:  # a demoted host must not acknowledge one more edit
-            self.choose(now)
+                why = self._why_not(link.far_end.user_id) if link.incoming else Bye("leaving")
+                self.end(link, why, now)
+        if self.host:
+            self.host.heed(room)
+            self.choose(now)  # a demoted host must not acknowledge one more edit
 
     def scene_loaded(self, url: str, ground: Ground, now: float) -> None:
         if self.scene.loaded(url, ground) and self.host:
@@ -120,10 +119,9 @@ class Peer(Roles):
         if self.host:
             self.host.world.model_arrived(key)
 
-    def hear_chat(self, sender: str, text: str) -> None:
+    def hear_chat(self, sender: str, text: str, now: float) -> None:
         if self.host:
-            event = CardEvent("chat", user_id=sender, text=text[:MAX_CHAT_TOLD])
-            self.host.life.director.tell_all(event)
+            self.host.hear_chat(sender, text, now)
 
     def journal_written(self, serial: int) -> None:
         self.store.journalled, self.store.disk_problem = serial, None
@@ -163,10 +161,12 @@ class Peer(Roles):
 
     # Inputs from links
 
-    def admit(self, caller: Address, version: int, now: float) -> int | Bye:
-        """Decides on an offer: the new link, or why not."""
+    def admit(self, caller: Address, version: int, now: float, elsewhere: int = 0) -> int | Bye:
+        """Decides on an offer: the new link, or why not. Other worlds have `elsewhere` links."""
         if not self.room.admits(caller.user_id):
-            return NOT_MEMBER
+            return self._why_not(caller.user_id)
+        if now < self._paused_until.get(caller.user_id, now):
+            return _FLOODED
         if version != PROTOCOL_VERSION:
             return Bye("version", messages.version_advice(PROTOCOL_VERSION, version))
         if not (self.host or self.me in self.follower.standbys) or caller.visit == self.me.visit:
@@ -180,7 +180,7 @@ class Peer(Roles):
                 if not messages.owns_its_visit(caller):
                     return _VISIT_TAKEN
                 self.end(link, _VISIT_TAKEN, now)
-        return self._find_room_for(caller, now)
+        return self._find_room_for(caller, elsewhere, now)
 
     def link_opened(self, link_id: int, now: float) -> None:
         link = self.links.by_id.get(link_id)
@@ -205,9 +205,10 @@ class Peer(Roles):
         try:
             bye = self._pass_on(link, channel, data, now)
         except ProtocolError as error:
-            bye = Bye.for_error(error)
-        if bye is not None:
-            self.end(link, bye, now)
+            self._end_for(link, error, now)
+        else:
+            if bye is not None:
+                self.end(link, bye, now)
 
     def receive_voice(self, link_id: int, slot: int, packet: VoicePacket, now: float) -> None:
         link = self.links.by_id.get(link_id)
@@ -218,7 +219,7 @@ class Peer(Roles):
                 self.host.receive_voice(link, packet, self.room, now)
             except ProtocolError as error:
                 if link.twin is None:
-                    self.end(link, Bye.for_error(error), now)
+                    self._end_for(link, error, now)
 
     def _pass_on(self, link: Link, channel: Channel, data: bytes, now: float) -> Bye | None:
         if link is self.follower.link:
@@ -235,14 +236,19 @@ class Peer(Roles):
         assert self.host is not None
         return self.host.receive(link, channel, data, self.room, now)
 
-    def _find_room_for(self, caller: Address, now: float) -> int | Bye:
-        users = [link.far_end.user_id for link in self.links.incoming()]
-        # A full world still takes those who can save it.
-        full = len(users) >= MAX_LINKS and not self.room.trusts(caller.user_id)
-        if is_guest(caller.user_id):
-            full = full or sum(map(is_guest, users)) >= MAX_GUEST_LINKS
-        if full or users.count(caller.user_id) >= MAX_LINKS_PER_ACCOUNT:
-            return Bye("full", "This world is full. Try again when someone has left.")
+    def _find_room_for(self, caller: Address, elsewhere: int, now: float) -> int | Bye:
+        linked = [link.far_end.user_id for link in self.links.incoming()]
+        if refusal := self.wishes.quotas.refuse_link(caller.user_id, linked, elsewhere, self.room):
+            return refusal
         link = self.links.accept(caller, now)
         self.lobby.add(link)
         return link.id
+
+    def _why_not(self, user_id: str) -> Bye:
+        return Bye("denied", DENIED) if user_id in self.room.denied else NOT_MEMBER
+
+    def _end_for(self, link: Link, error: ProtocolError, now: float) -> None:
+        if isinstance(error, Flood):
+            self._paused_until = {u: end for u, end in self._paused_until.items() if end > now}
+            self._paused_until[link.far_end.user_id] = now + FLOOD_PAUSE_S
+        self.end(link, Bye.for_error(error), now)

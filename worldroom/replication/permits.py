@@ -1,15 +1,17 @@
 """What a member may do to cards, by a command or through the behaviours on their own."""
 
 from worldroom.replication.allowance import Allowance
+from worldroom.replication.quotas import Quotas
 from worldroom.replication.room import Room
 from worldroom.replication.saves import Saves
 from worldroom.worlds import definitions, groups, prefabs, scene_cards
 from worldroom.worlds.acoustics import MAX_ZONES
 from worldroom.worlds.behaviors.builtin import PREFABS
-from worldroom.worlds.cards import Spec, read_form
+from worldroom.worlds.cards import MAX_SPEC_BYTES, POSE_KEYS, Spec, check_json, read_form
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.groups import LiveCard
 from worldroom.worlds.guest_ids import is_guest, read_guest
+from worldroom.worlds.holdings import json_bytes, payer_of
 from worldroom.worlds.simulation import MAX_CARDS, Simulation
 
 DAILY_SPAWNS_PER_CARD = 20
@@ -19,38 +21,35 @@ CARETAKER = (
     "someone with power 50 is here."
 )
 _DAY_S = 86_400
+_MIB = 2**20
+_SWEEP_ABOVE = 4096
 
 
 class Permits:
     """Each method raises Refused, and then nothing has changed."""
 
-    def __init__(self, world: Simulation, saves: Saves) -> None:
+    def __init__(self, world: Simulation, saves: Saves, quotas: Quotas) -> None:
+        self.quotas = quotas
         self._world = world
         self._saves = saves
         self._allowances: dict[tuple[str, str], Allowance] = {}
+        self._sweep_above = _SWEEP_ABOVE
 
     def spawn(
         self, user_id: str, card_id: str, spec: Spec, room: Room, now: float, *, daily: bool = True
     ) -> list[LiveCard]:
         """The card and the parts of its prefab, not yet saved."""
-        if guest := read_guest(user_id):
+        if is_guest(user_id):
             require_building(room, user_id)
         else:
             require(room, user_id, room.rules.spawn, "Making cards")
         self.check_saving(room)
         specs = prefabs.expand(card_id, spec, self.find_prefab)
-        quota = room.rules.cards_per_member
-        # Guests can take new IDs at will, so those of one link share one member's allowance.
-        payer = f"guest:{guest.link}:" if guest else user_id
-        whom = "the guests of each link" if guest else "each member"
-        owned = self._world.cards_owned
-        count = (
-            sum(owned[each] for each in owned if each.startswith(payer)) if guest else owned[payer]
+        self._check_count(user_id, len(specs), room)
+        limit = DAILY_SPAWNS_PER_CARD * min(
+            room.rules.cards_per_member, self.quotas.cards_per_person
         )
-        if count + len(specs) > quota:
-            raise Refused(f"This world allows {whom} {quota} cards. Delete some of yours.")
-        if len(self._world.cards) + len(specs) > MAX_CARDS:
-            raise Refused(f"A world holds at most {MAX_CARDS:,} cards. Delete some.")
+        payer, whom = payer_of(user_id), _whom(user_id)
         made: list[LiveCard] = []
         try:
             for each_id, each in specs.items():
@@ -58,10 +57,11 @@ class Permits:
                     raise Refused("Another card has had the ID of a part. Choose a new ID.")
                 self._check_parent(user_id, None, each, room)
                 self._check_voice(user_id, None, each, room)
-                limit = DAILY_SPAWNS_PER_CARD * quota
                 if daily and not self.spend("spawns", payer, limit / _DAY_S, limit, now):
                     raise Refused(f"This world allows {whom} {limit:,} new cards a day. Try later.")
                 made.append(self._world.spawn(each_id, user_id, each))
+                if refusal := self._lack_of_space(user_id, 0):
+                    raise Refused(refusal)
         except Refused:
             for card in reversed(made):
                 self._world.delete(card)
@@ -79,7 +79,10 @@ class Permits:
         if card.owner != user_id:
             require(room, user_id, room.rules.edit_all, f"Changing a card of {_named(card.owner)}")
 
-    def check_edit(self, user_id: str, card: LiveCard, changes: Spec, room: Room) -> None:
+    def check_edit(
+        self, user_id: str, card: LiveCard, changes: Spec, room: Room, whole: Spec | None = None
+    ) -> None:
+        """`whole` is the new spec, if it replaces the old."""
         if scene_cards.is_scenes(card.id):
             for key in scene_cards.FIXED_KEYS:
                 if key in changes and changes[key] != card.spec.get(key):
@@ -89,6 +92,12 @@ class Permits:
         if changes.get("noSave") is True and any(part.form.saved for part in card.parts.values()):
             raise Refused("Its saved parts would lose their parent. Give them noSave first.")
         self._check_voice(user_id, card, changes, room)
+        if self._lack_of_space(card.owner, 2 * MAX_SPEC_BYTES):  # most edits need no weighing
+            check_json(changes)
+            growth = json_bytes(card.spec | changes if whole is None else whole) - card.json_bytes
+            grows = growth > 0 and not changes.keys() <= set(POSE_KEYS)
+            if grows and (refusal := self._lack_of_space(card.owner, growth)):
+                raise Refused(refusal)
 
     def check_saving(self, room: Room) -> None:
         if room.replaced:
@@ -99,10 +108,41 @@ class Permits:
     def spend(
         self, what: str, user_id: str, per_second: float, burst: float, now: float, cost: int = 1
     ) -> bool:
+        return self.allowance(what, user_id, per_second, burst, now).spend(cost, now)
+
+    def allowance(
+        self, what: str, user_id: str, per_second: float, burst: float, now: float
+    ) -> Allowance:
         allowance = self._allowances.get((what, user_id))
         if allowance is None or allowance.per_second != per_second:
+            if len(self._allowances) > self._sweep_above:  # a full one is as good as a new one
+                self._allowances = {k: a for k, a in self._allowances.items() if not a.is_full(now)}
+                self._sweep_above = _SWEEP_ABOVE + len(self._allowances)
             allowance = self._allowances[what, user_id] = Allowance(per_second, burst, now)
-        return allowance.spend(cost, now)
+        return allowance
+
+    def _check_count(self, user_id: str, more: int, room: Room) -> None:
+        quotas, whom = self.quotas, _whom(user_id)
+        theirs = self._world.holdings.cards[payer_of(user_id)] + more
+        if theirs > (allowed := room.rules.cards_per_member):
+            raise Refused(f"This world allows {whom} {allowed} cards. Delete some of yours.")
+        if theirs > quotas.cards_per_person:
+            quota = quotas.describe("cards_per_person", f"cards for {whom}")
+            raise Refused(f"{quota} Delete some of yours.")
+        if len(self._world.cards) + more > MAX_CARDS:
+            raise Refused(f"A world holds at most {MAX_CARDS:,} cards. Delete some.")
+        if len(self._world.cards) + more > quotas.cards_per_world:
+            raise Refused(f"{quotas.describe('cards_per_world', 'cards in a world')} Delete some.")
+
+    def _lack_of_space(self, owner: str, more_bytes: int) -> str | None:
+        quotas, holdings = self.quotas, self._world.holdings
+        if holdings.json_bytes[payer_of(owner)] + more_bytes > quotas.card_mib_per_person * _MIB:
+            key, whose = "card_mib_per_person", f"for {_whom(owner)}"
+        elif holdings.all_json_bytes + more_bytes > quotas.card_mib_per_world * _MIB:
+            key, whose = "card_mib_per_world", "in a world"
+        else:
+            return None
+        return f"{quotas.describe(key, f'MiB of cards {whose}')} Delete some, or make them smaller."
 
     def _is_anothers(self, card_id: str, user_id: str) -> bool:
         held = self._saves.store.ledger.get(card_id)
@@ -129,6 +169,10 @@ class Permits:
             require(room, user_id, room.rules.stage, "Making or changing a zone or a stage")
         if made and not (card and card.id in zones) and len(zones) >= MAX_ZONES:
             raise Refused(f"A world holds {MAX_ZONES} zones and stages. Delete one.")
+
+
+def _whom(user_id: str) -> str:
+    return "the guests of each link" if is_guest(user_id) else "each member"
 
 
 def _named(owner: str) -> str:

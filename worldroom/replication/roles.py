@@ -13,7 +13,7 @@ from worldroom.replication.idle import Lobby, Spare
 from worldroom.replication.links import CALL_TIMEOUT_S, Link, Links
 from worldroom.replication.messages import Address, Bye
 from worldroom.replication.quotas import Quotas
-from worldroom.replication.room import Room
+from worldroom.replication.room import DENIED, Room
 from worldroom.replication.scenes import SceneSlot
 from worldroom.replication.signals import Probe
 from worldroom.replication.store import Store
@@ -27,7 +27,7 @@ HANDOVER_WAIT_S = 10.0
 """How long a peer that outranks its host waits to be handed the world, before it takes it."""
 NOT_HOSTING = Bye("not_hosting", "That peer is not the host.")
 _LOAD_AFTER_S = 0.5
-_REFUSALS = ("full", "not_member", "version", "protocol", "failed")
+_REFUSALS = ("full", "not_member", "denied", "version", "protocol", "failed")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +51,8 @@ class Roles:
         """Set while this peer is the host."""
         self.problem: str | None = None
         """Why the last attempt to follow failed."""
+        self.put_out: str | None = None
+        """Why a trusted host will not have this peer, which its own room state may never say."""
         self.links = Links(out)
         self.store = Store(me.visit, out)
         self.scene = SceneSlot(out)
@@ -159,6 +161,8 @@ class Roles:
             user_id = link.far_end.user_id
             if not self.follower.host and bye.code not in ("not_hosting", "moved", "not_member"):
                 self.election.shun(self._referrer or user_id, now)
+            if bye.code == "denied" and self.room.trusts(user_id):
+                self.put_out = bye.message or DENIED
             if bye.code == "version":
                 self.election.note_other_version(user_id, bye.message, now)
             self.follower.detach()
@@ -277,6 +281,7 @@ class Roles:
         self.host = Host(
             self.me,
             saving,
+            self.wishes.quotas,
             scene,
             self.models,
             self.repertoire,

@@ -18,7 +18,12 @@ SAVED_UP_S = 2.0
 MESSAGES_PER_S = 500
 BYTES_PER_S = 1_000_000
 BURST_S = 4
-LINKS_WORTH_PER_ACCOUNT = 4
+POSES_PER_S = 60
+"""Three times what a follower has reason to send."""
+ACCOUNT_MESSAGES_PER_S = 1000
+"""Over all of its links. An operator who allows more visits allows 50 for each."""
+_MESSAGES_PER_VISIT = 50
+_MESSAGES_PER_VOICE_PACKET = 0.5
 MAX_NOTICES = 100
 """Waiting for one viewer. The oldest give way."""
 
@@ -26,12 +31,10 @@ MAX_NOTICES = 100
 class Limits:
     """How fast one follower may move and send."""
 
-    def __init__(self, now: float, shared_with: "Limits | None") -> None:
-        """`shared_with` are the limits of another link of the same account."""
-        rate = LINKS_WORTH_PER_ACCOUNT * MESSAGES_PER_S
-        self._account: Allowance = (
-            shared_with._account if shared_with else Allowance(rate, rate * BURST_S, now)
-        )
+    def __init__(self, now: float, account: Allowance) -> None:
+        """`account` is shared by all links of the account, and outlasts them."""
+        self._account = account
+        self._poses = Allowance(POSES_PER_S, POSES_PER_S * BURST_S, now)
         self._across = Allowance(MAX_SPEED_MPS, MAX_SPEED_MPS * SAVED_UP_S, now)
         self._up = Allowance(MAX_SPEED_MPS, MAX_SPEED_MPS * SAVED_UP_S, now)
         self._down = Allowance(MAX_FALL_MPS, MAX_FALL_MPS * SAVED_UP_S, now)
@@ -43,9 +46,18 @@ class Limits:
         vertical = self._up if up > 0 else self._down
         return self._across.spend(math.hypot(east, south), now) and vertical.spend(abs(up), now)
 
-    def allow_message(self, size: int, now: float) -> bool:
+    def allow_message(self, size: int, is_pose: bool, now: float) -> bool:
+        if is_pose and not self._poses.spend(1, now):
+            return False
         own = self._messages.spend(1, now) and self._bytes.spend(size, now)
         return own and self._account.spend(max(1, size * MESSAGES_PER_S / BYTES_PER_S), now)
+
+    def allow_voice(self, now: float) -> bool:
+        return self._account.spend(_MESSAGES_PER_VOICE_PACKET, now)
+
+
+def account_messages_per_s(visits: int) -> int:
+    return max(ACCOUNT_MESSAGES_PER_S, _MESSAGES_PER_VISIT * visits)
 
 
 @dataclass(slots=True, eq=False)

@@ -313,7 +313,7 @@ class Simulator:
             self._network.at(peer._state_until, peer, partial(self._hear, peer, sender, text))
 
     def _hear(self, peer: SimulatedPeer, sender: SimulatedPeer, text: str) -> None:
-        peer._core.hear_chat(sender.user_id, text)
+        peer._core.hear_chat(sender.user_id, text, self.now)
         self._carry_out(peer, Chat(sender.user_id, text))
 
     def _checkpoint_if_hosting(self, peer: SimulatedPeer) -> None:

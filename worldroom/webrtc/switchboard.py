@@ -28,7 +28,10 @@ from worldroom.worlds.errors import WorldroomError
 
 CallKey: TypeAlias = tuple[Address, str]
 
+SETUP_GAP_S = 0.25
+"""Between the calls of one account. Setting one up costs the loop some milliseconds."""
 _REMEMBERED_CALLS = 1024
+_MAX_EARLY_CALLS = 64
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +70,11 @@ class Switchboard:
         self._tasks = tasks
         self._calls: dict[CallKey, _Call] = {}
         self._by_link: dict[int, _Call] = {}
-        self._unplaced: OrderedDict[CallKey, list[str] | None] = OrderedDict()
-        """Candidates that came before their invite, or None for a call that is over."""
+        self._early: OrderedDict[CallKey, list[str]] = OrderedDict()
+        """Candidates that came before their invite."""
+        self._over: OrderedDict[CallKey, None] = OrderedDict()
+        self._turns: dict[str, asyncio.Future[None]] = {}
+        """By account: done once its next call may be set up."""
 
     def is_backed_up(self, link_id: int) -> bool:
         call = self._by_link.get(link_id)
@@ -95,6 +101,10 @@ class Switchboard:
             if not call.opened:
                 self._hang_up(call.key, why)
 
+    def close_all(self) -> None:
+        for call in list(self._calls.values()):
+            self._forget(call)
+
     def receive(self, sender: Address, version: int, signal: CallSignal) -> None:
         key = (sender, signal.call_id)
         call = self._calls.get(key)
@@ -109,16 +119,18 @@ class Switchboard:
             self._owner.link_ended(call.link_id, Bye(signal.code, signal.message))
 
     def _receive_unplaced(self, key: CallKey, version: int, signal: CallSignal) -> None:
-        early = self._unplaced.get(key, [])
-        if early is None:
+        if key in self._over:
             return
+        early = self._early.pop(key, [])
         if isinstance(signal, Candidates):
             lines = early + [entry.candidate for entry in signal.candidates]
-            self._remember(key, lines[:MAX_CANDIDATES])
+            self._early[key] = lines[:MAX_CANDIDATES]
+            if len(self._early) > _MAX_EARLY_CALLS:
+                self._early.popitem(last=False)
         elif isinstance(signal, Hangup):
-            self._remember(key, None)
+            self._remember(key)
         elif isinstance(signal, Invite):
-            self._remember(key, None)
+            self._remember(key)
             verdict = self._owner.admit(key[0], version)
             if isinstance(verdict, Bye):
                 self._hang_up(key, verdict)
@@ -133,6 +145,8 @@ class Switchboard:
     async def _run(self, call: _Call, offer: str | None) -> None:
         """Lasts as long as the call. Whatever goes wrong here ends this call alone."""
         try:
+            if offer is not None:
+                await self._wait_for_turn(call.key[0].user_id)
             call.link = link = Link(
                 self._settings.for_offer(offer or ""),
                 await self._ice_servers(),
@@ -153,6 +167,13 @@ class Switchboard:
         finally:
             if call.link is not None:
                 await call.link.close()
+
+    async def _wait_for_turn(self, user_id: str) -> None:
+        while (turn := self._turns.get(user_id)) is not None:
+            await asyncio.shield(turn)
+        loop = asyncio.get_running_loop()
+        self._turns[user_id] = loop.create_future()
+        loop.call_later(SETUP_GAP_S, lambda: self._turns.pop(user_id).set_result(None))
 
     async def _negotiate(self, call: _Call, link: Link, offer: str | None) -> None:
         far_end, call_id = call.key
@@ -175,7 +196,7 @@ class Switchboard:
 
     def _forget(self, call: _Call) -> None:
         del self._calls[call.key], self._by_link[call.link_id]
-        self._remember(call.key, None)
+        self._remember(call.key)
         # A task that is reporting its own failure is already on its way to closing the link.
         if call.task is not None and call.task is not asyncio.current_task():
             call.task.cancel()
@@ -185,7 +206,7 @@ class Switchboard:
             key[0], Hangup(code=why.code, message=why.message, call_id=key[1], seq=1)
         )
 
-    def _remember(self, key: CallKey, early: list[str] | None) -> None:
-        self._unplaced[key] = early
-        if len(self._unplaced) > _REMEMBERED_CALLS:
-            self._unplaced.popitem(last=False)
+    def _remember(self, key: CallKey) -> None:
+        self._over[key] = None
+        if len(self._over) > _REMEMBERED_CALLS:
+            self._over.popitem(last=False)

@@ -1,16 +1,17 @@
 """Which bodies Rapier is given, so that cards within anyone's quota cannot stall a tick.
 
-A tick costs a little for each pair of bodies that overlap, and for each triangle of the scene
-that a moving body covers. Three rules bound those, by counting and with no clock:
+A tick costs a little for each pair of bodies that overlap, and for each triangle
+that a moving body covers. Four rules bound those, by counting and with no clock:
 
 - A dynamic body with more than MAX_OVERLAPS others in its place *waits*: it hangs where it is,
   touching nothing, until there is room.
+- So does one that would take its owner's moving bodies past MAX_TRIANGLES of cards' models.
 - Large dynamic bodies take *turns* to move, and are solid but fixed between turns.
 - A dynamic body longer than MAX_MOVING_M is always fixed.
 """
 
 import math
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -26,6 +27,12 @@ MAX_OVERLAPS = 32
 _COUNTED_LENGTH = 0.9
 """Bodies shorter than this part of its length do not crowd one, as cups do not crowd a table."""
 _PIECES_PER_BODY = 4
+MAX_TRIANGLES = 8000
+"""In the bounding boxes of one owner's moving bodies. Each costs about a microsecond a tick."""
+_HULL_FACTOR = 4
+_HULL_IN_A_CROWD = 600
+"""As triangles, for the tick in which it is let in among more than a few others."""
+_FEW = 2
 MAX_MOVING_M = 10.0
 LARGE_M = 2.0
 LARGE_BUDGET_M2 = 200.0
@@ -34,6 +41,7 @@ TURN_TICKS = 5 * space.TICK_HZ
 """So that a body which never comes to rest does not keep others fixed."""
 _RETRIES_PER_TICK = 8
 _INSPECTIONS_PER_TICK = 8
+_NOTABLE_TRIANGLES = 100
 assert MAX_MOVING_M**2 <= LARGE_BUDGET_M2
 
 
@@ -41,6 +49,7 @@ assert MAX_MOVING_M**2 <= LARGE_BUDGET_M2
 class _Dynamic:
     body: Body
     length_m: float
+    owner: str
     velocity: Vec3 = space.ORIGIN
     """With which it goes on, while it waits or is between turns."""
 
@@ -57,11 +66,13 @@ class Bodies:
         self._between_turns: OrderedDict[int, None] = OrderedDict()
         self._turn_ticks_left: dict[int, int] = {}
         self._uninspected: list[int] = []
+        self._triangles: dict[int, int] = {}
+        """For the bodies that covered any when they were last looked at."""
 
-    def add(self, entity: int, body: Body, position: Vec3, rotation: Quat) -> None:
+    def add(self, entity: int, body: Body, position: Vec3, rotation: Quat, owner: str) -> None:
         if body.kind == "dynamic":
             if (length_m := 2 * max(body.colliders[0].halves)) <= MAX_MOVING_M:
-                self._dynamic[entity] = _Dynamic(body, length_m)
+                self._dynamic[entity] = _Dynamic(body, length_m, owner)
                 self._new[entity] = None
                 return
             body = replace(body, kind="static")
@@ -71,6 +82,7 @@ class Bodies:
         self._physics.remove(entity)
         if self._dynamic.pop(entity, None):
             self._large.discard(entity)
+            self._triangles.pop(entity, None)
             for group in (self._new, self.waiting, self._between_turns, self._turn_ticks_left):
                 group.pop(entity, None)
 
@@ -101,8 +113,9 @@ class Bodies:
     def prepare_tick(self, awake: set[int], admitting: bool) -> None:
         """`awake` are those that moved in the last tick. Unless `admitting`, new bodies hang."""
         self._inspect(awake)
+        spent = self._keep_to_budgets(awake)
         if admitting:
-            self._admit()
+            self._admit(spent)
         if self._large:
             self._take_turns(awake)
 
@@ -140,28 +153,82 @@ class Bodies:
             box = self._box(entity, *self._entities.pose(entity))
             if self._overlaps(entity, box) > self._tolerance(entity) + 1:
                 crowded.append(entity)
-            else:
+                continue
+            before = self._triangles.pop(entity, 0)
+            if triangles := self._triangles_in(entity, box, MAX_TRIANGLES):
+                self._triangles[entity] = triangles
+            if triangles < before + _NOTABLE_TRIANGLES:
                 left -= 1
         for entity in crowded:
-            self._physics.remove(entity)
-            self._large.discard(entity)
-            self._turn_ticks_left.pop(entity, None)
-            self._dynamic[entity].velocity = space.ORIGIN
-            self.waiting[entity] = None
+            self._make_wait(entity)
 
-    def _admit(self) -> None:
+    def _keep_to_budgets(self, awake: set[int]) -> Counter[str]:
+        """Returns what each owner has spent. A body that rests costs nothing."""
+        spent: Counter[str] = Counter()
+        for entity, triangles in list(self._triangles.items()):
+            if entity in awake or entity in self._between_turns:
+                owner = self._dynamic[entity].owner
+                if spent[owner] + triangles > MAX_TRIANGLES:
+                    self._make_wait(entity)
+                else:
+                    spent[owner] += triangles
+        return spent
+
+    def _make_wait(self, entity: int) -> None:
+        self._physics.remove(entity)
+        self._large.discard(entity)
+        for group in (self._between_turns, self._turn_ticks_left, self._triangles):
+            group.pop(entity, None)
+        self._dynamic[entity].velocity = space.ORIGIN
+        self.waiting[entity] = None
+
+    def _is_hull(self, entity: int) -> bool:
+        return self._dynamic[entity].body.colliders[0].is_hull
+
+    def _triangles_in(self, entity: int, box: Box, spare: int) -> int:
+        factor = _HULL_FACTOR if self._is_hull(entity) else 1
+        return factor * self._physics.triangles_in(box, spare // factor + 1)
+
+    def _arrives(self, entity: int, box: Box, arrivals: Arrivals, spent: Counter[str]) -> bool:
+        body, overlaps = self._dynamic[entity], self._overlaps(entity, box)
+        room = self._tolerance(entity) - overlaps
+        if room < 0 or not self._affords(entity, box, spent):
+            return False
+        if self._is_hull(entity):
+            if overlaps <= _FEW and arrivals.admit(box, body.length_m, _FEW - overlaps):
+                return True
+            if spent[body.owner] >= MAX_TRIANGLES:
+                return False
+            spent[body.owner] += _HULL_IN_A_CROWD
+        return arrivals.admit(box, body.length_m, room)
+
+    def _entering_order(self, entity: int) -> tuple[float, float]:
+        """Hulls may be let in over several ticks, so a stack of them starts from the bottom."""
+        height_m = self._entities.pose(entity)[0][1] if self._is_hull(entity) else 0
+        return -self._dynamic[entity].length_m, height_m
+
+    def _affords(self, entity: int, box: Box, spent: Counter[str]) -> bool:
+        """Counting takes time as well, so a body that is refused spends too."""
+        owner = self._dynamic[entity].owner
+        spare = max(0, MAX_TRIANGLES - spent[owner])
+        triangles = self._triangles_in(entity, box, spare)
+        spent[owner] += triangles
+        if 0 < triangles <= spare:
+            self._triangles[entity] = triangles
+        return triangles <= spare
+
+    def _admit(self, spent: Counter[str]) -> None:
         candidates = [*islice(self.waiting, _RETRIES_PER_TICK), *self._new]
         self._new = {}
-        candidates.sort(key=lambda entity: -self._dynamic[entity].length_m)
+        candidates.sort(key=self._entering_order)
         arrivals, admitted = Arrivals(), []
         for entity in candidates:
             self.waiting.pop(entity, None)
             pose = self._entities.pose(entity)
-            box = self._box(entity, *pose)
-            room = self._tolerance(entity) - self._overlaps(entity, box)
-            if room >= 0 and arrivals.admit(box, self._dynamic[entity].length_m, room):
+            if self._arrives(entity, self._box(entity, *pose), arrivals, spent):
                 admitted.append((entity, pose))
             else:
+                self._triangles.pop(entity, None)
                 self.waiting[entity] = None
         # Only now, since the first query after any addition has Rapier look at every collider.
         for entity, pose in admitted:

@@ -11,7 +11,7 @@ import rapier3d as rapier
 from numpy.typing import NDArray
 
 from worldroom.worlds import space
-from worldroom.worlds.crowds import box_around
+from worldroom.worlds.crowds import Box, box_around
 from worldroom.worlds.remeshing import remeshed
 from worldroom.worlds.scene import Piece
 from worldroom.worlds.space import Placement, Vec3
@@ -28,6 +28,9 @@ Two such heaps that touch would cost the product of their pieces."""
 SIZE_M = (0.01, space.BOUND_M)
 """Beyond these, single-precision masses overflow or vanish."""
 _HULL_DIRECTIONS = 128
+_SAMPLED_TRIANGLES = 512
+LOOK_TRIANGLES = 30
+"""Counting a model's triangles in a box takes as long as stepping this many."""
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True, eq=False)
@@ -40,8 +43,24 @@ class Collider:
     rolls: bool = False
     is_round: bool = False
     """It also fits in a ball as long as its box."""
+    is_hull: bool = False
+    """Or has one among its pieces. Its contacts cost several times those of a plain shape."""
     pieces: int = 1
     triangles: int = 0
+    sample: NDArray[np.float32] | None = None
+    """For some of its triangles, a column: the lowest corner, and the highest one negated."""
+
+    def triangles_in(self, box: Box, owner: Placement) -> int:
+        """An estimate of how many have bounds that reach into the box."""
+        if self.sample is None:
+            return self.triangles
+        position, rotation = space.within(owner, self.placement)
+        back, halves = space.inverse(rotation), space.scaled(space.subtract(box[1], box[0]), 0.5)
+        centre = space.rotated(space.subtract(space.add(box[0], halves), position), back)
+        low, high = box_around(halves, False, centre, back)
+        bounds = np.array([*high, *space.scaled(low, -1)], np.float32)[:, None]
+        inside = np.count_nonzero((self.sample < bounds).all(axis=0))
+        return max(LOOK_TRIANGLES, int(inside) * self.triangles // self.sample.shape[1])
 
     def moved(self, placement: Placement) -> "Collider":
         return replace(self, placement=space.within(placement, self.placement))
@@ -78,7 +97,13 @@ def of_pieces(pieces: Sequence[Piece], convex: bool) -> tuple[Collider, ...]:
 def of_triangles(vertices: NDArray[np.float32], triangles: NDArray[np.uint32]) -> Collider:
     box = of_bounds(vertices)
     centred = (vertices - box.placement[0]).astype(np.float32)
-    return replace(box, shape=triangle_mesh(centred, triangles), triangles=len(triangles))
+    whole = replace(box, shape=triangle_mesh(centred, triangles), triangles=len(triangles))
+    if len(triangles) <= LOOK_TRIANGLES:
+        return whole
+    count = min(len(triangles), _SAMPLED_TRIANGLES)
+    corners = centred[np.random.default_rng(0).choice(triangles, count, replace=False)]
+    sample = np.hstack((corners.min(axis=1), -corners.max(axis=1))).T
+    return replace(whole, sample=np.ascontiguousarray(sample))
 
 
 def of_hull(vertices: NDArray[np.float32]) -> Collider:
@@ -93,7 +118,9 @@ def of_hull(vertices: NDArray[np.float32]) -> Collider:
     except rapier.MeshConversionError:  # so thin that a box is as good
         return box
     volume_m3 = hull.mass_properties(1.0).mass
-    return replace(box, shape=hull, volume_m3=volume_m3) if volume_m3 > SIZE_M[0] ** 3 else box
+    if volume_m3 <= SIZE_M[0] ** 3:
+        return box
+    return replace(box, shape=hull, volume_m3=volume_m3, is_hull=True)
 
 
 def of_bounds(points: NDArray[np.floating]) -> Collider:
@@ -128,6 +155,7 @@ def _compound(colliders: Sequence[Collider]) -> Collider:
         for each in colliders
     ]
     rolls = any(each.rolls for each in colliders)
+    box = replace(box, is_hull=any(each.is_hull for each in colliders))
     return replace(box, shape=rapier.SharedShape.compound(parts), pieces=len(parts), rolls=rolls)
 
 
@@ -142,7 +170,8 @@ def _primitive(name: str, halves: Vec3, round_caps: bool = False) -> Collider:
     shape = _shape(name, halves, round_caps)
     volume_m3 = max(shape.mass_properties(1.0).mass, SIZE_M[0] ** 3)
     is_round = name in ("sphere", "capsule")
-    return Collider(shape, halves, volume_m3, rolls=name != "box", is_round=is_round)
+    is_hull = shape.shape_type == rapier.ShapeType.CONVEX_POLYHEDRON
+    return Collider(shape, halves, volume_m3, space.UNMOVED, name != "box", is_round, is_hull)
 
 
 def _shape(name: str, halves: Vec3, round_caps: bool) -> rapier.SharedShape:

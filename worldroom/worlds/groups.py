@@ -71,6 +71,8 @@ class LiveCard:
     """As the specs have it: in the world, or from its carrier in unscaled metres."""
     look: str | None = None
     """Its visual hash, once worked out."""
+    json_bytes: int = 0
+    """Of its spec, when viewers were last told of it."""
 
     @property
     def motion(self) -> str | None:

@@ -1,17 +1,20 @@
 """Kinematic bodies: they go where they are told, and take along what is on them."""
 
 import math
+from collections import OrderedDict
 from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
 
 from worldroom.worlds import space
 from worldroom.worlds.entities import Entities
 from worldroom.worlds.groups import LiveCard
+from worldroom.worlds.holdings import payer_of
 from worldroom.worlds.physics import Physics
 from worldroom.worlds.scene import Route, SceneBody
 from worldroom.worlds.space import TICK_S, Placement, Vec3
 
 MAX_MOVERS = 256
-"""Further ones stand still until there is room."""
+"""Past this their owners get equal shares, and the rest stand still until there is room."""
 MAX_GLIDE_M = 4.0
 """An edit that moves a body farther puts it there at once."""
 _GLIDE_MPS = 4.0
@@ -32,6 +35,10 @@ class _Mover:
     """It is on its course already."""
 
     @property
+    def payer(self) -> str:
+        return payer_of(self.card.owner)
+
+    @property
     def endless(self) -> bool:
         body = self.body
         return bool(self.card.form.motion or (body and (body.route or any(body.spin))))
@@ -44,6 +51,8 @@ class Movers:
         self._physics = physics
         self._entities = entities
         self._movers: dict[int, _Mover] = {}
+        self._by_owner: dict[str, OrderedDict[int, _Mover]] = {}
+        """Gliding ones first, so that none is left half-way behind those that never stop."""
         self._time_s = 0.0
 
     def __bool__(self) -> bool:
@@ -52,24 +61,28 @@ class Movers:
     def add(self, card: LiveCard, body: SceneBody | None) -> None:
         """For a card that stands where its spec says."""
         if (mover := _Mover(card, body, 0, False)).endless:
-            self._movers[card.entity] = mover
+            self._put(mover)
 
     def redirect(
         self, card: LiveCard, body: SceneBody | None, distance_m: float, within_ticks: int | None
     ) -> None:
         """Sends it to where its spec now says, at its own pace unless told."""
-        mover = self._movers.pop(card.entity, None)
-        if distance_m > MAX_GLIDE_M or len(self._movers) >= MAX_MOVERS:
+        mover = self._movers.get(card.entity)
+        self.remove(card.entity)
+        if distance_m > MAX_GLIDE_M or not self._has_room_for(card):
             self._physics.teleport(card.entity, card.frame.placement)
             self._entities.move(card.entity, *card.frame.placement)
             self.add(card, body)
             return
         ticks = max(_MIN_GLIDE_TICKS, math.ceil(distance_m / _GLIDE_MPS / TICK_S))
         ticks = within_ticks or max(ticks, mover.glide_ticks if mover else 0)
-        self._movers[card.entity] = _Mover(card, body, ticks, True)
+        self._put(_Mover(card, body, ticks, True))
 
     def remove(self, entity: int) -> None:
-        self._movers.pop(entity, None)
+        if (mover := self._movers.pop(entity, None)) is not None:
+            del self._by_owner[mover.payer][entity]
+            if not self._by_owner[mover.payer]:
+                del self._by_owner[mover.payer]
 
     def step(self, wall_s: float | None) -> None:
         # Ticks come unevenly, and following the clock exactly would shake what is carried.
@@ -77,7 +90,8 @@ class Movers:
         if wall_s is not None:
             behind_s = wall_s - self._time_s
             self._time_s += behind_s if abs(behind_s) > _CLOCK_JUMP_S else behind_s * _CLOCK_PULL
-        for entity, mover in list(self._movers.items())[:MAX_MOVERS]:
+        for mover in self._due():
+            entity = mover.card.entity
             here, there = self._entities.pose(entity), self._course(mover)
             if mover.glide_ticks:
                 there = space.between(here, there, 1 / mover.glide_ticks)
@@ -89,7 +103,24 @@ class Movers:
             mover.started = True
             self._entities.move(entity, *there)
             if not (mover.glide_ticks or mover.endless):
-                del self._movers[entity]
+                self.remove(entity)
+
+    def _put(self, mover: _Mover) -> None:
+        entity, theirs = mover.card.entity, self._by_owner.setdefault(mover.payer, OrderedDict())
+        self._movers[entity] = theirs[entity] = mover
+        theirs.move_to_end(entity, last=not mover.glide_ticks)
+
+    def _has_room_for(self, card: LiveCard) -> bool:
+        if len(self._movers) < MAX_MOVERS:
+            return True
+        theirs = self._by_owner.get(payer_of(card.owner), ())
+        return len(theirs) < MAX_MOVERS // (len(self._by_owner) + (not theirs))
+
+    def _due(self) -> list[_Mover]:
+        if len(self._movers) <= MAX_MOVERS:
+            return list(self._movers.values())
+        in_turn = zip_longest(*(theirs.values() for theirs in self._by_owner.values()))
+        return list(islice(filter(None, chain.from_iterable(in_turn)), MAX_MOVERS))
 
     def _course(self, mover: _Mover) -> Placement:
         card, body, time_s = mover.card, mover.body, self._time_s

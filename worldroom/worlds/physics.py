@@ -47,6 +47,7 @@ class Physics:
         self._handles: dict[int, rapier.RigidBodyHandle] = {}
         self._dynamic: dict[rapier.RigidBodyHandle, tuple[int, rapier.RigidBody]] = {}
         """Rapier's bodies are live views, and keeping them saves a third of reading the poses."""
+        self._meshes: dict[rapier.ColliderHandle, tuple[int, Collider]] = {}
         self._ground = self._world.add_collider(rapier.Collider.new(mesh).friction(0.8))
         self._queries_stale = True
         self._steps_owed = _STEPS_AFTER_CHANGE
@@ -85,6 +86,9 @@ class Physics:
         handle = self._insert(entity, builder.position((position, rotation)), colliders)
         if body.kind == "dynamic":
             self._dynamic[handle] = entity, self._world.rigid_bodies[handle]
+        elif any(each.triangles for each in body.colliders):
+            made = zip(self._world.rigid_bodies[handle].colliders, body.colliders, strict=True)
+            self._meshes.update((key, (entity, each)) for key, each in made if each.triangles)
 
     def add_person(self, entity: int, feet: Vec3) -> None:
         """Nothing collides with a person, and only `movers_in` finds one."""
@@ -95,6 +99,8 @@ class Physics:
     def remove(self, entity: int) -> None:
         if (handle := self._handles.pop(entity, None)) is not None:
             self._dynamic.pop(handle, None)
+            for key in self._world.rigid_bodies[handle].colliders if self._meshes else ():
+                self._meshes.pop(key, None)
             self._world.remove_body(handle)
             self._steps_owed = _STEPS_AFTER_CHANGE
 
@@ -128,6 +134,20 @@ class Physics:
             return count < enough
 
         self.queries().intersect_aabb_conservative(rapier.Aabb(*box), note)
+        return count
+
+    def triangles_in(self, box: tuple[Vec3, Vec3], enough: int) -> int:
+        """About how many of the bodies' triangles reach into a box, until there are `enough`."""
+        count = 0
+
+        def note(handle: rapier.ColliderHandle) -> bool:
+            nonlocal count
+            if (found := self._meshes.get(handle)) and (pose := self.pose_of(found[0])):
+                count += found[1].triangles_in(box, pose)
+            return count < enough
+
+        if self._meshes:
+            self.queries().intersect_aabb_conservative(rapier.Aabb(*box), note)
         return count
 
     def movers_in(self, collider: Collider, placement: Placement, enough: int) -> list[int]:

@@ -1,7 +1,6 @@
 """The world as its host holds it: cards, their entities and their bodies. Knows no rights."""
 
 import math
-from collections import Counter
 from collections.abc import Container, Set
 from functools import partial
 
@@ -23,6 +22,7 @@ from worldroom.worlds.entities import Entities
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.groups import Groups, LiveCard
+from worldroom.worlds.holdings import Holdings
 from worldroom.worlds.models import ModelKey, Models
 from worldroom.worlds.movers import Movers
 from worldroom.worlds.people import People
@@ -51,7 +51,7 @@ class Simulation:
         self.entities = Entities()
         self.cards: dict[str, LiveCard] = {}
         self.card_of: dict[int, LiveCard] = {}
-        self.cards_owned: Counter[str] = Counter()
+        self.holdings = Holdings()
         self.voice_cards: dict[str, LiveCard] = {}
         """Zones and stages."""
         self.recast: dict[str, None] = {}
@@ -99,7 +99,7 @@ class Simulation:
         entity = self.entities.create(form.position, form.rotation, self.tick)
         card = LiveCard(card_id, owner, spec, form, entity)
         self.cards[card_id] = self.card_of[entity] = card
-        self.cards_owned[owner] += 1
+        self.holdings.add(card)
         self._note_behaviors(card)
         self._note_voice(card)
         self.entities.everywhere[entity] = form.everywhere
@@ -143,6 +143,7 @@ class Simulation:
         return False
 
     def retell(self, card: LiveCard) -> None:
+        self.holdings.weigh(card)
         if card.parent is not None:  # its pose is part of its group's look
             self._note_change(card)
         self.entities.revision[card.entity] += 1
@@ -154,7 +155,7 @@ class Simulation:
         self._groups.leave(card)
         self.voice_cards.pop(card.id, None)
         del self.cards[card.id], self.card_of[card.entity]
-        self.cards_owned[card.owner] -= 1
+        self.holdings.remove(card)
         for part in self._groups.orphan_parts(card):
             self._lay_out(part)
         self.substance.remove(card)
@@ -182,6 +183,7 @@ class Simulation:
             self._groups.leave(card)
         self._note_behaviors(card)
         card.spec, card.form = spec, new
+        self.holdings.weigh(card)
         self._note_behaviors(card)
         self._note_voice(card)
         if old.parent != new.parent:

@@ -9,6 +9,7 @@ from worldroom.worlds.colliders import Body, Collider
 from worldroom.worlds.entities import Entities
 from worldroom.worlds.ground import Ground
 from worldroom.worlds.groups import LiveCard
+from worldroom.worlds.holdings import payer_of
 from worldroom.worlds.models import ModelKey, Models, Needs
 from worldroom.worlds.space import Placement
 from worldroom.worlds.triggers import Triggers, Zone
@@ -126,7 +127,9 @@ class Substance:
         else:
             body = Body(card.motion or "static", tuple(pieces))
         if pieces:
-            self._bodies.add(card.entity, body, *self._entities.pose(card.entity))
+            self._bodies.add(
+                card.entity, body, *self._entities.pose(card.entity), payer_of(card.owner)
+            )
 
     def _colliders(self, card: LiveCard) -> tuple[Collider, ...]:
         """Its own, in its frame."""

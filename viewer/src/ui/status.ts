@@ -27,6 +27,8 @@ export interface Situation {
   /** Null until the first visit starts. */
   roomId: string | null;
   joined: boolean;
+  /** By the room's server ACL. */
+  denied?: boolean;
   /** The room was upgraded, and the serving process may yet bring us to the new one. */
   moving: boolean;
   homeserverProblem: string | null;
@@ -78,6 +80,13 @@ const MOVING: Status = {
   detail: "Its room was upgraded. You will follow as soon as you can join the new one.",
 };
 
+const DENIED: Status = {
+  code: "removed",
+  tone: "bad",
+  title: "Your homeserver is shut out of this room",
+  detail: "The room's server ACL does not allow it. Ask a room admin.",
+};
+
 /** The first thing that stands between the user and the world. */
 export function describe(now: Situation, reader: Reader): Status {
   const { roomId, standing } = now;
@@ -86,6 +95,7 @@ export function describe(now: Situation, reader: Reader): Status {
   const inside = standing?.phase === "inside" || standing?.phase === "switching";
   if (now.moving) return { ...MOVING, aside: inside };
   // Before the loss of the serving process, which a removal brings about.
+  if (now.denied) return DENIED;
   if (roomId !== null && !now.joined) return describeRemoval(reader, room);
   if (now.loss) return describeLoss(now.loss, reader, room);
   if (now.contextLost) {
@@ -193,6 +203,8 @@ function describeTrouble(code: string, message: string): Status {
       );
     case "full":
       return bad(code, "This world is full", `${why} Trying again.`);
+    case "denied":
+      return DENIED;
     case "not_member":
       return bad("not-member", "The host has not seen you join the room", "Trying again.");
     case "unreachable":

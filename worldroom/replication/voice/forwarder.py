@@ -23,6 +23,8 @@ COUNT_EVERY_S = 1.0
 LIST_CROWD_EVERY_S = 0.5
 """In a crowd, who speaks changes at every look, and each list goes to everyone."""
 _HURRIED_S = 0.04
+_SECOND_VOICE_DB = -1000.0
+"""All of an account's voices but its loudest get only the slots that nobody else needs."""
 _NOBODY = messages.Slots((None, None, None, None))
 
 
@@ -58,7 +60,7 @@ class Forwarder:
         self._chosen_at = self._choose_at = -math.inf
 
     def add(self, viewer: Viewer, now: float) -> None:
-        speaker = Speaker(viewer.link.far_end.visit, next(self._sources), now)
+        speaker = Speaker(viewer.link.far_end.visit, next(self._sources), now, viewer.user_id)
         member = self._members[viewer] = _Member(viewer, speaker, Slots(self._rng))
         member.told = {messages.Slots: _NOBODY, messages.Speaking: messages.Speaking(())}
         member.told[messages.Counts] = messages.Counts(0, 0)
@@ -137,7 +139,7 @@ class Forwarder:
         for slot in member.slots.all:
             if slot.speaker in self._routes:
                 self._routes[slot.speaker].pop(member, None)
-        member.slots.choose(heard, now)
+        member.slots.choose(_one_each(heard) if len(heard) > SLOTS else heard, now)
         seats: list[OnSlot | None] = []
         for slot in member.slots.all:
             if (speaker := slot.speaker) is None:
@@ -171,6 +173,16 @@ class Forwarder:
         if member.told.get(type(message)) != message:
             member.told[type(message)] = message
             self._links.send(member.viewer.link, message, now)
+
+
+def _one_each(heard: dict[Speaker, float]) -> dict[Speaker, float]:
+    if len({speaker.user_id for speaker in heard}) == len(heard):
+        return heard
+    loudest = {speaker.user_id: speaker for speaker in sorted(heard, key=heard.__getitem__)}
+    return {
+        speaker: level_db if loudest[speaker.user_id] is speaker else level_db + _SECOND_VOICE_DB
+        for speaker, level_db in heard.items()
+    }
 
 
 def _may_stage(member: _Member, room: Room) -> bool:

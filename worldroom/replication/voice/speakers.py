@@ -4,7 +4,7 @@ import math
 from collections import deque
 
 from worldroom.replication.allowance import Allowance
-from worldroom.replication.errors import ProtocolError
+from worldroom.replication.errors import Flood
 from worldroom.replication.voice import packets
 from worldroom.replication.voice.packets import FRAME_SAMPLES, SAMPLES_PER_S, VoicePacket
 
@@ -30,8 +30,9 @@ class Speaker:
     listener sees what was lost on the way here. What the host drops ends the run, and leaves no
     gap."""
 
-    def __init__(self, visit: str, source: int, now: float) -> None:
+    def __init__(self, visit: str, source: int, now: float, user_id: str = "") -> None:
         self.visit = visit
+        self.user_id = user_id
         self.source = source
         self.received = 0
         self.run = 0
@@ -56,10 +57,10 @@ class Speaker:
     def take(self, packet: VoicePacket, now: float) -> int | None:
         """The packet's sequence number without wrapping, or None to drop it.
 
-        Raises ProtocolError at a flood.
+        Raises Flood.
         """
         if not self._flood.spend(1, now):
-            raise ProtocolError("it sent far more voice than anyone speaks")
+            raise Flood("it sent far more voice than anyone speaks")
         self.received += 1
         step = packets.distance(self._highest, packet.sequence, 16)
         if abs(step) > _MAX_GAP or self.received == 1:
