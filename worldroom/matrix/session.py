@@ -13,6 +13,7 @@ import aiohttp
 import nio
 
 from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, TokenRenewed, Unreachable
+from worldroom.matrix.redirects import guarded_client
 from worldroom.matrix.tokens import Bearer
 from worldroom.worlds.space import is_number
 
@@ -53,6 +54,8 @@ class Session:
         self._bearer = Bearer(token) if isinstance(token, str) else token
 
     async def __aenter__(self) -> "Session":
+        if self.user_id:  # only a login downloads; discovery on a LAN may redirect freely
+            self._nio.client_session = guarded_client(self.homeserver)
         return self
 
     async def __aexit__(self, *_: object) -> None:
