@@ -175,15 +175,21 @@ async def test_two_bots_wake_together_sleep_together_and_a_late_one_finds_the_pe
         await until(lambda: has_standby(world))
 
 
-async def test_a_bot_that_is_invited_and_not_listed_is_found_asleep(user, floor, stack):
+async def test_a_bot_that_is_invited_and_not_listed_is_found_also_after_a_kick(user, floor, stack):
     ada, account = await asyncio.gather(user("ada"), user("bot"))
     room_id = await ada.create_world("W", scene=floor)
     bot = await stack.enter_async_context(drowsy_bot(account, (ada.user_id,)))
     await ada._session.request("POST", v3("rooms", room_id, "invite"), {"user_id": account.user_id})
     await until(lambda: rooms.read_event(ada._session, room_id, CLAIM, account.user_id))
-    assert resident(bot, room_id).stay is None
+    first = resident(bot, room_id)
+    assert first.stay is None
     async with ada.join(room_id, can_host=False) as world:
         assert world.host == account.user_id
+        for action in ("kick", "invite"):
+            path = v3("rooms", room_id, action)
+            await ada._session.request("POST", path, {"user_id": account.user_id})
+        await until(lambda: (again := resident(bot, room_id)) is not first and again and again.stay)
+        await until(lambda: world.host == account.user_id)
 
 
 async def test_a_checkpoint_that_failed_is_made_at_the_next_start_and_few_worlds_are_awake(

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from worldroom.client.account import Account
 from worldroom.hosting.site import WIDGET
 from worldroom.matrix import rooms
-from worldroom.matrix.errors import MatrixError
+from worldroom.matrix.errors import MatrixError, RateLimited, Unreachable
 from worldroom.matrix.references import shareable
 from worldroom.matrix.session import v3
 from worldroom.matrix.state import RoomState
@@ -24,7 +24,10 @@ log = logging.getLogger(__name__)
 
 
 async def announce(account: Account, state: RoomState, site: str) -> None:
-    """Once for each address. A widget that was removed, or is someone else's, is left so."""
+    """Once for each address. A widget that was removed, or is someone else's, is left so.
+
+    Raises what may pass with time.
+    """
     session, url = account.session, f"{site}/{WIDGET}#{_FILLED_IN_BY_THE_CLIENT}"
     content = {"id": WIDGET_ID, "type": "m.custom", "name": "3D world", "url": url, "data": {}}
     content["creatorUserId"] = session.user_id
@@ -33,6 +36,8 @@ async def announce(account: Account, state: RoomState, site: str) -> None:
             await rooms.write_event(session, state.room_id, WIDGET_EVENT, WIDGET_ID, content)
             link = f"{site}/#/world/{quote(shareable(state.room_id, session.user_id), safe='')}"
             await account.mail.say(state, f"This room is a 3D world. Walk in: {link}")
+    except (RateLimited, Unreachable):
+        raise
     except WorldroomError as error:
         log.warning("The world in %s was not announced. %s", state.room_id, error)
 

@@ -11,7 +11,7 @@ from worldroom.client.account import Account
 from worldroom.client.background import in_background
 from worldroom.client.installed import Installed
 from worldroom.hosting import monitoring
-from worldroom.hosting.announcing import announce
+from worldroom.hosting.announcing import WIDGET_EVENT, announce
 from worldroom.hosting.chat.commands import ChatCommands
 from worldroom.hosting.guest_door import GuestDoor
 from worldroom.hosting.invitations import Doorkeeper
@@ -21,6 +21,7 @@ from worldroom.hosting.settings import Settings
 from worldroom.hosting.signposts import Signposts
 from worldroom.hosting.web import serving
 from worldroom.matrix import rooms, upgrades
+from worldroom.matrix.sync import Batch
 
 MAX_TRIED_AT_START = 8
 """An operator who has picked so few worlds is told of a fault in one before anyone comes."""
@@ -55,6 +56,7 @@ class Bot:
         server_name = session.user_id.partition(":")[2]
         async with contextlib.AsyncExitStack() as stack:
             enter = stack.enter_async_context
+            stack.enter_context(self._account.listening(_report_logout))
             await enter(monitoring.watching(app, self._house, self.residents))
             self.url = await enter(
                 serving(
@@ -103,5 +105,13 @@ class Bot:
         await self.residents.finish_starting(must_enter=bool(named))
 
     async def _announce(self, resident: Resident) -> None:
-        await resident.watch.until(lambda state: state.is_world)
+        me = self._account.session.user_id
+        await resident.watch.until(
+            lambda state: state.is_world and state.power(me) >= state.power_to_write(WIDGET_EVENT)
+        )
         await announce(self._account, resident.watch.state, self.public_url)
+
+
+def _report_logout(batch: Batch) -> None:
+    if batch.logged_out:
+        log.error("No world is hosted. %s", batch.problem)

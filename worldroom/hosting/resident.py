@@ -21,7 +21,7 @@ from worldroom.matrix.state import WORLD
 from worldroom.replication.roles import Wishes
 from worldroom.replication.signals import Probe
 from worldroom.storage.unsaved import UnsavedMark
-from worldroom.worlds.errors import WorldroomError
+from worldroom.worlds.errors import Refused, WorldroomError
 
 WAKE_WAIT_S = 90.0
 GIVE_WAY_S = 5.0
@@ -125,6 +125,8 @@ class Resident:
         async with contextlib.AsyncExitStack() as stack:
             async with self._house.entering:
                 self.watch = await stack.enter_async_context(self.account.follow(self.room_id))
+            if not self.watch.state.is_joined(self.account.session.user_id):
+                raise Refused("This account is no longer in the room. Invite it again.")
             self._watch_is_over.clear()
             porter = Porter(self.account, self.watch)
             stack.enter_context(self.watch.listening(lambda update: self._hear(update, porter)))
@@ -259,10 +261,12 @@ class Resident:
                 self._watch_is_over.set()
             if visit.is_needed:
                 self._call_due_by = -math.inf
-            if self._holds or visit.is_needed or time.monotonic() < self._call_due_by:
-                self._needed_at = time.monotonic()
-            idle_s = time.monotonic() - self._needed_at
-            if idle_s > patience_s or (self._house.waiting and idle_s > GIVE_WAY_S):
+            now = time.monotonic()
+            if self._holds or visit.is_needed:
+                self._needed_at = now
+            idle_s = now - self._needed_at
+            gives_way = self._house.waiting and idle_s > GIVE_WAY_S
+            if gives_way or (idle_s > patience_s and now > self._call_due_by):
                 return
             await asyncio.sleep(_LOOK_EVERY_S)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import weakref
 from collections.abc import Iterator
 
 from worldroom.hosting.resident import House, Resident
@@ -21,6 +22,8 @@ class Residents:
         self._house = house
         self._tasks: dict[Resident, asyncio.Task[None]] = {}
         self._ending: set[asyncio.Task[None]] = set()
+        self._added_again: weakref.WeakSet[Resident] = weakref.WeakSet()
+        """One that was put out may be invited back before it has finished leaving."""
         self._insisting: set[Resident] = set()
         self._troubles: dict[Resident, WorldroomError] = {}
         """Why each cannot watch its room."""
@@ -45,11 +48,13 @@ class Residents:
         return next((str(each) for each in found if each), None)
 
     def add(self, room_id: str, *, insists: bool = False) -> None:
-        if all(each.room_id != room_id for each in self._tasks):
-            resident = Resident(self._house, room_id, self._end_twin, insists=insists)
-            self._tasks[resident] = asyncio.create_task(self._keep(resident))
-            if insists:
-                self._insisting.add(resident)
+        if present := [each for each in self._tasks if each.room_id == room_id]:
+            self._added_again.update(present)
+            return
+        resident = Resident(self._house, room_id, self._end_twin, insists=insists)
+        self._tasks[resident] = asyncio.create_task(self._keep(resident))
+        if insists:
+            self._insisting.add(resident)
 
     async def finish_starting(self, *, must_enter: bool) -> None:
         """With `must_enter`, it raises if one that insists cannot enter its world."""
@@ -93,8 +98,6 @@ class Residents:
                 resident.is_watching.clear()
                 self._troubles[resident] = why
                 if isinstance(why, LoggedOut):
-                    if sum(isinstance(each, LoggedOut) for each in self._troubles.values()) == 1:
-                        log.error("No world is hosted. %s", why)
                     return
                 if _is_out(why):
                     return self._remove(resident, why)
@@ -106,7 +109,9 @@ class Residents:
     def _remove(self, resident: Resident, why: WorldroomError) -> None:
         del self._tasks[resident], self._troubles[resident]
         self._insisting.discard(resident)
-        if self._tasks or self._house.settings.invitations.are_taken:
+        if resident in self._added_again:
+            self.add(resident.room_id)
+        elif self._tasks or self._house.settings.invitations.are_taken:
             log.warning("Not hosting %s. %s", resident.room_id, why)
         elif not self._last_words.done():
             self._last_words.set_result(why)
