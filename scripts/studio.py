@@ -22,9 +22,16 @@ from playwright.async_api import Page, async_playwright
 from worldroom.hosting.web import listening_socket, serving
 
 VIEWER = Path(__file__).parents[1] / "viewer"
-CHROMIUM_FLAGS = [
+_UNWANTED_FEATURES = [
     # Otherwise its candidates are .local names, announced by multicast.
-    "--disable-features=WebRtcHideLocalIpsWithMdns,MediaRouter,DialMediaRouteProvider",
+    *("WebRtcHideLocalIpsWithMdns", "MediaRouter", "DialMediaRouteProvider"),
+    # Even with no screen, each window would load its address bar's pages: a second of CPU.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup"),
+    *("PreloadTopChromeWebUI", "InitialWebUI", "WebUIReloadButton"),
+    "SpareRendererForSitePerProcess",
+]
+CHROMIUM_FLAGS = [
+    f"--disable-features={','.join(_UNWANTED_FEATURES)}",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-quic",
