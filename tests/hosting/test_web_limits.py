@@ -1,6 +1,7 @@
 """The web server under a sub-path, and under floods."""
 
 import asyncio
+import contextlib
 import re
 from collections import Counter
 from urllib.parse import urlsplit
@@ -9,11 +10,13 @@ import aiohttp
 import pytest
 from aiohttp import web
 
+from waiting import until
 from worldroom.hosting import site, web_limits
 from worldroom.hosting.settings import Web
 from worldroom.hosting.web import listening_socket, serving
 
 PEOPLE = 10
+START = b"POST /echo/a HTTP/1.1\r\nHost: a\r\n"
 
 
 async def echo(request):
@@ -64,7 +67,7 @@ async def status(http, path="/echo/a", **options):
         return response.status
 
 
-async def flood(http, count=300, forwarded=lambda _: "unknown"):
+async def flood(http, count=220, forwarded=lambda _: "unknown"):
     sent = (status(http, headers={"X-Forwarded-For": forwarded(n)}) for n in range(count))
     return Counter(await asyncio.gather(*sent))
 
@@ -138,16 +141,23 @@ async def test_one_address_has_only_so_many_connections(server, client, connect)
     assert await status(await client(url, "127.0.0.3")) == 200
 
 
-async def test_slow_and_oversized_requests_are_ended_and_give_their_place_back(
-    server, connect, monkeypatch
-):
+async def test_oversized_headers_are_refused(server, connect):
+    url = await server()
+    for headers in (b"A: " + b"a" * 9000 + b"\r\n", b"A: a\r\n" * 100):
+        answer = await (await connect(url, START + headers + b"\r\n")).readline()
+        assert answer.split()[1] == b"400"
+
+
+async def test_slow_requests_are_ended_and_give_their_places_back(server, connect, monkeypatch):
     monkeypatch.setattr(web_limits, "CONNECTIONS_PER_PERSON", 1)
     monkeypatch.setattr(web_limits, "PATIENCE_S", 0.3)
     monkeypatch.setitem(web_limits.PARSER_LIMITS, "keepalive_timeout", 0.3)
-    url, start = await server(), b"POST /echo/a HTTP/1.1\r\nHost: a\r\n"
-    slow = [b"", start, start + b"Content-Length: 100\r\n\r\nsome"]
-    large = [start + b"A: " + b"a" * 9000 + b"\r\n\r\n", start + b"A: a\r\n" * 100 + b"\r\n"]
-    for _ in range(3):
-        readers = [await connect(url, each) for each in slow + large]
-        answers = await asyncio.wait_for(asyncio.gather(*(it.read() for it in readers)), 20)
-        assert [each[9:12] for each in answers] == [b"", b"", b"", b"400", b"400"]
+    url, slow = await server(), [b"", START, START + b"Content-Length: 100\r\n\r\nsome"]
+    readers = [await connect(url, slow[number % 3]) for number in range(PEOPLE)]
+    await until(lambda: all(each.at_eof() or each.exception() for each in readers))
+
+    async def is_served():
+        with contextlib.suppress(ConnectionError):
+            return b"200" in await (await connect(url, START + b"\r\n")).readline()
+
+    await until(is_served)

@@ -116,7 +116,7 @@ async def _serve(settings: Settings, as_json: bool) -> None:
     with _listening(settings) as listener:
         async with installing(settings.behaviors) as installed:
             login = await configured_login(settings)
-            hide_from_log(login.access_token)
+            hide_from_log(login.access_token, login.refresh_token)
             async with configured_account(settings, login) as account:
                 bot = Bot(account, installed, settings)
                 async with bot.running(listener):

@@ -40,6 +40,7 @@ PARSER_LIMITS: dict[str, Any] = {
     "max_field_size": 8190,
     "max_headers": 64,
 }
+_TURNS_LOST_BY_REFUSAL = 4
 _LONGEST_WAIT_S = 5.0
 _REMEMBERED = 10_000
 _BACKLOG = 1024
@@ -56,12 +57,12 @@ class _Client:
         self.unpaid_bytes = 0
         self._next_turn = 0.0
 
-    def take_turn(self) -> float:
+    def take_turn(self, turns: int = 1) -> float:
         """How many seconds to wait, if above 0."""
         now = time.monotonic()
         turn = max(self._next_turn, now - TURNS_AT_ONCE / TURNS_PER_SECOND)
         # Or requests that were sent and abandoned would push the queue's end ever further off.
-        self._next_turn = min(turn + 1 / TURNS_PER_SECOND, now + _LONGEST_WAIT_S)
+        self._next_turn = min(turn + turns / TURNS_PER_SECOND, now + _LONGEST_WAIT_S)
         return turn - now
 
     def spend_on_file(self) -> bool:
@@ -82,7 +83,7 @@ class Clients:
         open_files = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else -1
         self._most = min(MAX_CONNECTIONS, open_files // 3) if open_files > 0 else MAX_CONNECTIONS
         self._most_each = min(CONNECTIONS_PER_PERSON * self._people, self._most * 3 // 4)
-        self._logs = Budget(1 / 60, 3)
+        self._logs = Budget(1 / 60, 1)
 
     async def accept(self, listener: socket.socket, server: web.Server) -> asyncio.Server:
         loop = asyncio.get_running_loop()
@@ -146,6 +147,7 @@ class Clients:
         return True
 
     def _refuse(self, client: _Client) -> web.Response:
+        client.take_turn(_TURNS_LOST_BY_REFUSAL)
         if self._logs.spend():
             log.warning(
                 "%s sends too many requests. If it is a proxy, list it in web.trusted_proxies and "
