@@ -290,11 +290,13 @@ async def test_the_rate_limit_is_measured_in_a_room_of_its_own(limited, user, fl
         await rates.check_rates(session, [room_id] * 200, 32, [], in_use=False)
     assert await rooms.joined_rooms(session) == [room_id]
 
-    while not await rates._send(session, room_id):
-        pass
+    async def check_while_held_back():
+        await rates._send(session, room_id)
+        await rates.check_rates(session, [room_id], 32, [], in_use=True)
+
     monkeypatch.setattr(rates, "PATIENCE_S", 0.01)
     with pytest.raises(worldroom.WorldroomError, match="too slow to save 1 world"):
-        await rates.check_rates(session, [room_id], 32, [], in_use=True)
+        await until(check_while_held_back)
 
     free = await user("free")
     worlds = [await free.create_world("W", scene=floor)] * 13

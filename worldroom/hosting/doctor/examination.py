@@ -113,12 +113,10 @@ async def _stored_login(settings: Settings) -> Login | None:
 
 def _is_in_use(folder: Path) -> bool:
     """Blocks. Whether another process syncs on a login of this folder, as a host does."""
-    for path in folder.glob("devices/*.lock"):
-        try:
+    try:
+        for path in folder.glob("devices/*.lock"):
             with filelock.FileLock(path, blocking=False):
                 pass
-        except filelock.Timeout:
-            return True
-        except OSError:
-            continue
+    except OSError as error:  # the disk's check has reported any other
+        return isinstance(error, filelock.Timeout)
     return False

@@ -149,8 +149,8 @@ def _notes(state: RoomState, me: str, settings: Settings) -> list[str]:
         notes.append(f"For widgets to reach it, it needs power {needed}.")
     if me not in state.to_room().rules.hosts:
         notes.append(
-            "This account is not among its listed hosts, so people may not find it while the "
-            f"world sleeps. Have its admin run: {_adopt(state.room_id, me)}"
+            "This account is not among its listed hosts, so a person with more power would "
+            f"host in its place. Have its admin run: {_adopt(state.room_id, me)}"
         )
     return notes
 
