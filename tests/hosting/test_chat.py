@@ -34,10 +34,12 @@ async def download(client, url):
 
 
 @pytest.fixture
-async def world(user, stack, floor):
+async def world(user, stack, floor, request):
     """(room ID, its owner, the account of its bot, which is not running)"""
     ada, bot = await asyncio.gather(user("ada"), user("bot"))
-    room_id = await ada.create_world("W", scene=floor, public=True, hosts=[bot.user_id])
+    encrypted = getattr(request, "param", "") == "encrypted"
+    plan = {"scene": floor, "public": True, "encrypted": encrypted, "hosts": [bot.user_id]}
+    room_id = await ada.create_world("W", **plan)
     await rooms.join_world(bot._session, room_id)
     return room_id, await Member.of(stack, ada, room_id), bot
 
@@ -111,9 +113,8 @@ async def test_an_ordinary_encrypted_room_becomes_a_world_and_is_run_from_its_ch
     assert len(await ada.answers()) == before + 1 and card.id in world.cards
 
 
-async def test_commands_run_once_across_restarts_and_a_kill_before_the_answer(
-    world, enter, monkeypatch
-):
+@pytest.mark.parametrize("world", ["encrypted"], indirect=True)
+async def test_commands_run_once_across_restarts_and_a_kill_before_the_answer(world, monkeypatch):
     room_id, ada, account = world
     async with asleep(account):
         first = await ada.post("crate.glb", CRATE, "!world object one")
@@ -140,14 +141,19 @@ async def test_commands_run_once_across_restarts_and_a_kill_before_the_answer(
     async with asleep(account):
         listing = await ada.send("!world objects")
         assert (await ada.answer(listing)).text.startswith("Objects: 2\n")
-        inside = await enter(ada.client, room_id)
     clear = await ada.send("!world clear")
     await killed_before_answering()
-    later = await inside.spawn({"name": "made since"})
+    async with (
+        asleep(account, Chat(commands=False)),
+        ada.client.join(room_id, can_host=False) as inside,
+    ):
+        later = await inside.spawn({"name": "made since"})
+        assert list(inside.cards) == [later.id]
     async with asleep(account):
         await ada.answer(clear)
-        assert list(inside.cards) == [later.id]
-    assert [each for _, each in await ada.answers()] == [first, second, listing, clear]
+        left = await ada.send("!world objects")
+        assert later.id in (await ada.answer(left)).text
+    assert [each for _, each in await ada.answers()] == [first, second, listing, clear, left]
 
 
 async def test_one_of_two_bots_acts_and_the_other_takes_over(world, user, monkeypatch):
