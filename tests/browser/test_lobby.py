@@ -100,6 +100,7 @@ async def test_the_lobby_lists_worlds_answers_invitations_and_dresses_one(
 
     async def worn():
         chosen = await ada._session.request("GET", avatars._path(ada._session))
+        assert chosen.pop("chosen_at") > 0
         assert await rooms.read_event(ada._session, room_id, WORLD_MEMBER, ada.user_id) == chosen
         return chosen["avatar_url"]
 

@@ -75,7 +75,7 @@ class Element:
 
     async def send_event(self, kind, content, key):
         if key is None:
-            await self.account.mail._post(self.watch.state, content)
+            await self.account.mail.post(self.watch.state, content)
         else:
             await rooms.write_event(self.account.session, self.room_id, kind, key, content)
         return {"roomId": self.room_id, "eventId": "$sent"}
