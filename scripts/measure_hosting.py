@@ -1,4 +1,4 @@
-"""Measures a host with many worlds: what they cost asleep, and whether use leaves anything behind.
+"""Measures a host with many worlds: their cost asleep, a ban's speed, and what use leaves behind.
 
 Linux only: it reads /proc. Exits with status 1 if a figure misses its target.
 """
@@ -25,12 +25,15 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import worldroom
 from worldroom.matrix import rooms
+from worldroom.matrix.session import v3
 from worldroom.testing import Homeserver
 
 SLEEPING = 200
 IDLE_S = 60
 TARGET_MB, TARGET_SHARE = 400, 0.02
 SOAK_WORLDS, SOAK_PEOPLE, SOAK_ROUNDS = 6, 6, 5
+BANS, TARGET_BAN_S = 5, 2.0
+TONE = (0.2 * np.sin(np.arange(48_000) / 20)).astype(np.float32)
 SLEEP_AFTER_S = 3
 ALLOWED_GROWTH = {"MB": 10, "tasks": 0, "threads": 2, "file descriptors": 2}
 """From the first round to the last. The pools of threads and connections fill as needed."""
@@ -144,7 +147,6 @@ async def soak(stage: Stage, minutes: float) -> bool:
 async def _come_and_go(
     person: worldroom.Client, room_ids: list[str], rng: random.Random, end: float
 ) -> int:
-    tone = (0.2 * np.sin(np.arange(48_000) / 20)).astype(np.float32)
     visits = 0
     while time.monotonic() < end:
         async with person.join(rng.choice(room_ids), can_host=False) as world:
@@ -152,17 +154,45 @@ async def _come_and_go(
             await world.say(rng.choice(("hello", "!world who")))
             with contextlib.suppress(worldroom.WorldroomError):  # a box may lie in the way
                 await world.me.walk_to((rng.uniform(-3, 3), 0, rng.uniform(-3, 3)))
-            await world.speak(tone)
+            await world.speak(TONE)
             await world.delete(card.id)
         visits += 1
         await asyncio.sleep(rng.uniform(0, 8))
     return visits
 
 
+async def bans(stage: Stage, _: float) -> bool:
+    owner, bot = await stage.client("owner"), await stage.client("bouncer")
+    room_id, waits = (await make_worlds(owner, bot, 2))[1], []
+    async with hosting(stage.folder / "bouncer"), owner.join(room_id, can_host=False) as world:
+        for number in range(BANS):
+            speaker = await stage.client(f"speaker{number}")
+            async with speaker.join(room_id, can_host=False) as theirs:
+                talking = asyncio.create_task(theirs.speak(np.tile(TONE, 30)))
+                waits.append(await _seconds_to_silence(owner, world, speaker.user_id))
+                await asyncio.gather(talking, return_exceptions=True)
+    show("From asking for a ban in an encrypted room to the last of that voice", waits)
+    return max(waits) < TARGET_BAN_S
+
+
+async def _seconds_to_silence(owner: worldroom.Client, world: worldroom.World, whom: str) -> float:
+    heard_at, banning, asked_at = None, None, 0.0
+    async for frame in world.listen():
+        now = time.monotonic()
+        heard_at = now if np.abs(frame).max() > 0.01 else heard_at
+        if heard_at and not banning:
+            path = v3("rooms", world.room_id, "ban")
+            banning = asyncio.create_task(owner._session.request("POST", path, {"user_id": whom}))
+            asked_at = now
+        if heard_at and now - heard_at > 1:
+            return heard_at - asked_at
+    raise AssertionError("The world ended.")
+
+
 async def main() -> bool:
-    parts = {"sleeping": sleeping, "soak": soak}
+    parts = {"sleeping": sleeping, "bans": bans, "soak": soak}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=parts, help="by default both")
+    parser.add_argument("part", nargs="?", choices=parts, help="by default all")
     parser.add_argument("--minutes", type=float, default=20, help="of the soak")
     arguments, met = parser.parse_args(), []
     for name in [arguments.part] if arguments.part else parts:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+import weakref
 from pathlib import Path
 
 import pytest
@@ -132,15 +133,17 @@ async def test_a_world_sleeps_saved_wakes_on_arrival_and_is_not_hurt_by_a_broken
     async with ada.join(sound, can_host=False) as world:
         assert world.host == account.user_id
         card = await world.spawn({"name": "kept"})
-        stay = resident(bot, sound).stay
+        physics = weakref.ref(resident(bot, sound).stay.visit.peer.host.world)
         assert "scene" in str(await until(lambda: resident(bot, broken).problem))
-        assert resident(bot, sound).stay is stay and bot.residents.problem is None
+        assert resident(bot, sound).stay.visit.peer.host.world is physics()
+        assert bot.residents.problem is None
     with pytest.raises(WorldroomError, match="scene"):
         await waiting
     await ada.set_scene(broken, floor)
     assert await visit_broken() == account.user_id
     await until_asleep(bot)
     assert await rooms.read_event(ada._session, sound, CHECKPOINT, account.user_id)
+    await until(lambda: physics() is None)
 
     upgrade = await ada._session.request(
         "POST", v3("rooms", sound, "upgrade"), {"new_version": "12"}

@@ -16,6 +16,7 @@ from worldroom.client.stay import Stay, stay_in
 from worldroom.client.watch import Incoming, RoomWatch, Update
 from worldroom.hosting.porter import Porter
 from worldroom.hosting.settings import Settings
+from worldroom.hosting.sweeping import Sweeper
 from worldroom.matrix.errors import LoggedOut
 from worldroom.matrix.state import WORLD
 from worldroom.replication.roles import Wishes
@@ -52,6 +53,8 @@ class House:
         self.entering = asyncio.Semaphore(_ENTERING_AT_ONCE)
         self.waiting = 0
         """How many worlds are kept asleep by `max_awake`."""
+        self.sweeper = Sweeper()
+        self._awake = 0
         self._places = asyncio.Semaphore(settings.worlds.max_awake)
 
     @contextlib.asynccontextmanager
@@ -63,10 +66,13 @@ class House:
             await self._places.acquire()
         finally:
             self.waiting -= 1
+        self._awake += 1
         try:
             yield
         finally:
+            self._awake -= 1
             self._places.release()
+            self.sweeper.note_sleep(still_awake=self._awake)
 
 
 class Resident:
@@ -169,8 +175,10 @@ class Resident:
             if knocks := porter.knocks(update):
                 self._knocks.extend(knocks)
                 self._wake()
-        elif self.stay and not self.stay.visit.is_needed and porter.knocks(update):
-            self._call_due_by = time.monotonic() + _CALL_WAIT_S
+        elif self.stay and update.signals and not self.stay.visit.is_needed:
+            own = self.stay.visit.peer.me.visit
+            if any(knock.envelope.visit != own for knock in porter.knocks(update)):
+                self._call_due_by = time.monotonic() + _CALL_WAIT_S
 
     # Sleeping and waking
 
