@@ -2,10 +2,10 @@
 
 import asyncio
 
-from playwright.async_api import expect
-
 from chatting import Member
 from inviting import host_bot
+from playwright.async_api import expect
+
 from worldroom.cli.adopt import adopt
 from worldroom.matrix import avatars
 from worldroom.matrix.session import v3
