@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import aiohttp
 
@@ -106,3 +107,20 @@ async def test_a_generated_file_is_filled_in_checked_and_run(
     records = [json.loads(line) for line in stopped.stderr.splitlines()]
     assert stopped.status == 0 and any(each.get("room_id") == room_id for each in records)
     assert not any(each in stopped.stderr for each in (password, token, "mill"))
+
+
+async def test_systemd_is_told_not_to_try_a_refused_login_again(homeserver, data_dir):
+    as_service = (
+        "sh",
+        "-c",
+        'SYSTEMD_EXEC_PID=$$ exec "$@"',
+        "sh",
+        sys.executable,
+        "-m",
+        "worldroom",
+    )
+    login = {"WORLDROOM_MATRIX_HOMESERVER": homeserver.url, "WORLDROOM_MATRIX_ACCESS_TOKEN": TOKEN}
+    result = await Shell(data_dir, as_service, **login).run("host")
+    unit = Path(__file__).parents[2] / "packaging" / "worldroom.service"
+    assert f"\nRestartPreventExitStatus={result.status}\n" in unit.read_text()
+    assert "token" in result.stderr and TOKEN not in result.stderr

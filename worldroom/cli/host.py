@@ -21,14 +21,22 @@ from worldroom.hosting.logs import hide_from_log, set_up_log
 from worldroom.hosting.public_url import read_public_url
 from worldroom.hosting.settings import Settings
 from worldroom.hosting.web import listening_socket
-from worldroom.worlds.errors import WorldroomError
+from worldroom.matrix.errors import LoggedOut, RateLimited
+from worldroom.matrix.login import Login
+from worldroom.worlds.errors import Refused, WorldroomError
 
 _USUAL_PORTS = range(20_000, 32_000)
 """Below those that systems hand out by themselves."""
 _OPEN_FILES = 65_536
+_NO_RESTART = 78
+"""The unit's RestartPreventExitStatus. Trying again would only use up the homeserver's logins."""
 _OUTSIDE = Group("From outside")
 
 log = logging.getLogger(__name__)
+
+
+class _LoginRefused(WorldroomError):
+    pass
 
 
 def _check_listen(_: object, listen: str | None) -> None:
@@ -107,16 +115,28 @@ def command(
         run(_serve(settings, json))
     except WorldroomError as error:
         if settings.log.format == "text":
-            raise
-        log.error("%s", error)
-        sys.exit(1)
+            output.complain(str(error))
+        else:
+            log.error("%s", error)
+        is_service = os.environ.get("SYSTEMD_EXEC_PID") == str(os.getpid())
+        sys.exit(_NO_RESTART if is_service and isinstance(error, LoggedOut | _LoginRefused) else 1)
+
+
+async def _log_in(settings: Settings) -> Login:
+    try:
+        login = await configured_login(settings)
+    except RateLimited:
+        raise
+    except Refused as error:
+        raise _LoginRefused(str(error)) from None
+    hide_from_log(login.access_token, login.refresh_token)
+    return login
 
 
 async def _serve(settings: Settings, as_json: bool) -> None:
     with _listening(settings) as listener:
         async with installing(settings.behaviors) as installed:
-            login = await configured_login(settings)
-            hide_from_log(login.access_token, login.refresh_token)
+            login = await _log_in(settings)
             async with configured_account(settings, login) as account:
                 bot = Bot(account, installed, settings)
                 async with bot.running(listener):
