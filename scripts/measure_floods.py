@@ -95,6 +95,7 @@ FLOODS: dict[str, Callable[[Flooder], Awaitable[None]]] = {
     "None": lambda it: asyncio.sleep(FLOOD_S),
     "200 poses a second": lambda it: it.poses(200),
     "4,000 poses a second": lambda it: it.poses(4000),
+    "200 edits a second": lambda it: it.edits(200, {}),
     "800 edits a second": lambda it: it.edits(800, {}),
     "800 edits a second of a 24 KB card": lambda it: it.edits(800, {"data": [10_000] * 4000}),
     "4,000 edits a second": lambda it: it.edits(4000, {}),

@@ -121,6 +121,14 @@ def test_an_accounts_links_share_one_allowance_that_a_new_link_does_not_renew():
     assert "too fast" in bob._core.problem
 
 
+def test_one_who_ignores_refusals_is_cut_off_though_within_the_links_limits():
+    sim, _, _, bob = world(commands_per_person_per_second=1)
+    for _ in range(3000):
+        bob.spawn({})
+    sim.run_until(lambda: bob.host is None, 8)
+    assert len(bob.refusals) > 1000 and "too fast" in bob._core.problem
+
+
 def test_a_flood_of_claims_brings_few_probes():
     sim, bot, _, bob = world()
     probes = []

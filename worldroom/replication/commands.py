@@ -91,7 +91,9 @@ class Commands:
             elif self._was_applied(sender) and not isinstance(command, Undo):
                 self._saves.answer_once_safe(viewer, Answer(command.id), [], now)
             else:
-                self._check_rate(sender.user_id, self._cost(command), room, sent_at)
+                if too_fast := self._too_fast(sender.user_id, self._cost(command), room, sent_at):
+                    viewer.limits.note_haste(now)
+                    raise Refused(too_fast)
                 self._apply(sender, command, room, now)
         except Refused as refusal:
             viewer.answers.append(Answer(command.id, error=refusal.reason))
@@ -261,17 +263,17 @@ class Commands:
             return 1
         return 1 + parts // PARTS_PER_COMMAND + size // BYTES_PER_COMMAND
 
-    def _check_rate(self, user_id: str, cost: int, room: Room, now: float) -> None:
+    def _too_fast(self, user_id: str, cost: int, room: Room, now: float) -> str | None:
         quotas = self._permits.quotas
         rate = min(room.rules.commands_per_second, quotas.commands_per_person_per_second)
         burst = rate * COMMAND_BURST_S
         if self._permits.spend("commands", user_id, rate, burst, now, min(cost, burst)):
-            return
+            return None
         limit = f"This world allows each member {rate} commands a second."
         if rate < room.rules.commands_per_second:
             limit = quotas.describe("commands_per_person_per_second", "commands a second from you")
         counts = f" For its size, this one counts as {cost}." if cost > 1 else ""
-        raise Refused(f"{limit}{counts} Slow down.")
+        return f"{limit}{counts} Slow down."
 
     def _find(self, card_id: str) -> LiveCard:
         if (card := self._saves.find(card_id)) is None:

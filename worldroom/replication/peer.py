@@ -248,7 +248,9 @@ class Peer(Roles):
         return Bye("denied", DENIED) if user_id in self.room.denied else NOT_MEMBER
 
     def _end_for(self, link: Link, error: ProtocolError, now: float) -> None:
+        bye = Bye.for_error(error)
         if isinstance(error, Flood):
+            bye = Bye("protocol", f"The link broke the protocol: {error}. Slow down.")
             self._paused_until = {u: end for u, end in self._paused_until.items() if end > now}
             self._paused_until[link.far_end.user_id] = now + FLOOD_PAUSE_S
-        self.end(link, Bye.for_error(error), now)
+        self.end(link, bye, now)

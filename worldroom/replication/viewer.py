@@ -24,6 +24,7 @@ ACCOUNT_MESSAGES_PER_S = 1000
 """Over all of its links. An operator who allows more visits allows 50 for each."""
 _MESSAGES_PER_VISIT = 50
 _MESSAGES_PER_VOICE_PACKET = 0.5
+_HASTE_FINE = 4
 MAX_NOTICES = 100
 """Waiting for one viewer. The oldest give way."""
 
@@ -34,6 +35,7 @@ class Limits:
     def __init__(self, now: float, account: Allowance) -> None:
         """`account` is shared by all links of the account, and outlasts them."""
         self._account = account
+        self._last_weight, self._overdrawn = 1.0, False
         self._poses = Allowance(POSES_PER_S, POSES_PER_S * BURST_S, now)
         self._across = Allowance(MAX_SPEED_MPS, MAX_SPEED_MPS * SAVED_UP_S, now)
         self._up = Allowance(MAX_SPEED_MPS, MAX_SPEED_MPS * SAVED_UP_S, now)
@@ -50,7 +52,12 @@ class Limits:
         if is_pose and not self._poses.spend(1, now):
             return False
         own = self._messages.spend(1, now) and self._bytes.spend(size, now)
-        return own and self._account.spend(max(1, size * MESSAGES_PER_S / BYTES_PER_S), now)
+        self._last_weight = max(1, size * MESSAGES_PER_S / BYTES_PER_S)
+        return own and not self._overdrawn and self._account.spend(self._last_weight, now)
+
+    def note_haste(self, now: float) -> None:
+        """A command came too fast. Refusing takes time too, so one who ignores that is cut off."""
+        self._overdrawn |= not self._account.spend(_HASTE_FINE * self._last_weight, now)
 
     def allow_voice(self, now: float) -> bool:
         return self._account.spend(_MESSAGES_PER_VOICE_PACKET, now)
