@@ -49,6 +49,14 @@ class Flooder:
                     visit._switchboard.send(link.id, channel, make(next(numbers)))
             await asyncio.sleep(0.02)
 
+    async def walk(self) -> None:
+        for side in itertools.cycle((-3, 3)):
+            for visit in self.visits:
+                assert visit.peer.follower.avatar is not None
+                visit.peer.follower.avatar.walker.head_for((side, 0, 0))
+                visit.walks.doze.wake()
+            await asyncio.sleep(1)
+
     async def poses(self, per_s: int) -> None:
         follower = self.visits[0].peer.follower
         assert follower.welcome and follower.placed and follower._warp is not None
@@ -93,7 +101,7 @@ class Flooder:
 
 FLOODS: dict[str, Callable[[Flooder], Awaitable[None]]] = {
     "None": lambda it: asyncio.sleep(FLOOD_S),
-    "200 poses a second": lambda it: it.poses(200),
+    "32 visits that walk": lambda it: it.walk(),
     "4,000 poses a second": lambda it: it.poses(4000),
     "200 edits a second": lambda it: it.edits(200, {}),
     "800 edits a second": lambda it: it.edits(800, {}),
@@ -124,9 +132,10 @@ async def measure(stage: Stage, host: Host, room_id: str, name: str) -> None:
         ticks = [await host.metric(f"worldroom_tick_seconds_{part}") for part in ("count", "sum")]
         return np.array([*ticks, cpu_seconds(host.pid), time.monotonic()])
 
+    count = 32 if name.startswith("32 visits") else VISITS
     client = await stage.client(f"flooder{list(FLOODS).index(name)}")
     async with contextlib.AsyncExitStack() as stack:
-        joins = (client.join(room_id, can_host=False) for _ in range(VISITS))
+        joins = (client.join(room_id, can_host=False) for _ in range(count))
         worlds = [await stack.enter_async_context(each) for each in joins]
         before = await totals()
         flooder = Flooder(client, room_id, [cast(Visit, each._stay.visit) for each in worlds])

@@ -135,7 +135,7 @@ def test_one_accounts_links_share_a_limit():
     for link in links:
         for _ in range(1000):
             bench.feed(link, b'{"type":"beat"}')
-    assert list(bench.closed()) == links[4:]
+    assert list(bench.closed()) == links[6:]
 
 
 def test_a_follower_cannot_move_what_it_does_not_hold():

@@ -108,7 +108,7 @@ def test_a_flood_of_poses_ends_the_link_and_keeps_that_account_out_for_a_while()
 
 
 def test_an_accounts_links_share_one_allowance_that_a_new_link_does_not_renew():
-    sim, _, _, bob = world()
+    sim, _, _, bob = world(visits_per_person=2)
     for _ in range(8):
         for _ in range(1900):  # within what one link may send
             bob._core.links.send(bob._core.follower.link, messages.Beat(), sim.now)
@@ -122,7 +122,7 @@ def test_an_accounts_links_share_one_allowance_that_a_new_link_does_not_renew():
 
 
 def test_one_who_ignores_refusals_is_cut_off_though_within_the_links_limits():
-    sim, _, _, bob = world(commands_per_person_per_second=1)
+    sim, _, _, bob = world(commands_per_person_per_second=1, visits_per_person=2)
     for _ in range(3000):
         bob.spawn({})
     sim.run_until(lambda: bob.host is None, 8)

@@ -26,7 +26,7 @@ class Quotas:
     people_per_world: Annotated[
         int, _up_to(256, "Visits at once to one world. Guests get half of them at most.")
     ] = 256
-    visits_per_person: Annotated[int, _up_to(256, "Visits of one account to one world.")] = 20
+    visits_per_person: Annotated[int, _up_to(256, "Visits of one account to one world.")] = 32
     cards_per_world: Annotated[int, _up_to(MAX_CARDS, "Cards in one world.")] = MAX_CARDS
     cards_per_person: Annotated[
         int, _up_to(MAX_CARDS, "Cards of one person in one world. Rooms allow 500 by default.")

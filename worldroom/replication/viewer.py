@@ -18,10 +18,11 @@ SAVED_UP_S = 2.0
 MESSAGES_PER_S = 500
 BYTES_PER_S = 1_000_000
 BURST_S = 4
-POSES_PER_S = 60
-"""Three times what a follower has reason to send."""
+POSES_PER_S = 30
+POSES_AT_ONCE = 240
+"""A follower sends 20 a second, and those of a stall arrive together."""
 ACCOUNT_MESSAGES_PER_S = 1000
-"""Over all of its links. An operator who allows more visits allows 50 for each."""
+"""Over all of its links, or if that is more, 50 for each visit that the operator allows."""
 _MESSAGES_PER_VISIT = 50
 _MESSAGES_PER_VOICE_PACKET = 0.5
 _HASTE_FINE = 4
@@ -36,7 +37,7 @@ class Limits:
         """`account` is shared by all links of the account, and outlasts them."""
         self._account = account
         self._last_weight, self._overdrawn = 1.0, False
-        self._poses = Allowance(POSES_PER_S, POSES_PER_S * BURST_S, now)
+        self._poses = Allowance(POSES_PER_S, POSES_AT_ONCE, now)
         self._across = Allowance(MAX_SPEED_MPS, MAX_SPEED_MPS * SAVED_UP_S, now)
         self._up = Allowance(MAX_SPEED_MPS, MAX_SPEED_MPS * SAVED_UP_S, now)
         self._down = Allowance(MAX_FALL_MPS, MAX_FALL_MPS * SAVED_UP_S, now)
