@@ -69,8 +69,7 @@ async def test_of_six_the_four_nearest_are_heard_and_beyond_earshot_only_the_sta
     hosted, user, enter
 ):
     room_id, owner, bot = hosted
-    client = await user("choir")
-    clients = [owner, *[client] * 5]
+    clients = [owner, *await asyncio.gather(*(user("choir") for _ in range(5)))]
     choir = await asyncio.gather(*(enter(each, room_id, can_host=False) for each in clients))
     await until(lambda: len(bot.people) == 6)
     distances, pitches = [6, 5.5, 1.5, 2, 2.5, 3], [400, 600, 800, 1000, 1200, 1400]
