@@ -93,7 +93,7 @@ class Inbox:
             slow = "The homeserver did not answer a sync in time. Try again later."
             raise Unreachable(slow if self._lock.is_locked else _HOLDER_SILENT) from None
         if self._logged_out:
-            raise LoggedOut
+            raise LoggedOut(self.problem)
         if self._since is None:
             raise Unreachable(self.problem)
 
@@ -110,7 +110,7 @@ class Inbox:
         except TimeoutError:
             slow = "The homeserver did not take an encrypted message in time. Try again later."
             raise Unreachable(slow if self._lock.is_locked else _HOLDER_SILENT) from None
-        raise LoggedOut
+        raise LoggedOut(self.problem)
 
     async def decrypt(self, events: list[SealedEvent]) -> list[ChatLine | None]:
         """Older events, checked as new ones are. None stands for one that is no message."""

@@ -66,7 +66,7 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
             case "":
                 return
             case "LoggedOut":
-                raise LoggedOut
+                raise LoggedOut(self.message)
             case "RateLimited":
                 raise RateLimited(self.retry_after_s)
             case "Unreachable":

@@ -71,7 +71,8 @@ class Cipher:
             return Outcome.of(error)
         except Exception as error:  # with no answer, the order would be brought again and again
             log.debug("An order failed.", exc_info=True)
-            return Outcome.of(WorldroomError(f"Encryption failed: {error!r}. Try again later."))
+            kind = type(error).__name__  # its text could quote a message or a key
+            return Outcome.of(WorldroomError(f"Encryption failed with {kind}. Try again later."))
 
     async def _obey(self, order: Order) -> list[ChatLine | None]:
         try:
