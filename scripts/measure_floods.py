@@ -160,11 +160,12 @@ async def main(names: list[str]) -> None:
             await rooms.join_world(bot._session, room_id)
             host = await stack.enter_async_context(hosting(stage.folder / "bot"))
             bystander = await stack.enter_async_context(owner.join(room_id, can_host=False))
-            link = bystander._stay.visit.peer.follower.link
+            follower = bystander._stay.visit.peer.follower
             for name in names:
+                link = follower.link
                 await measure(stage, host, room_id, name)
-            kept = bystander._stay.visit.peer.follower.link is link
-            print(f"Another member {'kept' if kept else 'lost'} their link.")
+                if follower.link is not link:
+                    print("  Another member lost their link meanwhile.")
 
 
 if __name__ == "__main__":

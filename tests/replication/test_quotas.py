@@ -82,9 +82,10 @@ def test_who_finds_room(caller, linked, elsewhere, key):
     assert refusal is None if key is None else f"quotas.{key}" in refusal.message
 
 
-def test_a_large_card_costs_several_commands():
+@pytest.mark.parametrize("spec", [LARGE, {"data": [0] * 600}])
+def test_a_large_card_costs_several_commands(spec):
     sim, _, _, bob = world(commands_per_person_per_second=1)
-    bob.edit(bob.spawn(LARGE), name="a small change")
+    bob.edit(bob.spawn(spec), name="a small change")
     sim.run(1)
     [refusal] = bob.refusals
     assert "counts as 2" in refusal

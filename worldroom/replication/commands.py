@@ -4,6 +4,8 @@ import math
 from collections import OrderedDict, defaultdict
 from dataclasses import dataclass
 
+import msgspec
+
 from worldroom.replication.effects import Effect, ReadHistory
 from worldroom.replication.grabs import Grabs
 from worldroom.replication.living.defining import Defining
@@ -33,14 +35,14 @@ from worldroom.worlds import definitions, scene_cards, space, undo
 from worldroom.worlds.cards import BUILD_KEYS, POSE_KEYS, differing_keys, read_form
 from worldroom.worlds.errors import Refused
 from worldroom.worlds.groups import LiveCard
-from worldroom.worlds.holdings import json_bytes
 from worldroom.worlds.ledger import TAKEN_BACK, Version
 
 COMMAND_BURST_S = 2
 PARTS_PER_COMMAND = 25
 """An edit that moves a group counts as one more command for this many parts."""
 BYTES_PER_COMMAND = 16 * 1024
-"""So does a change to a card for this much JSON, as it is checked, saved and sent whole."""
+VALUES_PER_COMMAND = 500
+"""So does a change to a card for each of these, as it is checked, saved and sent whole."""
 _FARTHEST_M = 4 * space.BOUND_M
 _REMEMBERED_COMMANDS = 10_000
 
@@ -253,15 +255,18 @@ class Commands:
 
     def _cost(self, command: Command) -> int:
         if isinstance(command, Spawn):
-            parts, size = self._permits.count_cards(command.spec), json_bytes(command.spec)
+            parts, spec = self._permits.count_cards(command.spec), command.spec
         elif isinstance(command, Edit | Rebuild) and (card := self._world.cards.get(command.card)):
             given = command.changes if isinstance(command, Edit) else command.spec
-            keys = (given if isinstance(command, Edit) else card.spec | given).keys()
+            spec = card.spec | given
+            keys = (given if isinstance(command, Edit) else spec).keys()
             moves_parts = keys & BUILD_KEYS or (keys & POSE_KEYS and card.motion != "kinematic")
-            parts, size = card.size if moves_parts else 0, max(card.json_bytes, json_bytes(given))
+            parts = card.size if moves_parts else 0
         else:
             return 1
-        return 1 + parts // PARTS_PER_COMMAND + size // BYTES_PER_COMMAND
+        text = msgspec.json.encode(spec)
+        bulk = len(text) // BYTES_PER_COMMAND + text.count(b",") // VALUES_PER_COMMAND
+        return 1 + parts // PARTS_PER_COMMAND + bulk
 
     def _too_fast(self, user_id: str, cost: int, room: Room, now: float) -> str | None:
         quotas = self._permits.quotas
