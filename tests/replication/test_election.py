@@ -144,3 +144,14 @@ def test_a_silent_follower_leaves_the_roster_and_comes_back_as_one_avatar():
     sim.run(6)
     assert near(bot.people[ada.user_id], (5, 0, 0), 0.06)
     assert len(bot._core.host.roster) == 2
+
+
+def test_a_host_whose_successor_stops_before_answering_its_call_soon_hosts_again():
+    sim = Simulator()
+    admin = sim.join("admin", power=100)
+    sim.run_until(lambda: admin.is_host)
+    bot = sim.join("bot", listed=True)
+    sim.run_until(lambda: not admin.is_host)
+    sim.crash(bot)
+    sim.run(12)
+    assert admin.is_host

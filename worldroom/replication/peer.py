@@ -143,7 +143,8 @@ class Peer(Roles):
         if self.host and isinstance(signal, Probe):
             people = list(dict.fromkeys(self.host.roster.values()))[:MAX_PEOPLE_LISTED]
             self._out.append(SendStatus(sender, Status(self.store.term, people)))
-        if is_guest(sender.user_id) or (isinstance(signal, Probe) and not signal.hosting):
+        is_hosting = signal.hosting if isinstance(signal, Probe) else not signal.waking
+        if is_guest(sender.user_id) or not is_hosting:
             return
         if version != PROTOCOL_VERSION:
             advice = messages.version_advice(version, PROTOCOL_VERSION)

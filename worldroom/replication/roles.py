@@ -25,6 +25,9 @@ CARETAKER_CALL_S = 8.0
 VOTE_WAIT_S = 1.0
 HANDOVER_WAIT_S = 10.0
 """How long a peer that outranks its host waits to be handed the world, before it takes it."""
+SUCCESSOR_CALL_S = 5.0
+"""A host has no spare link to its successor, which may have stopped. If it only is slow, it
+answers a probe, and is called again with the usual patience."""
 NOT_HOSTING = Bye("not_hosting", "That peer is not the host.")
 _LOAD_AFTER_S = 0.5
 _REFUSALS = ("full", "not_member", "denied", "version", "protocol", "failed")
@@ -67,6 +70,7 @@ class Roles:
         self._rng = rng
         self._out = out
         self._outranking_since = math.inf
+        self._to_successor: Link | None = None
         self._referrer: str | None = None
         """The caretaker on whose word the current call was made."""
 
@@ -202,6 +206,7 @@ class Roles:
             host.saving and standbys and self._prefers(standbys[0], host)
         ):
             self._search_again(self.hand_over(now), now)
+            self._to_successor = self.follower.link
         else:
             self.election.claim_if_due(now)
             self.election.probe_if_due(Probe(True, self.store.term, not host.roster), now)
@@ -226,6 +231,8 @@ class Roles:
             self._outranking_since = math.inf
             vouched = trusted and (follower.welcome is not None or self._referrer is None)
             patience_s = CALL_TIMEOUT_S if vouched else CARETAKER_CALL_S
+            if link is self._to_successor and not link.is_open:
+                patience_s = SUCCESSOR_CALL_S
             if now - max(link.started_at, follower.progress_at if vouched else 0) > patience_s:
                 self.end(link, Bye("silent", no_view_advice(link)), now)
             return

@@ -49,6 +49,8 @@ class Status(msgspec.Struct, frozen=True):
     event_type: ClassVar[str] = "dev.worldroom.status"
     term: Term = 0
     people: Annotated[list[Name], Meta(max_length=MAX_PEOPLE_LISTED)] = []
+    waking: bool = False
+    """From a bot that does not host yet, and is not to be called."""
 
 
 class Description(msgspec.Struct, frozen=True):
