@@ -6,7 +6,8 @@ from aiohttp import web
 
 import worldroom
 from waiting import near, next_event, until
-from worldroom.matrix import rooms, sync
+from worldroom.matrix import inbox, rooms, sync
+from worldroom.matrix.device_files import DeviceFiles
 from worldroom.matrix.session import Session
 from worldroom.testing import Homeserver
 
@@ -115,3 +116,16 @@ async def test_three_clients_share_one_device_and_go_on_when_the_one_that_syncs_
     assert sum(client._account._inbox._lock.is_locked for client in others) == 1
     for client in others:
         assert (await enter(client, room_id)).host
+
+
+@pytest.mark.parametrize("name", ["lock", "doorway"])
+async def test_a_device_file_that_cannot_be_written_is_named_and_outwaited(user, name, monkeypatch):
+    monkeypatch.setattr(inbox, "_DISK_RETRY_S", 0.05)
+    account = (await user("ada"))._account
+    files = DeviceFiles(account.data_dir, account.session.user_id, account.session.device_id)
+    getattr(files, name).mkdir()
+    with pytest.raises(worldroom.WorldroomError, match=r"Cannot write in .*devices: "):
+        await account.wait_until_live()
+    getattr(files, name).rmdir()
+    await until(lambda: account.problem is None)
+    await account.wait_until_live()

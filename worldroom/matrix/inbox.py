@@ -34,6 +34,7 @@ from worldroom.matrix.sync import (
 from worldroom.worlds.errors import WorldroomError
 
 _POLL_S = 0.05
+_DISK_RETRY_S = 2.0
 _REGROUP_S = 0.3
 """A new holder waits this long, so that the others are connected before its first batch."""
 _MAX_BACKLOG_BYTES = 64 * 1024 * 1024
@@ -123,15 +124,18 @@ class Inbox:
     async def run(self) -> None:
         while not self._logged_out:
             try:
-                self._lock.acquire(blocking=False)
+                with self._lock.acquire(blocking=False):
+                    await self._hold()
             except filelock.Timeout:
                 await self._read_from_holder()
                 await asyncio.sleep(_POLL_S)
-                continue
-            try:
-                await self._hold()
-            finally:
-                self._lock.release()
+            except OSError as error:
+                problem = (
+                    f"Cannot write in {self._files.folder}: {error.strerror}. Fix that, or set "
+                    "WORLDROOM_DATA_DIR to another folder."
+                )
+                self._deliver(Batch(self._since, problem=problem))
+                await asyncio.sleep(_DISK_RETRY_S)
 
     async def _hold(self) -> None:
         password, reply, order_password = (secrets.token_hex(16) for _ in range(3))

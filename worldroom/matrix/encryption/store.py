@@ -103,8 +103,9 @@ class KeyStore:
         try:
             yield
         except (OSError, sqlite3.OperationalError) as error:
+            cause = getattr(error, "strerror", None) or error
             raise WorldroomError(
-                f"Cannot keep encryption keys in {self._path}: {error}. Fix that, and try again."
+                f"Cannot keep encryption keys in {self._path}: {cause}. Fix that, and try again."
             ) from None
         except (sqlite3.DatabaseError, msgspec.DecodeError, vodozemac.PickleException):
             raise KeysLost(f"The keys in {self._path} are damaged. {NEW_DEVICE}") from None
