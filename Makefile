@@ -4,8 +4,8 @@ BIN := .venv/bin
 WITH_NODE := PATH="$(CURDIR)/$(BIN):$$PATH"
 VIEWER := worldroom/hosting/static/index.html
 VIEWER_SOURCE := $(shell find viewer -name node_modules -prune -o -type f -print)
-# Most tests wait more than they compute. In folder order, the short files come last.
-WORKERS := -n 3 --dist loadfile --no-loadscope-reorder
+# Most tests wait more than they compute. tests/ordering.py mixes in those that do not.
+WORKERS := -n 4 --dist loadfile --no-loadscope-reorder -p ordering
 
 .PHONY: demo test simulate lint lint-python lint-viewer viewer test-tools measure screenshot pins clean
 
@@ -48,6 +48,7 @@ measure: viewer
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_bots.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_page.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_hosting.py
+	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_floods.py
 	$(BIN)/python scripts/measure_physics.py
 	$(BIN)/python scripts/measure_scene.py
 	$(BIN)/python scripts/measure_walking.py
