@@ -1,16 +1,29 @@
 """A host that starts from a config file, and what its log holds."""
 
+import asyncio
+import contextlib
 import json
+import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import aiohttp
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 
 from commands import Shell
-from waiting import next_event
-from worldroom import Chat
-from worldroom.client.logins import stored_login
+from waiting import next_event, until
+from worldroom import Chat, WorldroomError
+from worldroom.cli import config
+from worldroom.client.installed import Installed
+from worldroom.client.logins import store_login, stored_login
+from worldroom.hosting import service
+from worldroom.hosting.settings import Matrix, Settings
+from worldroom.matrix.errors import MatrixError
+from worldroom.matrix.login import Login, revoke
 
 CHAT = "meet me at the old mill"
 TOKEN = "syt_YWRh_abcdefghijklmnopqrst_0aB1cD"
@@ -70,13 +83,14 @@ def test_no_library_exception_or_careless_line_brings_a_token_or_chat_into_the_l
 
 
 async def test_a_generated_file_is_filled_in_checked_and_run(
-    homeserver, register, user, enter, floor, tmp_path
+    homeserver, register, user, enter, floor, tmp_path, capsys
 ):
     bot, owner = await register("bot"), await user("owner")
     room_id = await owner.create_world("W", scene=floor, hosts=[bot.user_id])
     password = homeserver._synapse.password(bot.user_id[1:].partition(":")[0])
     path, shell = tmp_path / "etc" / "host.toml", Shell(tmp_path / "unused", WORLDROOM_DATA_DIR="")
-    assert (await shell.run("config", path, "--json")).json == {"file": str(path)}
+    config.command(path, json=True)
+    assert json.loads(capsys.readouterr().out) == {"file": str(path)}
     (path.parent / "password.txt").write_text(f"{password}\n")
     text = path.read_text()
     for line, typed in {
@@ -124,3 +138,68 @@ async def test_systemd_is_told_not_to_try_a_refused_login_again(homeserver, data
     unit = Path(__file__).parents[2] / "packaging" / "worldroom.service"
     assert f"\nRestartPreventExitStatus={result.status}\n" in unit.read_text()
     assert "token" in result.stderr and TOKEN not in result.stderr
+
+
+@contextlib.asynccontextmanager
+async def running(settings, *, waits):
+    """Gives its task, and a way to wait until a route's answer holds some words."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+        def says(path, status, words):
+            async def does():
+                with contextlib.suppress(aiohttp.ClientError):  # between two servers
+                    async with aiohttp.request("GET", url + path) as answer:
+                        return answer.status == status and words in await answer.text()
+
+            return until(does)
+
+        made = service.Service(settings, Installed(()), listener, lambda _: None)
+        task = asyncio.create_task(made.run(waits=waits))
+        try:
+            yield task, says
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+
+async def test_a_host_waits_for_a_homeserver_behind_a_proxy_but_not_for_a_disk(
+    stack, data_dir, monkeypatch
+):
+    proxy = await stack.enter_async_context(TestServer(web.Application(), host="127.0.0.1"))
+    await store_login(data_dir, Login(f"http://127.0.0.1:{proxy.port}", "@a:x", "D", TOKEN))
+    settings = Settings(data_dir, matrix=Matrix("@a:x", password="secret"))
+    async with running(settings, waits=True) as (_, says):
+        await says("/readyz", 503, "404")
+        await says("/healthz", 200, "ok")
+        await says("/metrics", 200, "worldroom_ready 0")
+    async with running(settings, waits=False) as (task, _):
+        with pytest.raises(MatrixError, match="404"):  # which systemd tries again
+            await task
+
+    def read_only(**_):
+        raise OSError(30, "Read-only file system")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", read_only)
+    async with running(settings, waits=True) as (task, _):
+        with pytest.raises(WorldroomError, match=r"Cannot write .*: Read-only"):
+            await task
+
+
+async def test_a_host_with_a_password_logs_in_again_but_not_at_once_a_second_time(
+    register, data_dir, monkeypatch, caplog
+):
+    monkeypatch.setattr(service, "LOGIN_PAUSE_S", 0)
+    bot = await register("bot")
+    settings = Settings(data_dir, matrix=Matrix(bot.user_id, bot.homeserver, bot.password))
+    async with running(settings, waits=False) as (_, says):
+        await says("/readyz", 200, "ok")
+        first = await stored_login(data_dir)
+        await revoke(first)
+        await until(lambda: "Logged in again" in caplog.text)
+        await says("/readyz", 200, "ok")
+        second = await stored_login(data_dir)
+        assert second.device_id == first.device_id
+        await revoke(second)
+        await until(lambda: re.search(r"itself in [23]\d\d s", caplog.text))
+        await says("/readyz", 503, "does not accept this login")

@@ -14,16 +14,16 @@ from worldroom.cli import output
 from worldroom.cli.running import Json, run
 from worldroom.client.installed import installing
 from worldroom.hosting.bot import Bot
-from worldroom.hosting.config.account import configured_account, configured_login
 from worldroom.hosting.config.forms import split_listen
 from worldroom.hosting.config.loading import BadFlag, load_settings, secrets_in
 from worldroom.hosting.logs import hide_from_log, set_up_log
 from worldroom.hosting.public_url import read_public_url
+from worldroom.hosting.service import LoginRefused, Service
 from worldroom.hosting.settings import Settings
 from worldroom.hosting.web import listening_socket
-from worldroom.matrix.errors import LoggedOut, RateLimited
-from worldroom.matrix.login import Login
-from worldroom.worlds.errors import Refused, WorldroomError
+from worldroom.matrix.errors import LoggedOut
+from worldroom.storage.config_file import config_path
+from worldroom.worlds.errors import WorldroomError
 
 _USUAL_PORTS = range(20_000, 32_000)
 """Below those that systems hand out by themselves."""
@@ -33,10 +33,6 @@ _NO_RESTART = 78
 _OUTSIDE = Group("From outside")
 
 log = logging.getLogger(__name__)
-
-
-class _LoginRefused(WorldroomError):
-    pass
 
 
 def _check_listen(_: object, listen: str | None) -> None:
@@ -112,36 +108,21 @@ def command(
     hide_from_log(*secrets_in(settings))
     _allow_more_open_files()
     try:
-        run(_serve(settings, json))
+        run(_serve(settings, json, waits=config_path(config) is not None))
     except WorldroomError as error:
         if settings.log.format == "text":
             output.complain(str(error))
         else:
             log.error("%s", error)
         is_service = os.environ.get("SYSTEMD_EXEC_PID") == str(os.getpid())
-        sys.exit(_NO_RESTART if is_service and isinstance(error, LoggedOut | _LoginRefused) else 1)
+        sys.exit(_NO_RESTART if is_service and isinstance(error, LoggedOut | LoginRefused) else 1)
 
 
-async def _log_in(settings: Settings) -> Login:
-    try:
-        login = await configured_login(settings)
-    except RateLimited:
-        raise
-    except Refused as error:
-        raise _LoginRefused(str(error)) from None
-    hide_from_log(login.access_token, login.refresh_token)
-    return login
-
-
-async def _serve(settings: Settings, as_json: bool) -> None:
+async def _serve(settings: Settings, as_json: bool, *, waits: bool) -> None:
     with _listening(settings) as listener:
         async with installing(settings.behaviors) as installed:
-            login = await _log_in(settings)
-            async with configured_account(settings, login) as account:
-                bot = Bot(account, installed, settings)
-                async with bot.running(listener):
-                    _report_ready(bot, as_json)
-                    await bot.serve_until_failure()
+            service = Service(settings, installed, listener, lambda it: _report_ready(it, as_json))
+            await service.run(waits=waits)
 
 
 def _report_ready(bot: Bot, as_json: bool) -> None:

@@ -110,13 +110,26 @@ class Metrics(Collector):
         build = GaugeMetricFamily("worldroom_build_info", "Always 1.", labels=["version"])
         build.add_metric([self._version], 1)
         yield build
-        yield _gauge("ready", "1 while /readyz answers 200.", self._residents.problem is None)
+        yield _readiness(self._residents.problem is None)
         yield _gauge("sync_up", "0 if the latest sync failed.", not self._house.account.problem)
         age_s = time.monotonic() - self._synced_at
         yield _gauge("sync_age_seconds", "Since a sync last succeeded.", age_s)
         yield CounterMetricFamily("worldroom_sync_failures", "Failed syncs.", self._sync_failures)
         yield _gauge("tasks", "asyncio tasks.", len(asyncio.all_tasks()))
         yield _gauge("threads", "Threads.", _count_threads())
+
+
+class _NotReady(Collector):
+    def collect(self) -> Iterator[Metric]:
+        yield _readiness(False)
+
+
+def render_without_a_bot() -> bytes:
+    return generate_latest(_NotReady())
+
+
+def _readiness(is_ready: bool) -> Metric:
+    return _gauge("ready", "1 while /readyz answers 200.", is_ready)
 
 
 def _state_of(resident: Resident) -> str:

@@ -26,6 +26,15 @@ def private_folder(path: Path) -> Path:
     return path
 
 
+def check_writable(folder: Path) -> None:
+    """Blocks. Raises WorldroomError if it is read-only, another user's, or full."""
+    try:
+        with tempfile.TemporaryFile(dir=private_folder(folder), buffering=0) as trial:
+            trial.write(b".")
+    except OSError as error:
+        raise _cannot_write(folder, error) from None
+
+
 def write_private(path: Path, data: bytes) -> None:
     """Readers see the old file or the new one, and only its owner can read it."""
     try:
@@ -43,7 +52,8 @@ def write_private(path: Path, data: bytes) -> None:
 
 
 def _cannot_write(path: Path, error: OSError) -> WorldroomError:
+    cause = "It is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror
     return WorldroomError(
-        f"Cannot write {path}: {error.strerror}. Fix that, or name another folder in "
+        f"Cannot write {path}: {cause}. Fix that, or name another folder in "
         "WORLDROOM_DATA_DIR or a config file's data_dir."
     )

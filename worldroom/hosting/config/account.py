@@ -1,10 +1,6 @@
 """The account that a host's settings describe."""
 
-import contextlib
-from collections.abc import AsyncIterator
-
 from worldroom.client import logins
-from worldroom.client.account import Account, open_account
 from worldroom.hosting.settings import Settings
 from worldroom.matrix.login import Login
 from worldroom.storage.folders import private_folder
@@ -20,9 +16,3 @@ async def configured_login(settings: Settings) -> Login:
         access_token=matrix.access_token,
         device_id=matrix.device_id,
     )
-
-
-@contextlib.asynccontextmanager
-async def configured_account(settings: Settings, login: Login) -> AsyncIterator[Account]:
-    async with open_account(login, settings.data_dir, settings.ice.for_links) as account:
-        yield account
