@@ -13,7 +13,7 @@ from nio.crypto.attachments import decrypt_attachment
 from models import boxes_scene, flat_scene
 from waiting import until
 from worldroom.cli.adopt import adopt
-from worldroom.hosting.chat import answers, turns
+from worldroom.hosting.chat import answers, things, turns
 from worldroom.hosting.settings import Chat, Invitations
 from worldroom.matrix import avatars, media, rooms
 from worldroom.matrix.session import v3
@@ -153,7 +153,9 @@ async def test_commands_run_once_across_restarts_and_a_kill_before_the_answer(wo
         await ada.answer(clear)
         left = await ada.send("!world objects")
         assert later.id in (await ada.answer(left)).text
-    assert [each for _, each in await ada.answers()] == [first, second, listing, clear, left]
+        monkeypatch.setattr(things, "LATE_MS", -60_000)  # as if sent before that was made
+        assert "nothing to clear" in (await ada.answer(late := await ada.send("!world clear"))).text
+    assert [each for _, each in await ada.answers()] == [first, second, listing, clear, left, late]
 
 
 async def test_one_of_two_bots_acts_and_the_other_takes_over(world, user, monkeypatch):

@@ -14,6 +14,7 @@ from worldroom.client.mail import Mail
 from worldroom.hosting import budget, guest_files, guest_limits
 from worldroom.hosting.guest_names import is_taken, tidy_name
 from worldroom.hosting.public_url import read_public_url
+from worldroom.hosting.settings import Invitations
 from worldroom.matrix import rooms
 from worldroom.matrix.guest_state import BOT_ADDRESS, GUEST_BAN, GUEST_LINK
 from worldroom.matrix.session import v3
@@ -77,10 +78,14 @@ class Caller:
 
 
 @pytest.fixture
-async def world(user, floor, stack):
+async def world(user, floor, stack, request):
     owner, account = await asyncio.gather(user("owner"), user("bot"))
     room_id = await owner.create_world("Floor", scene=floor, public=True, hosts=[account.user_id])
-    bot = await stack.enter_async_context(host_bot(account, room_id, f"{ORIGIN}/a/b"))
+    named, sections = room_id, {}
+    if getattr(request, "param", "") == "asleep":
+        await rooms.join_world(account._session, room_id)
+        named, sections = None, {"invitations": Invitations(users=(owner.user_id,))}
+    bot = await stack.enter_async_context(host_bot(account, named, f"{ORIGIN}/a/b", **sections))
     http = await stack.enter_async_context(aiohttp.ClientSession())
 
     async def caller(link, secret="0"):
@@ -90,6 +95,7 @@ async def world(user, floor, stack):
     return room_id, owner, account, caller, lambda link: Caller(http, bot, link)
 
 
+@pytest.mark.parametrize("world", ["asleep"], indirect=True)
 async def test_only_a_live_link_at_the_public_origin_lets_a_guest_in(world, monkeypatch):
     room_id, owner, _, caller, stranger = world
     link = await invite(owner, room_id)

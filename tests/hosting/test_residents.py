@@ -1,6 +1,7 @@
 """One bot in many rooms: invitations, sleep, faults and removal, on a real Synapse."""
 
 import asyncio
+import contextlib
 import json
 import shutil
 import weakref
@@ -11,17 +12,23 @@ from inviting import host_bot
 
 from waiting import until
 from worldroom.client import keeper
+from worldroom.client.background import in_background
 from worldroom.hosting.invitations import allows
+from worldroom.hosting.places import Places
 from worldroom.hosting.settings import Chat, Invitations, Worlds
 from worldroom.matrix import rooms
+from worldroom.matrix.adoption import POWER_LEVELS
 from worldroom.matrix.errors import Unreachable
 from worldroom.matrix.session import v3
 from worldroom.matrix.state import CHECKPOINT, CLAIM, WORLD
 from worldroom.replication.messages import Address
 from worldroom.replication.signals import Probe, Status, push_signal
+from worldroom.storage.unsaved import UnsavedMark
 from worldroom.worlds.errors import WorldroomError
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+CALL_WAIT = "worldroom.hosting.resident._CALL_WAIT_S"
+"""A world would wait so long for someone who has probed it and left."""
 
 
 def drowsy_bot(client, inviters=(), **worlds):
@@ -43,6 +50,11 @@ async def until_asleep(*bots):
         return list(bot._account.data_dir.glob("journals/*/unsaved"))
 
     await until(lambda: not any(marks(b) or any(r.stay for r in b.residents) for b in bots))
+
+
+async def moderate(client, action, room_id, account):
+    path = v3("rooms", room_id, action)
+    await client._session.request("POST", path, {"user_id": account.user_id})
 
 
 async def membership(client, room_id, user_id):
@@ -102,18 +114,19 @@ async def test_invitations_are_taken_from_those_allowed_up_to_their_quota(user, 
         return "2 rooms" in (await membership(ada, third, account.user_id)).get("reason", "")
 
     await until(is_declined)
-    await ada._session.request("POST", v3("rooms", early, "kick"), {"user_id": account.user_id})
+    await moderate(ada, "kick", early, account)
     await until(lambda: bot.worlds == [late])
     shutil.copy(FIXTURES / "inviters-1.json", stored)
-    await ada._session.request("POST", v3("rooms", third, "invite"), {"user_id": account.user_id})
+    await moderate(ada, "invite", third, account)
     await until(lambda: bot.worlds == sorted([late, third]))
     assert (await membership(eve, strangers, account.user_id))["membership"] == "invite"
     assert not any(each.stay for each in bot.residents)
 
 
 async def test_a_world_sleeps_saved_wakes_on_arrival_and_is_not_hurt_by_a_broken_one(
-    user, floor, stack
+    user, floor, stack, monkeypatch
 ):
+    monkeypatch.setattr("worldroom.client.visit.ANSWER_WAIT_S", 1)
     ada, account = await asyncio.gather(user("ada"), user("bot"))
     sound, broken = [
         await ada.create_world("W", scene=floor, encrypted=True, hosts=[account.user_id])
@@ -139,21 +152,26 @@ async def test_a_world_sleeps_saved_wakes_on_arrival_and_is_not_hurt_by_a_broken
         assert bot.residents.problem is None
     with pytest.raises(WorldroomError, match="scene"):
         await waiting
-    await ada.set_scene(broken, floor)
-    assert await visit_broken() == account.user_id
-    await until_asleep(bot)
+    with monkeypatch.context() as patch:
+        patch.setattr(CALL_WAIT, 0)
+        await ada.set_scene(broken, floor)
+        await until(lambda: broken in bot.worlds)
+        await until_asleep(bot)
     assert await rooms.read_event(ada._session, sound, CHECKPOINT, account.user_id)
     await until(lambda: physics() is None)
 
+    # The new room is private, and the bot is invited only once the world has given up moving.
     upgrade = await ada._session.request(
         "POST", v3("rooms", sound, "upgrade"), {"new_version": "12"}
     )
     moved = upgrade["replacement_room"]
-    await ada._session.request("POST", v3("rooms", moved, "invite"), {"user_id": account.user_id})
-    await until(lambda: bot.worlds == sorted([broken, moved]))
+    await until(lambda: resident(bot, sound).stay)
     await until_asleep(bot)
+    await moderate(ada, "invite", moved, account)
+    await until(lambda: bot.worlds == sorted([broken, moved]))
     async with ada.join(moved, can_host=False) as world:
         assert world.cards[card.id].spec == {"name": "kept"}
+        assert UnsavedMark(account._account.data_dir, moved).exists()
 
 
 async def test_two_bots_wake_together_sleep_together_and_a_late_one_finds_the_people(
@@ -166,33 +184,52 @@ async def test_two_bots_wake_together_sleep_together_and_a_late_one_finds_the_pe
     await rooms.join_world(accounts[1]._session, room_id)
     await until(lambda: first.worlds)
 
+    lot = resident(first, room_id).watch.room().lot
+
     def has_standby(world):
-        follower = world._stay.visit.peer.follower
-        return {world.host, *(each.user_id for each in follower.standbys)} == set(ids)
+        """And its link is open, as a call that is left half-made keeps a bot awake for 20 s."""
+        peer = world._stay.visit.peer
+        is_linked = peer.spare.link and peer.spare.link.is_open
+        return is_linked and {world.host, *(s.user_id for s in peer.follower.standbys)} == set(ids)
 
     async with ada.join(room_id, can_host=False) as world:
         second = await stack.enter_async_context(drowsy_bot(accounts[1]))
         await until(lambda: has_standby(world))
     await until_asleep(first, second)
+    best, other = sorted((first, second), key=lambda bot: -lot(bot._account.session.user_id))
     async with ada.join(room_id, can_host=False) as world:
         await until(lambda: has_standby(world))
+        stay = await stack.enter_async_context(resident(best, room_id).awake())
+    await until_asleep(other)
+    async with resident(best, room_id).awake():  # as a chat command does
+        await until(lambda: resident(other, room_id).stay and stay.visit.peer.follower.standbys)
 
 
-async def test_a_bot_that_is_invited_and_not_listed_is_found_also_after_a_kick(user, floor, stack):
+async def test_a_bot_that_is_invited_and_not_listed_is_found_also_after_a_kick(
+    user, floor, stack, monkeypatch
+):
     ada, account = await asyncio.gather(user("ada"), user("bot"))
     room_id = await ada.create_world("W", scene=floor)
     bot = await stack.enter_async_context(drowsy_bot(account, (ada.user_id,)))
-    await ada._session.request("POST", v3("rooms", room_id, "invite"), {"user_id": account.user_id})
+    levels = await rooms.read_event(ada._session, room_id, POWER_LEVELS)
+    levels["users"][account.user_id] = 50
+    await rooms.write_event(ada._session, room_id, POWER_LEVELS, "", levels)
+    await moderate(ada, "invite", room_id, account)
     await until(lambda: rooms.read_event(ada._session, room_id, CLAIM, account.user_id))
     first = resident(bot, room_id)
     assert first.stay is None
     async with ada.join(room_id, can_host=False) as world:
         assert world.host == account.user_id
         for action in ("kick", "invite"):
-            path = v3("rooms", room_id, action)
-            await ada._session.request("POST", path, {"user_id": account.user_id})
+            await moderate(ada, action, room_id, account)
         await until(lambda: (again := resident(bot, room_id)) is not first and again and again.stay)
         await until(lambda: world.host == account.user_id)
+        await world.spawn({})
+        await moderate(ada, "kick", room_id, account)
+        await until(lambda: not bot.worlds)
+    monkeypatch.setattr(CALL_WAIT, 0)
+    await moderate(ada, "invite", room_id, account)
+    await until(lambda: rooms.read_event(ada._session, room_id, CHECKPOINT, account.user_id))
 
 
 async def test_a_checkpoint_that_failed_is_made_at_the_next_start_and_few_worlds_are_awake(
@@ -219,6 +256,35 @@ async def test_a_checkpoint_that_failed_is_made_at_the_next_start_and_few_worlds
             async with ada.join(second, can_host=False):
                 assert resident(bot, first).stay is None
     assert not await pointer()
+
+    upload, is_saving = keeper.upload_checkpoint, asyncio.Event()
+
+    async def slowly(*arguments):
+        is_saving.set()
+        await asyncio.sleep(0.5)
+        return await upload(*arguments)
+
+    monkeypatch.setattr(keeper, "upload_checkpoint", slowly)
+    monkeypatch.setattr(CALL_WAIT, 0)
     async with drowsy_bot(account) as bot:
-        await until(pointer)
+        await until(is_saving.is_set)
         assert resident(bot, second).stay is None
+    assert await pointer()  # though it was stopped while the world fell asleep
+
+
+async def test_one_account_in_every_awake_world_gives_a_place_up_but_not_to_itself():
+    places = Places(max_awake=4)
+
+    async def wait_for_a_place(account):
+        async with places.taking({account}):
+            await asyncio.Future()
+
+    async with contextlib.AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        shared = await enter(places.taking({"eve", "bob"}))
+        own = [await enter(places.taking({"eve"})) for _ in range(3)]
+        for account, gives_way in (("eve", False), ("ada", True)):
+            await enter(in_background(wait_for_a_place(account)))
+            await asyncio.sleep(0)
+            assert not places.take_back(shared)
+            assert places.take_back(own[0]) is gives_way

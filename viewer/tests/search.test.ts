@@ -32,6 +32,19 @@ test("a caretaker is called only after a trusted candidate has had 2 s to answer
   assert.equal(search.choice(2000)?.userId, "@mod:x");
 });
 
+test("a bot that is waking is waited for while it says so, and not called", () => {
+  const search = searchIn(roomWith(claim("@mod:x"), claim("@other:x")));
+  const hearWaking = (sender: string) => {
+    const signal = status(sender);
+    search.hear({ ...signal, content: { ...signal.content, waking: true } }, 0);
+  };
+  hearWaking("@other:x");
+  assert.equal(search.hearsWaking(0), false);
+  hearWaking("@mod:x");
+  assert.deepEqual([search.hearsWaking(9000), search.hearsWaking(11_000)], [true, false]);
+  assert.equal(search.choice(9000), null);
+});
+
 test("a caretaker is called at once when no candidate is trusted", () => {
   const search = searchIn(roomWith(claim("@other:x")));
   search.hear(status("@other:x"), 0);

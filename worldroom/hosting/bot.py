@@ -72,7 +72,7 @@ class Bot:
             self._hire_attendants(signposts)
             if (encryption := self._settings.encryption).cross_sign:
                 await enter(in_background(self._account.cross_sign(encryption.recovery_key)))
-            stack.callback(self._house.sweeper.close)
+            stack.callback(self._house.places.sweeper.close)
             await enter(contextlib.aclosing(self.residents))
             await self._move_in()
             await signposts.wait_a_moment()

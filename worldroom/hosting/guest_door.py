@@ -3,8 +3,8 @@
 import asyncio
 import contextlib
 import json
-from collections import defaultdict
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 from aiohttp import web
 
@@ -18,11 +18,13 @@ from worldroom.hosting.guest_page import GuestPage
 from worldroom.hosting.guest_pass import GuestPass, TurnedAway, find_pass
 from worldroom.hosting.page_socket import SUBPROTOCOL, offered_token
 from worldroom.hosting.public_url import origin_of
+from worldroom.hosting.resident import Resident
 from worldroom.hosting.residents import Residents
 from worldroom.worlds.errors import Refused, WorldroomError
 from worldroom.worlds.guest_ids import Guest, read_guest
 
 MAX_MESSAGE_BYTES = 64 * 1024
+_MAX_LINKS_REMEMBERED = 4096
 _PING_EVERY_S = 20.0
 """Finds a page that has vanished, and keeps a proxy from closing a quiet one."""
 
@@ -35,9 +37,8 @@ class GuestDoor:
         self._files = GuestFiles(account.assets)
         self._pages: list[GuestPage] = []
         self._shared = SharedBudgets(chat_per_minute)
-        self._of_links: defaultdict[tuple[str, str], LinkBudgets] = defaultdict(LinkBudgets)
-        self._members: defaultdict[str, MemberNames] = defaultdict(MemberNames)
-        """By room."""
+        self._of_links: dict[tuple[str, str], LinkBudgets] = {}
+        self._members: WeakKeyDictionary[Resident, MemberNames] = WeakKeyDictionary()
 
     def add_routes(self, app: web.Application) -> None:
         app.router.add_post("/guest/check", self._check)
@@ -123,7 +124,11 @@ class GuestDoor:
         return found
 
     def _budgets(self, guest_pass: GuestPass) -> LinkBudgets:
-        return self._of_links[guest_pass.room_id, guest_pass.link_id]
+        key = guest_pass.room_id, guest_pass.link_id
+        budgets = self._of_links[key] = self._of_links.pop(key, None) or LinkBudgets()
+        if len(self._of_links) > _MAX_LINKS_REMEMBERED:
+            del self._of_links[next(iter(self._of_links))]
+        return budgets
 
     def _open_page(self, request: web.Request) -> GuestPage:
         try:
@@ -150,7 +155,7 @@ class GuestDoor:
         roster = resident.stay.visit.peer.follower.replica.roster if resident.stay else {}
         inside = map(read_guest, roster.values())
         names = [each.name for each in (*here, *inside) if each and each.key != guest.key]
-        members = self._members[guest_pass.room_id]
+        members = self._members.setdefault(resident, MemberNames())
         if is_taken(guest.name, names) or members.is_taken(guest.name, guest_pass.room.names):
             raise TurnedAway("name", "Someone here has that name, or one like it. Add an initial.")
         return guest

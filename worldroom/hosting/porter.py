@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import secrets
+from collections.abc import Iterable
 
 from worldroom.client.account import Account
 from worldroom.client.watch import Incoming, RoomWatch, Update
@@ -40,13 +41,23 @@ class Porter:
         if others := set(self._watch.room().candidates()) - {self._me.user_id}:
             self._send(dict.fromkeys(others, ALL_DEVICES), None, Probe(idle=True))
 
-    def answer(self, update: Update, *, is_broken: bool) -> None:
-        """Tells those who only look that nobody is inside."""
+    def call_standbys(self, present: Iterable[Address]) -> None:
+        """Wakes the other listed bots, since a chat command or a guest brings no probe to them."""
+        room, awake = self._watch.room(), {self._me.user_id, *(each.user_id for each in present)}
+        if others := (room.members.keys() & room.rules.hosts) - awake:
+            self._send(dict.fromkeys(others, ALL_DEVICES), None, Probe())
+
+    def answer(self, update: Update, *, is_waking: bool) -> None:
+        """Tells those who only look that nobody is inside, and those who knock again to wait."""
         for each in self._of_members(update):
             envelope, signal = each.envelope, each.signal
-            only_looks = isinstance(signal, Probe) and signal.idle and not signal.hosting
-            if only_looks and not (is_broken or envelope.guest):
-                self._send({each.raw.sender: envelope.device_id}, envelope.visit, Status())
+            is_question = isinstance(signal, Probe) and not (signal.hosting or envelope.guest)
+            if is_question and (is_waking or _only_looks(each)):
+                status = Status(waking=not _only_looks(each))
+                self._send({each.raw.sender: envelope.device_id}, envelope.visit, status)
+
+    def looks(self, update: Update) -> bool:
+        return any(map(_only_looks, self._of_members(update)))
 
     def knocks(self, update: Update) -> list[Incoming]:
         """The signals of those who need the world awake."""
@@ -65,3 +76,8 @@ class Porter:
         if len(self._unsent) < _MAX_UNSENT:
             self._unsent[next(iter(devices)) if for_visit else ""] = devices, for_visit, signal
             self._has_unsent.set()
+
+
+def _only_looks(incoming: Incoming) -> bool:
+    signal = incoming.signal
+    return isinstance(signal, Probe) and signal.idle and not signal.hosting

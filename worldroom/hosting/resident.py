@@ -6,7 +6,7 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeAlias
 
 from worldroom.client.account import Account
@@ -14,11 +14,12 @@ from worldroom.client.background import in_background
 from worldroom.client.installed import Installed
 from worldroom.client.stay import Stay, stay_in
 from worldroom.client.watch import Incoming, RoomWatch, Update
+from worldroom.hosting.places import Place, Places
 from worldroom.hosting.porter import Porter
 from worldroom.hosting.settings import Settings
-from worldroom.hosting.sweeping import Sweeper
 from worldroom.matrix.errors import LoggedOut
 from worldroom.matrix.state import WORLD
+from worldroom.matrix.sync import Batch
 from worldroom.replication.roles import Wishes
 from worldroom.replication.signals import Probe
 from worldroom.storage.unsaved import UnsavedMark
@@ -27,13 +28,15 @@ from worldroom.worlds.errors import Refused, WorldroomError
 WAKE_WAIT_S = 90.0
 GIVE_WAY_S = 5.0
 """While another world waits for a place, one that has been empty this long sleeps."""
-_ENTERING_AT_ONCE = 8
+HOSTLESS_S = 30.0
+"""A world with no host, which this bot cannot host either, is given up after so long."""
 _MAX_KNOCKS = 256
 _LOOK_EVERY_S = 0.2
 _CALL_WAIT_S = 5.0
 _FIRST_RETRY_S = 5.0
 _MAX_RETRY_S = 300.0
 _NO_WORLD = "This room is no world yet. Give it a scene."
+_GONE = "The host has stopped, or is out of this room."
 _BUSY = "The host has too many worlds awake, or this one is slow to load. Try again later."
 
 Attendant: TypeAlias = Callable[["Resident"], Awaitable[None]]
@@ -50,37 +53,26 @@ class House:
         self.installed = installed
         self.settings = settings
         self.attendants: list[Attendant] = []
-        self.entering = asyncio.Semaphore(_ENTERING_AT_ONCE)
-        self.waiting = 0
-        """How many worlds are kept asleep by `max_awake`."""
-        self.sweeper = Sweeper()
-        self._awake = 0
-        self._places = asyncio.Semaphore(settings.worlds.max_awake)
+        self.places = Places(settings.worlds.max_awake)
 
-    @contextlib.asynccontextmanager
-    async def place(self) -> AsyncIterator[None]:
-        if self._places.locked():
-            log.warning("A world waits for another to sleep. Raise worlds.max_awake.")
-        self.waiting += 1
-        try:
-            await self._places.acquire()
-        finally:
-            self.waiting -= 1
-        self._awake += 1
-        try:
-            yield
-        finally:
-            self._awake -= 1
-            self._places.release()
-            self.sweeper.note_sleep(still_awake=self._awake)
+    @property
+    def waiting(self) -> int:
+        """How many worlds are kept asleep by `max_awake`."""
+        return len(self.places.waiting)
 
 
 class Resident:
     watch: RoomWatch
     """Once `is_watching` is set. After a room upgrade it is another."""
+    _porter: Porter
 
     def __init__(
-        self, house: House, room_id: str, on_move: Callable[["Resident"], None], *, insists: bool
+        self,
+        house: House,
+        room_id: str,
+        on_move: Callable[["Resident"], Awaitable[None]],
+        *,
+        insists: bool,
     ) -> None:
         """One that `insists` keeps trying to enter, whether or not anyone waits."""
         self.account = house.account
@@ -92,7 +84,10 @@ class Resident:
         """Why it last failed to wake, or to stay awake."""
         self._house = house
         self._on_move = on_move
-        self._insists = insists
+        self._never_sleeps = not house.settings.worlds.sleep_after_s
+        self._insists = insists or self._never_sleeps
+        self._is_owed = False
+        """The journal may hold changes that the room lacks. `UnsavedMark` says so on disk."""
         self._wanted = asyncio.Event()
         self._knocks: deque[Incoming] = deque(maxlen=_MAX_KNOCKS)
         """The probes of those who wait to enter."""
@@ -111,6 +106,8 @@ class Resident:
             raise WorldroomError(_NO_WORLD)
         self._holds += 1
         try:
+            if self.stay and self.stay.visit.peer.host:
+                self._porter.call_standbys(self.stay.visit.peer.follower.standbys)
             yield self.stay or await self._wait_for_stay()
         finally:
             self._holds -= 1
@@ -119,32 +116,36 @@ class Resident:
     async def run(self) -> None:
         """Raises why the account is out of the room."""
         self._wanted.clear()
-        async with in_background(self._sleep_and_wake()):
-            while True:
-                await self._watch_one_room()
-                if self.watch.ended is not None:
-                    raise self.watch.ended
+        try:
+            async with in_background(self._sleep_and_wake()):
+                while True:
+                    await self._watch_one_room()
+                    if self.watch.ended is not None:
+                        raise self.watch.ended
+        finally:
+            self._fail_waiters(_GONE)
 
     # Watching
 
     async def _watch_one_room(self) -> None:
         async with contextlib.AsyncExitStack() as stack:
-            async with self._house.entering:
+            async with self._house.places.entering():
                 self.watch = await stack.enter_async_context(self.account.follow(self.room_id))
             if not self.watch.state.is_joined(self.account.session.user_id):
                 raise Refused("This account is no longer in the room. Invite it again.")
             self._watch_is_over.clear()
-            porter = Porter(self.account, self.watch)
-            stack.enter_context(self.watch.listening(lambda update: self._hear(update, porter)))
-            await stack.enter_async_context(in_background(porter.run()))
+            self._porter = Porter(self.account, self.watch)
+            stack.enter_context(self.watch.listening(self._hear))
+            stack.enter_context(self.account.listening(self._hear_invitations))
+            await stack.enter_async_context(in_background(self._porter.run()))
             for attendant in self._house.attendants:
                 await stack.enter_async_context(in_background(self._keep_going(attendant)))
             self.is_watching.set()
-            is_owed = await asyncio.to_thread(self._mark().exists)
-            if is_owed or self.watch.is_replaced or not self._house.settings.worlds.sleep_after_s:
+            self._is_owed |= await asyncio.to_thread(self._mark().exists)
+            if self._is_owed or self.watch.is_replaced or self._never_sleeps:
                 self._wake()
             elif self.watch.state.is_world:
-                porter.ask_around()
+                self._porter.ask_around()
             await self._watch_is_over.wait()
 
     async def _keep_going(self, attendant: Attendant) -> None:
@@ -160,25 +161,32 @@ class Resident:
             await asyncio.sleep(retry_s)
             retry_s = min(2 * retry_s, _MAX_RETRY_S)
 
-    def _hear(self, update: Update, porter: Porter) -> None:
+    def _hear(self, update: Update) -> None:
         if self.watch.ended is not None:
             self._watch_is_over.set()
             return
-        changed = {event.type for event in update.state}
-        if WORLD in changed:
+        porter, changed = self._porter, {event.type for event in update.state}
+        if WORLD in changed and self.problem:
             self._mended.set()
-        never_sleeps = not self._house.settings.worlds.sleep_after_s
-        if (changed and never_sleeps) or ("m.room.tombstone" in changed and self.watch.is_replaced):
+            self._wake()
+        has_moved = "m.room.tombstone" in changed and self.watch.is_replaced
+        if has_moved or (changed and self._never_sleeps):
             self._wake()
         if self.stay is None and self.watch.state.is_world:
-            porter.answer(update, is_broken=self.problem is not None)
+            if self.problem is None:
+                porter.answer(update, is_waking=self._wanted.is_set())
+            elif porter.looks(update):  # the fault may have passed
+                self._wake()
             if knocks := porter.knocks(update):
                 self._knocks.extend(knocks)
                 self._wake()
         elif self.stay and update.signals and not self.stay.visit.is_needed:
-            own = self.stay.visit.peer.me.visit
-            if any(knock.envelope.visit != own for knock in porter.knocks(update)):
-                self._call_due_by = time.monotonic() + _CALL_WAIT_S
+            self._expect_calls(self.stay, porter.knocks(update))
+
+    def _hear_invitations(self, batch: Batch) -> None:
+        """The upgraded room may have been closed to the bot when the world last tried to move."""
+        if any(each.room_id == self.watch.state.replacement for each in batch.invitations):
+            self._wake()
 
     # Sleeping and waking
 
@@ -200,13 +208,13 @@ class Resident:
 
     async def _sleep_and_wake(self) -> None:
         """A fault costs this world alone."""
-        retry_s, unsaved = _FIRST_RETRY_S, False
+        retry_s = _FIRST_RETRY_S
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), _MAX_RETRY_S if unsaved else None)
+                await asyncio.wait_for(self._wanted.wait(), _MAX_RETRY_S if self._is_owed else None)
             self._mended.clear()
             try:
-                unsaved = await self._stay_while_needed()
+                await self._stay_while_needed()
             except Exception as error:
                 self._note_fault(error)
                 with contextlib.suppress(TimeoutError):
@@ -215,36 +223,41 @@ class Resident:
             else:
                 retry_s = _FIRST_RETRY_S
 
-    async def _stay_while_needed(self) -> bool:
-        """Returns whether the journal holds changes that the room lacks."""
-        house, mark = self._house, self._mark()
+    async def _stay_while_needed(self) -> None:
+        places = self._house.places
         async with contextlib.AsyncExitStack() as stack:
-            await stack.enter_async_context(house.place())
-            await asyncio.to_thread(mark.set)
-            async with house.entering:
+            askers = {knock.raw.sender for knock in self._knocks}
+            place = await stack.enter_async_context(places.taking(askers))
+            async with places.entering():
                 stay = await stack.enter_async_context(self._entering())
             self._open(stay)
             try:
-                await self._wait_until_idle(stay)
+                await self._wait_until_idle(stay, place)
             finally:
                 self.stay = None
+                # In a task of its own, so that a bot that is stopped now still saves.
+                async with in_background(stack.pop_all().aclose(), stop=lambda: None) as leaving:
+                    await asyncio.wait([leaving])
         log.info("%s sleeps.", self.room_id, extra={"room_id": self.room_id})
-        return stay.visit.left_unsaved
 
     @contextlib.asynccontextmanager
     async def _entering(self) -> AsyncIterator[Stay]:
         probes = [knock.signal for knock in self._knocks]
         by_arrival = bool(probes) and all(isinstance(p, Probe) and not p.hosting for p in probes)
         wishes = Wishes(avatar=False, woken=by_arrival, quotas=self._house.settings.quotas)
-        stay, mark = None, self._mark()
+        stay = None
+        await asyncio.to_thread(self._mark().set)
         try:
             async with stay_in(
                 self.account, self.room_id, wishes, installed=self._house.installed
             ) as stay:
                 yield stay
         finally:
-            if stay is not None and not stay.visit.left_unsaved:
-                await asyncio.to_thread(mark.clear)
+            if stay is not None:
+                # One that is kicked or logged out cannot even try to save.
+                self._is_owed = stay.visit.left_unsaved or stay.watch.ended is not None
+            if not self._is_owed:
+                await asyncio.to_thread(self._mark().clear)
 
     def _open(self, stay: Stay) -> None:
         self.stay, self.problem, self._needed_at = stay, None, time.monotonic()
@@ -253,30 +266,50 @@ class Resident:
         if not stay.visit.peer.room.trusts(self.account.session.user_id):
             log.warning("In %s this account is only a caretaker. Give it power 50.", self.room_id)
         stay.visit.hear(Update([], [], list(self._knocks)))
-        self._call_due_by = time.monotonic() + _CALL_WAIT_S if self._knocks else -math.inf
+        self._expect_calls(stay, self._knocks)
         self._knocks.clear()
         for waiter in self._waiters:
             if not waiter.done():
                 waiter.set_result(stay)
 
-    async def _wait_until_idle(self, stay: Stay) -> None:
+    def _expect_calls(self, stay: Stay, knocks: Iterable[Incoming]) -> None:
+        """The visit's own probes come back to this device too."""
+        if any(knock.envelope.visit != stay.visit.peer.me.visit for knock in knocks):
+            self._call_due_by = time.monotonic() + _CALL_WAIT_S
+
+    async def _wait_until_idle(self, stay: Stay, place: Place) -> None:
         patience_s = self._house.settings.worlds.sleep_after_s or math.inf
+        hosted_at = time.monotonic()
         while True:
             visit = await stay.present()
             if visit.room_id != self.room_id:
-                self.room_id = visit.room_id
-                self._on_move(self)
-                self._watch_is_over.set()
+                await self._move_to(visit.room_id)
+            now, peer = time.monotonic(), visit.peer
+            if peer.follower.host:
+                hosted_at = now
+            elif now - hosted_at > HOSTLESS_S and peer.obstacle:
+                raise WorldroomError(peer.obstacle)
             if visit.is_needed:
                 self._call_due_by = -math.inf
-            now = time.monotonic()
             if self._holds or visit.is_needed:
                 self._needed_at = now
+            linked = (link.far_end.user_id for link in peer.links.incoming())
+            place.accounts = {*peer.follower.replica.roster.values(), *linked}
             idle_s = now - self._needed_at
-            gives_way = self._house.waiting and idle_s > GIVE_WAY_S
-            if gives_way or (idle_s > patience_s and now > self._call_due_by):
+            if self._house.waiting and idle_s > GIVE_WAY_S:
+                return
+            if idle_s > patience_s and not (peer.host and now < self._call_due_by):
+                return
+            if not self._holds and self._house.places.take_back(place):
                 return
             await asyncio.sleep(_LOOK_EVERY_S)
+
+    async def _move_to(self, room_id: str) -> None:
+        old_mark, self.room_id = self._mark(), room_id
+        self._watch_is_over.set()
+        await self._on_move(self)  # first, since a twin takes the mark away as it ends
+        await asyncio.to_thread(self._mark().set)
+        await asyncio.to_thread(old_mark.clear)
 
     def _note_fault(self, error: Exception) -> None:
         known = isinstance(error, WorldroomError)
@@ -290,9 +323,12 @@ class Resident:
             self._wanted.set()
         else:
             self._wanted.clear()
+        self._fail_waiters(str(problem))
+
+    def _fail_waiters(self, why: str) -> None:
         for waiter in self._waiters:
             if not waiter.done():
-                waiter.set_exception(WorldroomError(str(problem)))
+                waiter.set_exception(WorldroomError(why))
 
     def _mark(self) -> UnsavedMark:
         return UnsavedMark(self.account.data_dir, self.room_id)

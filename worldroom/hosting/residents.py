@@ -77,7 +77,7 @@ class Residents:
             task.cancel()
         await asyncio.gather(*tasks, *self._ending, return_exceptions=True)
 
-    def _end_twin(self, moved: Resident) -> None:
+    async def _end_twin(self, moved: Resident) -> None:
         """The bot may have been invited to the upgraded room before the world came there."""
         for twin in [each for each in self._tasks if each.room_id == moved.room_id]:
             if twin is not moved:
@@ -86,6 +86,7 @@ class Residents:
                 task.cancel()
                 self._troubles.pop(twin, None)
                 self._insisting.discard(twin)
+                await asyncio.wait([task])
 
     async def _keep(self, resident: Resident) -> None:
         retry_s = _FIRST_RETRY_S
@@ -109,6 +110,7 @@ class Residents:
     def _remove(self, resident: Resident, why: WorldroomError) -> None:
         del self._tasks[resident], self._troubles[resident]
         self._insisting.discard(resident)
+        self._house.account.readings.unsaved_since.pop(resident.room_id, None)
         if resident in self._added_again:
             self.add(resident.room_id)
         elif self._tasks or self._house.settings.invitations.are_taken:

@@ -99,7 +99,7 @@ export class Follower {
     if (switching && nowMs < switching.untilMs) {
       return { phase: "switching", host: switching.host, saving: switching.saving };
     }
-    if (!stay && search && nowMs - search.startedMs > NO_HOST_MS) {
+    if (!stay && search && nowMs - search.startedMs > NO_HOST_MS && !search.hearsWaking(nowMs)) {
       if (search.heardOtherVersion) return { phase: "trouble", code: "version", message: "" };
       if (!trouble || !search.hearsShunned(nowMs)) return { phase: "no-host" };
     }

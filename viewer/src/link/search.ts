@@ -62,6 +62,7 @@ export class HostSearch {
   private nextProbeMs = 0;
   private waitMs = FIRST_WAIT_MS;
   private shunnedHeardMs = -Infinity;
+  private wakingHeardMs = -Infinity;
 
   constructor(
     private readonly room: Room,
@@ -90,6 +91,8 @@ export class HostSearch {
       this.shunnedHeardMs = nowMs;
     } else if (content["dev.worldroom.protocol"] !== PROTOCOL_VERSION) {
       this.heardOtherVersion = true;
+    } else if (content.waking === true) {
+      if (this.room.isTrusted(sender)) this.wakingHeardMs = nowMs;
     } else if (typeof deviceId === "string" && typeof visit === "string") {
       this.answers.set(sender, { userId: sender, deviceId, visit });
     }
@@ -98,6 +101,11 @@ export class HostSearch {
   /** Whether a caretaker that failed us is still answering. */
   hearsShunned(nowMs: number): boolean {
     return nowMs - this.shunnedHeardMs < 2 * LAST_WAIT_MS;
+  }
+
+  /** Whether a bot that slept is still loading the world. */
+  hearsWaking(nowMs: number): boolean {
+    return nowMs - this.wakingHeardMs < 2 * LAST_WAIT_MS;
   }
 
   trustedAnswer(): Peer | null {

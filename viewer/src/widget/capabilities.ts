@@ -9,7 +9,7 @@ const { Send, Receive } = EventDirection;
 export const CLAIM = "dev.worldroom.host";
 export const CONFIG = "dev.worldroom.config";
 export const STATE_TYPES = [
-  ...["create", "name", "power_levels", "tombstone"].map((name) => `m.room.${name}`),
+  ...["create", "name", "power_levels", "server_acl", "tombstone"].map((name) => `m.room.${name}`),
   ...[MEMBER, ENCRYPTION, WORLD, `${WORLD}.member`, CLAIM, BOT_ADDRESS, GUEST_LINK, GUEST_BAN],
   ...[CONFIG, GIVEN_AVATAR, "dev.worldroom.checkpoint"],
 ];

@@ -19,8 +19,11 @@ from worldroom.worlds.errors import Refused
 from worldroom.worlds.ledger import Ledger, Version
 
 UNDO_MS = 10 * 60_000
+LATE_MS = 60_000
+"""A `clear` spares what changed this long after it was sent. It allows for clocks that differ."""
 MAX_CLEARING_S = 120
 """At the sender's rate of commands, which by default makes 6,000 objects."""
+_BY_CHAT = "chat:"
 
 
 @contextlib.asynccontextmanager
@@ -68,9 +71,8 @@ async def clear(call: Call) -> Answer:
     sender, rules = call.request.sender, call.state.to_room().rules
     rate = min(rules.commands_per_second, call.house.settings.quotas.commands_per_person_per_second)
     async with inside(call) as (visit, ledger):
-        # After a restart half-way, what has been made or put back since the first try is spared.
         began_at = _first_deletion_at(call, ledger)
-        found = [each for each in _objects(ledger) if began_at is None or each.at < began_at]
+        found = [each for each in _objects(ledger) if _was_there(call, each, began_at)]
         chosen = _outermost(_chosen(call, found, must_match=began_at is None))
         if any(each.owner != sender for each in chosen):
             call.require(rules.edit_all, "Clearing others' objects")
@@ -107,7 +109,13 @@ async def undo(call: Call) -> Answer:
 
 
 def _behalf(call: Call, part: str = "") -> Behalf:
-    return Behalf(call.request.sender, f"chat:{call.request.key}:{part}")
+    return Behalf(call.request.sender, f"{_BY_CHAT}{call.request.key}:{part}")
+
+
+def _was_there(call: Call, card: Version, began_at: int | None) -> bool:
+    """A `clear` may run late, or again after a restart. An earlier command may be as late."""
+    in_time = card.at < call.request.post.at_ms + LATE_MS or card.command.startswith(_BY_CHAT)
+    return in_time and (began_at is None or card.at < began_at)
 
 
 def _first_deletion_at(call: Call, ledger: Ledger) -> int | None:
