@@ -33,6 +33,11 @@ async def download(client, url):
     return await media.download(client._session, url, 2**24, lambda *_: None)
 
 
+@pytest.fixture(autouse=True)
+def no_wait_for_another_host(monkeypatch):
+    monkeypatch.setattr("worldroom.replication.election.SHORT_WAIT_S", 0)
+
+
 @pytest.fixture
 async def world(user, stack, floor, request):
     """(room ID, its owner, the account of its bot, which is not running)"""

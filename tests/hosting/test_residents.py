@@ -201,8 +201,9 @@ async def test_two_bots_wake_together_sleep_together_and_a_late_one_finds_the_pe
         await until(lambda: has_standby(world))
         stay = await stack.enter_async_context(resident(best, room_id).awake())
     await until_asleep(other)
+    await until(lambda: stay.visit.peer.host and not stay.visit.peer.follower.standbys)
     async with resident(best, room_id).awake():  # as a chat command does
-        await until(lambda: resident(other, room_id).stay and stay.visit.peer.follower.standbys)
+        await until(lambda: resident(other, room_id).stay)
 
 
 async def test_a_bot_that_is_invited_and_not_listed_is_found_also_after_a_kick(

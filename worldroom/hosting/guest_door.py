@@ -125,7 +125,7 @@ class GuestDoor:
 
     def _budgets(self, guest_pass: GuestPass) -> LinkBudgets:
         key = guest_pass.room_id, guest_pass.link_id
-        budgets = self._of_links[key] = self._of_links.pop(key, None) or LinkBudgets()
+        budgets = self._of_links[key] = self._of_links.pop(key, LinkBudgets())
         if len(self._of_links) > _MAX_LINKS_REMEMBERED:
             del self._of_links[next(iter(self._of_links))]
         return budgets

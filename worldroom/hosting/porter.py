@@ -3,15 +3,33 @@
 import asyncio
 import contextlib
 import secrets
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+from typing import Any
 
 from worldroom.client.account import Account
 from worldroom.client.watch import Incoming, RoomWatch, Update
 from worldroom.replication.messages import Address, new_visit
-from worldroom.replication.signals import ALL_DEVICES, Probe, Status, push_signal
+from worldroom.replication.roles import NOT_HOSTING
+from worldroom.replication.signals import (
+    ALL_DEVICES,
+    Hangup,
+    Invite,
+    Probe,
+    Signal,
+    Status,
+    push_signal,
+)
 from worldroom.worlds.errors import WorldroomError
 
 _MAX_UNSENT = 256
+
+
+@dataclass(frozen=True, slots=True)
+class _Letter:
+    devices: dict[str, str]
+    event_type: str
+    content: dict[str, Any]
 
 
 class Porter:
@@ -21,20 +39,19 @@ class Porter:
         self._me = Address(session.user_id, session.device_id, visit)
         self._mail = account.mail
         self._watch = watch
-        self._unsent: dict[str, tuple[dict[str, str], str | None, Probe | Status]] = {}
+        self._unsent: dict[str, _Letter] = {}
         """One for each account that asked, so that none can crowd the others out."""
         self._has_unsent = asyncio.Event()
 
     async def run(self) -> None:
         while True:
             await self._has_unsent.wait()
-            devices, for_visit, signal = self._unsent.pop(next(iter(self._unsent)))
+            letter = self._unsent.pop(next(iter(self._unsent)))
             if not self._unsent:
                 self._has_unsent.clear()
-            state = self._watch.state
-            content = push_signal(state.room_id, self._me, for_visit, signal)
             with contextlib.suppress(WorldroomError):  # any signal may be lost
-                await self._mail.signal(state, devices, signal.event_type, content)
+                state = self._watch.state
+                await self._mail.signal(state, letter.devices, letter.event_type, letter.content)
 
     def ask_around(self) -> None:
         """People may have come in under another host while this bot was away."""
@@ -56,6 +73,17 @@ class Porter:
                 status = Status(waking=not _only_looks(each))
                 self._send({each.raw.sender: envelope.device_id}, envelope.visit, status)
 
+    def turn_calls_away(self, update: Update, past_visits: Container[str]) -> None:
+        """Whoever calls a visit that has just ended would wait 20 s before probing again."""
+        for each in update.signals:
+            envelope, signal, caller = each.envelope, each.signal, each.raw.sender
+            if not (isinstance(signal, Invite) and self._watch.state.is_joined(caller)):
+                continue
+            if (visit := envelope.for_visit) and visit in past_visits and not envelope.guest:
+                why = NOT_HOSTING
+                hangup = Hangup(code=why.code, message=why.message, call_id=signal.call_id, seq=1)
+                self._send({caller: envelope.device_id}, envelope.visit, hangup, as_visit=visit)
+
     def looks(self, update: Update) -> bool:
         return any(map(_only_looks, self._of_members(update)))
 
@@ -72,9 +100,14 @@ class Porter:
         is_joined = self._watch.state.is_joined
         return [each for each in update.signals_for(self._me.visit) if is_joined(each.raw.sender)]
 
-    def _send(self, devices: dict[str, str], for_visit: str | None, signal: Probe | Status) -> None:
+    def _send(
+        self, devices: dict[str, str], for_visit: str | None, signal: Signal, as_visit: str = ""
+    ) -> None:
         if len(self._unsent) < _MAX_UNSENT:
-            self._unsent[next(iter(devices)) if for_visit else ""] = devices, for_visit, signal
+            me = Address(self._me.user_id, self._me.device_id, as_visit or self._me.visit)
+            content = push_signal(self._watch.state.room_id, me, for_visit, signal)
+            account = next(iter(devices)) if for_visit else ""
+            self._unsent[account] = _Letter(devices, signal.event_type, content)
             self._has_unsent.set()
 
 

@@ -31,6 +31,7 @@ GIVE_WAY_S = 5.0
 HOSTLESS_S = 30.0
 """A world with no host, which this bot cannot host either, is given up after so long."""
 _MAX_KNOCKS = 256
+_MAX_PAST_VISITS = 256
 _LOOK_EVERY_S = 0.2
 _CALL_WAIT_S = 5.0
 _FIRST_RETRY_S = 5.0
@@ -54,6 +55,7 @@ class House:
         self.settings = settings
         self.attendants: list[Attendant] = []
         self.places = Places(settings.worlds.max_awake)
+        self.past_visits: deque[str] = deque(maxlen=_MAX_PAST_VISITS)
 
     @property
     def waiting(self) -> int:
@@ -166,6 +168,7 @@ class Resident:
             self._watch_is_over.set()
             return
         porter, changed = self._porter, {event.type for event in update.state}
+        porter.turn_calls_away(update, self._house.past_visits)
         if WORLD in changed and self.problem:
             self._mended.set()
             self._wake()
@@ -235,6 +238,7 @@ class Resident:
                 await self._wait_until_idle(stay, place)
             finally:
                 self.stay = None
+                self._house.past_visits.append(stay.visit.peer.me.visit)
                 # In a task of its own, so that a bot that is stopped now still saves.
                 async with in_background(stack.pop_all().aclose(), stop=lambda: None) as leaving:
                     await asyncio.wait([leaving])
