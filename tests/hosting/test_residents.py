@@ -233,6 +233,17 @@ async def test_a_bot_that_is_invited_and_not_listed_is_found_also_after_a_kick(
     await until(lambda: rooms.read_event(ada._session, room_id, CHECKPOINT, account.user_id))
 
 
+async def test_a_named_room_that_is_closed_to_the_bot_holds_up_no_other(user, floor, monkeypatch):
+    monkeypatch.setattr("worldroom.hosting.residents._FIRST_RETRY_S", 0.05)
+    ada, account = await asyncio.gather(user("ada"), user("bot"))
+    named = [await ada.create_world("W", scene=floor, hosts=[account.user_id]) for _ in range(2)]
+    await moderate(ada, "kick", named[0], account)
+    async with host_bot(account, None, worlds=Worlds(rooms=tuple(named))) as bot:
+        assert bot.worlds == named[1:] and "private" in bot.residents.problem
+        await moderate(ada, "invite", named[0], account)
+        await until(lambda: bot.worlds == sorted(named) and not bot.residents.problem)
+
+
 async def test_a_checkpoint_that_failed_is_made_at_the_next_start_and_few_worlds_are_awake(
     user, floor, monkeypatch
 ):

@@ -21,7 +21,9 @@ from worldroom.hosting.settings import Settings
 from worldroom.hosting.signposts import Signposts
 from worldroom.hosting.web import serving
 from worldroom.matrix import rooms, upgrades
+from worldroom.matrix.errors import LoggedOut
 from worldroom.matrix.sync import Batch
+from worldroom.worlds.errors import WorldroomError
 
 MAX_TRIED_AT_START = 8
 """An operator who has picked so few worlds is told of a fault in one before anyone comes."""
@@ -90,7 +92,7 @@ class Bot:
 
     async def _move_in(self) -> None:
         session, is_open = self._account.session, self._settings.invitations.are_taken
-        named = [(await rooms.join_world(session, r)).room_id for r in self._settings.worlds.rooms]
+        named = await self._join_named()
         if is_open:
             found = named + await rooms.joined_rooms(session)
         else:
@@ -103,7 +105,23 @@ class Bot:
             # It may be named by both its old room and its upgraded one.
             if not await upgrades.continues_in(session, room_id, found):
                 self.residents.add(room_id, insists=room_id in tried)
-        await self.residents.finish_starting(must_enter=bool(named))
+        await self.residents.finish_starting(must_enter=bool(named) and not is_open)
+
+    async def _join_named(self) -> list[str]:
+        """One room's owner must not be able to keep the other worlds from starting."""
+        joined, faults = [], {}
+        for room in self._settings.worlds.rooms:
+            try:
+                joined.append((await rooms.join_world(self._account.session, room)).room_id)
+            except LoggedOut:
+                raise
+            except WorldroomError as error:
+                faults[room] = error
+        for room, fault in faults.items():
+            if not (joined or self._settings.invitations.are_taken):
+                raise fault
+            self.residents.keep_trying_to_join(room, fault)
+        return joined
 
     async def _announce(self, resident: Resident) -> None:
         me = self._account.session.user_id

@@ -6,7 +6,8 @@ import weakref
 from collections.abc import Iterator
 
 from worldroom.hosting.resident import House, Resident
-from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited
+from worldroom.matrix import rooms
+from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreachable
 from worldroom.worlds.errors import Refused, WorldroomError
 
 _FIRST_RETRY_S = 5.0
@@ -22,11 +23,14 @@ class Residents:
         self._house = house
         self._tasks: dict[Resident, asyncio.Task[None]] = {}
         self._ending: set[asyncio.Task[None]] = set()
+        self._joining: list[asyncio.Task[None]] = []
         self._added_again: weakref.WeakSet[Resident] = weakref.WeakSet()
         """One that was put out may be invited back before it has finished leaving."""
         self._insisting: set[Resident] = set()
         self._troubles: dict[Resident, WorldroomError] = {}
         """Why each cannot watch its room."""
+        self._unjoined: dict[str, WorldroomError] = {}
+        """By the name that the operator gave."""
         self._has_started = False
         self._last_words: asyncio.Future[WorldroomError]
         self._last_words = asyncio.get_running_loop().create_future()
@@ -44,7 +48,7 @@ class Residents:
             return self._house.account.problem or "Starting."
         faults = (self._troubles.get(each) or each.problem for each in self._insisting)
         disks = (each.stay.visit.peer.store.disk_problem for each in self if each.stay)
-        found = (self._house.account.problem, *disks, *faults)
+        found = (self._house.account.problem, *disks, *faults, *self._unjoined.values())
         return next((str(each) for each in found if each), None)
 
     def add(self, room_id: str, *, insists: bool = False) -> None:
@@ -56,14 +60,19 @@ class Residents:
         if insists:
             self._insisting.add(resident)
 
+    def keep_trying_to_join(self, room: str, fault: WorldroomError) -> None:
+        log.warning("Not hosting %s yet. %s", room, fault)
+        self._unjoined[room] = fault
+        self._joining.append(asyncio.create_task(self._join_later(room)))
+
     async def finish_starting(self, *, must_enter: bool) -> None:
-        """With `must_enter`, it raises if one that insists cannot enter its world."""
+        """With `must_enter`, it raises if none of those that insist can enter its world."""
         while any(not (r.is_watching.is_set() or r in self._troubles) for r in self._tasks):
             await asyncio.sleep(0.02)
         tries = [_try(each) for each in self._insisting if each.is_watching.is_set()]
-        faults = await asyncio.gather(*tries, return_exceptions=True)
-        for fault in filter(None, (*faults, *map(self._troubles.get, self._insisting))):
-            if must_enter:
+        outcomes = await asyncio.gather(*tries, return_exceptions=True)
+        for fault in filter(None, (*outcomes, *map(self._troubles.get, self._insisting))):
+            if must_enter and None not in outcomes:
                 raise fault
             log.warning("A world is not hosted yet. %s", fault)
         self._has_started = True
@@ -72,10 +81,24 @@ class Residents:
         return await asyncio.shield(self._last_words)
 
     async def aclose(self) -> None:
-        tasks = list(self._tasks.values())
+        tasks = [*self._joining, *self._tasks.values()]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, *self._ending, return_exceptions=True)
+
+    async def _join_later(self, room: str) -> None:
+        """Not a room that is no world, which each try would join and leave."""
+        retry_s = _FIRST_RETRY_S
+        while isinstance(self._unjoined.get(room), Refused | Unreachable):
+            await asyncio.sleep(retry_s)
+            retry_s = min(2 * retry_s, _MAX_RETRY_S)
+            try:
+                self.add((await rooms.join_world(self._house.account.session, room)).room_id)
+                del self._unjoined[room]
+            except LoggedOut:
+                return
+            except WorldroomError as error:
+                self._unjoined[room] = error
 
     async def _end_twin(self, moved: Resident) -> None:
         """The bot may have been invited to the upgraded room before the world came there."""
