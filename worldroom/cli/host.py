@@ -20,6 +20,7 @@ from worldroom.hosting.logs import hide_from_log, set_up_log
 from worldroom.hosting.public_url import read_public_url
 from worldroom.hosting.service import LoginRefused, Service
 from worldroom.hosting.settings import Settings
+from worldroom.hosting.sweeping import use_one_heap
 from worldroom.hosting.web import listening_socket
 from worldroom.matrix.errors import LoggedOut
 from worldroom.storage.config_file import config_path
@@ -107,6 +108,7 @@ def command(
     set_up_log(settings.log)
     hide_from_log(*secrets_in(settings))
     _allow_more_open_files()
+    use_one_heap()
     try:
         run(_serve(settings, json, waits=config_path(config) is not None))
     except WorldroomError as error:

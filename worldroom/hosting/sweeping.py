@@ -9,6 +9,13 @@ SWEEP_EVERY = 16
 """Sleeps. A sweep holds up every world for tens of milliseconds, so it waits until none is awake,
 or else for this many."""
 _SETTLE_S = 1.0
+_M_ARENA_MAX = -8
+
+
+def use_one_heap() -> None:
+    """Call before any thread starts. glibc gives each thread a heap, and a sweep cannot shrink
+    those: each would keep the megabytes in which it last parsed a scene."""
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)
 
 
 class Sweeper:
@@ -31,5 +38,9 @@ class Sweeper:
     def _sweep(self) -> None:
         self._unswept, self._timer = 0, None
         gc.collect()
-        with contextlib.suppress(OSError, AttributeError, TypeError):  # only glibc has it
-            ctypes.CDLL(None).malloc_trim(0)
+        _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    with contextlib.suppress(OSError, AttributeError, TypeError):  # another C library
+        getattr(ctypes.CDLL(None), name)(*arguments)
