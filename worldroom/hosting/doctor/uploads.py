@@ -5,10 +5,9 @@ import secrets
 
 from worldroom.hosting.doctor.checks import Finding, size_of
 from worldroom.matrix import media
-from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreachable
+from worldroom.matrix.errors import MatrixError, Unreachable
 from worldroom.matrix.session import Session
 from worldroom.worlds.errors import WorldroomError
-from worldroom.worlds.space import is_number
 
 LEAST_LIMIT_BYTES = 2**20
 AMPLE_LIMIT_BYTES = 20 * 2**20
@@ -43,7 +42,7 @@ async def check_round_trip(session: Session) -> Finding:
 
 
 async def check_limit(session: Session, largest_checkpoint: int) -> Finding:
-    limit = await _stated_limit(session)
+    limit = await media.upload_limit(session)
     stated = f"takes files of up to {size_of(limit)}" if limit is not None else "states no limit"
     if limit is not None and limit < _ROOM_TO_GROW * largest_checkpoint:
         has = f"a world's checkpoint has {size_of(largest_checkpoint)} already"
@@ -60,16 +59,6 @@ async def check_limit(session: Session, largest_checkpoint: int) -> Finding:
     is_ample = limit is None or limit >= AMPLE_LIMIT_BYTES
     advice = "" if is_ample else f"Many scenes and avatars are larger. {_RAISE}"
     return Finding(f"The homeserver {stated}.", advice)
-
-
-async def _stated_limit(session: Session) -> float | None:
-    try:
-        config = await session.request("GET", "/_matrix/client/v1/media/config")
-    except (LoggedOut, RateLimited):
-        raise
-    except MatrixError:
-        return None
-    return limit if is_number(limit := config.get("m.upload.size")) else None
 
 
 async def _is_too_large(homeserver: str, size: int) -> bool:
