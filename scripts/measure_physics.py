@@ -8,7 +8,7 @@ import time
 import numpy as np
 import rapier3d as rapier
 
-from worldroom.replication.views import Snapshot
+from worldroom.replication.snapshot import Snapshot
 from worldroom.worlds import space
 from worldroom.worlds.ground import Ground, prepare_ground
 from worldroom.worlds.scene import Scene

@@ -47,7 +47,7 @@ async def walk(host: worldroom.World, user_ids: list[str], reach_m: float) -> No
     assert isinstance(visit, Visit)
     walkers: dict[int, Walker] = {}
     board = visit._switchboard
-    send, is_backed_up = board.send, board.is_backed_up
+    send, is_backed_up = board.queue, board.is_backed_up
 
     def deliver(link: int, channel: Channel, data: bytes) -> None:
         if link not in walkers:
@@ -58,7 +58,7 @@ async def walk(host: worldroom.World, user_ids: list[str], reach_m: float) -> No
             walkers[link].warp = message.warp
 
     with (
-        mock.patch.object(board, "send", deliver),
+        mock.patch.object(board, "queue", deliver),
         mock.patch.object(board, "is_backed_up", lambda n: n in walkers or is_backed_up(n)),
     ):
         while not set(user_ids) <= visit.peer.room.members.keys():

@@ -1,12 +1,12 @@
 """Mouth, a made-up network and a jitter buffer, with real Opus on a made-up clock."""
 
-import dataclasses
 import functools
 from collections import deque
 from random import Random
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import signals
 from signals import FRAME, RATE, level_db, longest_gap_ms, silence, tone, tone_db
@@ -163,7 +163,7 @@ def test_a_new_numbering_goes_on_at_once(jump):
         if n == 50 and abs(jump) <= RATE:  # a larger jump is noticed without being told
             buffer.start_over()
         if n >= 50:
-            packet = dataclasses.replace(packet, timestamp=(packet.timestamp + jump) % 2**32)
+            packet = replace(packet, timestamp=(packet.timestamp + jump) % 2**32)
         buffer.push(packet, at)
         frames.append(buffer.pull(at))
     heard = np.concatenate([silence(0.02) if frame is None else frame for frame in frames])
@@ -201,6 +201,6 @@ def test_rubbish_gives_bounded_sound_and_the_voice_after_it_plays(seed):
 def test_a_flood_is_held_only_up_to_the_limit():
     buffer, (_, packet) = JitterBuffer(), hum_with_beeps()[30]
     for n in range(2 * jitter.MAX_PACKETS):
-        buffer.push(dataclasses.replace(packet, sequence=n, timestamp=n * FRAME), 0.0)
+        buffer.push(replace(packet, sequence=n, timestamp=n * FRAME), 0.0)
     frames = sum(buffer.pull(n * 0.02) is not None for n in range(3 * jitter.MAX_PACKETS))
     assert 0 < frames <= jitter.MAX_PACKETS + jitter.MAX_CONCEALED_FRAMES

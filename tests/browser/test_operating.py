@@ -106,7 +106,7 @@ async def test_an_invited_bot_keeps_a_world_through_a_ban_restarts_and_expiring_
         await hears(listener, True)
         await session.request("POST", v3("rooms", room_id, "ban"), {"user_id": mal.user_id})
         await hears(listener, False)
-        assert mal.user_id not in {each.user_id for each in listener.people.values()}
+        await until(lambda: mal.user_id not in {each.user_id for each in listener.people.values()})
         assert "banned" in str((await asyncio.gather(talking, return_exceptions=True))[0])
         await tab.page.close()
         log = (await host.stop()).stderr

@@ -8,6 +8,7 @@ from aiohttp.test_utils import unused_port
 
 from federation import write_certificate
 from waiting import until
+from worldroom import Refused
 from worldroom.client import neighbours
 from worldroom.client.neighbours import Neighbours
 from worldroom.client.stay import stay_in
@@ -97,6 +98,19 @@ def raising(kind):
         raise kind("boom")
 
     return fail
+
+
+async def test_a_newcomer_to_a_full_world_is_told_so_and_gets_in_later(user, floor, stack):
+    ada, bob, bot = await asyncio.gather(user("ada"), user("bob"), user("bot"))
+    room_id = await bot.create_world("W", scene=floor, public=True)
+    wishes = Wishes(avatar=False, quotas=Quotas(people_per_world=1))
+    host = await stack.enter_async_context(stay_in(bot._account, room_id, wishes))
+    async with ada.join(room_id):
+        with pytest.raises(Refused, match=r"This world is full.*quotas\.people_per_world"):
+            await stack.enter_async_context(bob.join(room_id))
+    await until(lambda: not host.visit.peer.links.incoming())
+    async with bob.join(room_id) as world:
+        assert world.host == bot.user_id
 
 
 async def test_worlds_share_a_quota_of_people_and_not_their_faults(user, enter, floor, stack):

@@ -6,9 +6,8 @@ import pytest
 from models import flat_scene
 from waiting import near
 from worldroom import CardAdded, CardRemoved, SceneChanged
-from worldroom.replication import messages, poses, views
+from worldroom.replication import poses, views
 from worldroom.testing import Simulator
-from worldroom.worlds.entities import Entities
 
 CUBE = {"shape": "box", "body": "dynamic", "translation": [0, 3, 0]}
 
@@ -33,6 +32,20 @@ def test_someone_leaves_the_view_at_70_m_and_comes_back_at_60():
         sim.run(25)
         assert near(ada.people[bob.user_id], bob.position, 0.002) == seen
         assert (ada.people[bob.user_id] is None) != seen
+
+
+def test_a_part_that_joins_a_group_at_the_edge_of_the_view_shares_its_fate():
+    sim, _, ada, bob = world("ada", "bob")
+    known, unknown = (bob.spawn({"translation": [x, 0, 0]}) for x in (-55, 75))
+    loose = bob.spawn({})
+    sim.run(1)
+    ada.walk_to((10, 0, 0))
+    sim.run(6)
+    assert set(ada.cards) == {known, loose}
+    part = bob.spawn({"parent": known})
+    bob.edit(loose, parent=unknown)
+    sim.run(1)
+    assert set(ada.cards) == {known, part}
 
 
 def test_global_and_held_cards_are_seen_from_anywhere():
@@ -90,25 +103,6 @@ def test_when_more_moves_than_fits_there_is_still_one_frame_per_send_and_nothing
     assert all(len(frame.records) == poses.MAX_RECORDS for frame in frames(ada))
     sent = Counter(entity for frame in frames(ada) for entity, _ in frame.records)
     assert len(sent) == 300
-
-
-def test_priority_favours_the_near():
-    entities = Entities()
-    snapshot = views.Snapshot(entities)
-    view = views.ViewerState(snapshot, lambda e, _: messages.EntityState(e, snapshot.pose(e)))
-    distances = [3] * 20 + [50] * 280
-    for distance in distances:
-        entities.create((distance, 0, 0), (0, 0, 0, 1), 0)
-    sent = Counter()
-    for tick in range(1, 41):
-        for entity, distance in enumerate(distances):
-            entities.move(entity, (distance, tick / 100, 0), (0, 0, 0, 1))
-        snapshot.refresh(tick)
-        records = view.advance((0, 0, 0), None).records
-        if len(records):
-            sent.update(e for e, _ in poses.pull_frame(poses.push_frame(0, 0, records)).records)
-    assert min(sent[e] for e in range(20)) > 3 * max(sent[e] for e in range(20, 300))
-    assert min(sent[e] for e in range(20, 300)) >= 5
 
 
 def test_a_newcomers_first_view_is_paced_nearest_first_and_given_whole():

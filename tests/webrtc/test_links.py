@@ -1,4 +1,6 @@
-"""Real aiortc links, signalled by hand. These also guard each use in webrtc/internals.py."""
+"""Real aiortc links, signalled by hand. These also guard each use in webrtc/internals/."""
+
+import asyncio
 
 import pytest
 from aiohttp.test_utils import unused_port
@@ -85,6 +87,19 @@ async def test_a_message_without_end_closes_the_link(end):
     await sctp._send(1, 53, b"still here", ordered=False)
     await until(lambda: callee.ended)
     assert callee.ended.code == "protocol" and not callee.data
+
+
+async def test_a_link_closes_even_if_aiortcs_own_closing_was_cancelled_as_at_exit(end):
+    caller, callee = await end(), await end()
+    await connect(caller, callee)
+    link = caller.link
+    closing = asyncio.create_task(link._connection.close())
+    link._connection.sctp.transport.stop = asyncio.Event().wait
+    await asyncio.sleep(0)
+    closing.cancel()
+    await asyncio.wait_for(link.close(), 30)
+    await link._path._agent.close()
+    assert caller.ended
 
 
 async def test_links_use_the_chosen_address_and_ports_and_say_when_none_is_free(end):

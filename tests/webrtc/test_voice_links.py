@@ -7,6 +7,7 @@ import threading
 import av
 import numpy as np
 import pytest
+from aioice.ice import StunProtocol
 from aiortc import (
     AudioStreamTrack,
     RTCBundlePolicy,
@@ -19,8 +20,9 @@ from webrtc.ends import CALLEE, connect, opus_tone
 from waiting import until
 from worldroom.replication.messages import Bye
 from worldroom.replication.voice.packets import VoicePacket
-from worldroom.webrtc import internals, rtp
+from worldroom.webrtc import rtp
 from worldroom.webrtc.ice import LOOPBACK, IceSettings
+from worldroom.webrtc.internals.path import Path
 from worldroom.webrtc.streams import MAX_PACKET_BURST
 
 
@@ -122,8 +124,8 @@ async def stock():
     """It is given our sockets only so that it stays on loopback."""
     connection = RTCPeerConnection(RTCConfiguration([], bundlePolicy=RTCBundlePolicy.MAX_BUNDLE))
     connection.createDataChannel("control", negotiated=True, id=0)
-    path = internals.Path(connection, IceSettings(LOOPBACK), [], None)
-    path._new_socket = lambda: internals.ice.StunProtocol(path._agent)
+    path = Path(connection, IceSettings(LOOPBACK), [], None)
+    path._new_socket = lambda: StunProtocol(path._agent)
     yield connection
     await connection.close()
 

@@ -37,6 +37,7 @@ function opened() {
   control.onopen?.call(control as RTCDataChannel, new Event("open"));
   return {
     link,
+    poses,
     seen,
     raw: (data: unknown) => deliver(control, data),
     say: (message: object) =>
@@ -87,6 +88,21 @@ test("with no timer running, the host's messages are answered with beats", () =>
   say(WELCOME);
   for (seen.nowMs of [100, 260, 400, 520]) say({ type: "beat", tick: 1 });
   assert.deepEqual(seen.sent, ["hello", "beat", "beat"]);
+});
+
+test("a frame does for a beat", () => {
+  const { link, poses, say, seen } = opened();
+  say(WELCOME);
+  poses.send = () => {};
+  const records = [{ entity: 1, pose: packPose([0, 0, 0], [0, 0, 0, 1]) }];
+  for (seen.nowMs of [200, 400, 600]) {
+    link.poll();
+    link.sendFrame({ warp: 0, tick: seen.nowMs, records }, false);
+  }
+  assert.deepEqual(seen.sent, ["hello"]);
+  seen.nowMs = 850;
+  link.poll();
+  assert.deepEqual(seen.sent, ["hello", "beat"]);
 });
 
 test("a host is silent after 4 s", () => {

@@ -47,3 +47,29 @@ test("the highest tick wins, and a view wins a tie", () => {
   track.add(9, at(4), "frame", 3);
   assert.equal(xAt(track, 99), 3);
 });
+
+/** How far it is drawn to move in each tick, if it goes 0.05 m a tick and is told so at those. */
+function strides(isSent: (tick: number) => boolean): number[] {
+  const track = new Track(0, at(0));
+  let before = 0;
+  return Array.from({ length: 600 }, (_, tick) => {
+    if (tick > 0 && isSent(tick)) track.add(tick, at(tick / 20), "frame", tick - 6);
+    const stride = xAt(track, tick - 6) - before;
+    before += stride;
+    return Number(stride.toFixed(3));
+  });
+}
+
+test("what is sent seldom moves evenly, and catches up when it is sent often again", () => {
+  const moved = strides((tick) => tick % (tick < 400 ? 30 : 3) === 0);
+  assert.deepEqual(new Set(moved.slice(180, 400)), new Set([0.05]));
+  assert.ok(Math.min(...moved) >= 0);
+  assert.ok(Math.abs(moved.reduce((sum, each) => sum + each) - (599 - 6) / 20) < 0.01);
+});
+
+test("one spell of lost frames adds no delay", () => {
+  const moved = strides((tick) => tick % 3 === 0 && (tick < 100 || tick > 120));
+  // The next frame is that of tick 123, which is drawn at 129.
+  assert.ok(Math.abs(moved.slice(0, 130).reduce((sum, each) => sum + each) - 123 / 20) < 0.01);
+  assert.deepEqual(new Set(moved.slice(130)), new Set([0.05]));
+});

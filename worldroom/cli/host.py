@@ -11,7 +11,7 @@ from typing import Annotated
 from cyclopts import Group, Parameter, validators
 
 from worldroom.cli import output
-from worldroom.cli.running import Json, run
+from worldroom.cli.running import Json, allow_more_open_files, run
 from worldroom.client.installed import installing
 from worldroom.hosting.bot import Bot
 from worldroom.hosting.config.forms import split_listen
@@ -28,7 +28,6 @@ from worldroom.worlds.errors import WorldroomError
 
 _USUAL_PORTS = range(20_000, 32_000)
 """Below those that systems hand out by themselves."""
-_OPEN_FILES = 65_536
 _NO_RESTART = 78
 """The unit's RestartPreventExitStatus. Trying again would only use up the homeserver's logins."""
 _OUTSIDE = Group("From outside")
@@ -107,7 +106,7 @@ def command(
         sys.exit(2)
     set_up_log(settings.log)
     hide_from_log(*secrets_in(settings))
-    _allow_more_open_files()
+    allow_more_open_files()
     use_one_heap()
     try:
         run(_serve(settings, json, waits=config_path(config) is not None))
@@ -150,15 +149,3 @@ def _listening(settings: Settings) -> Iterator[socket.socket]:
         except WorldroomError:
             listener = stack.enter_context(listening_socket(host, port))
         yield listener
-
-
-def _allow_more_open_files() -> None:
-    """The usual 1,024 would be used up by one class loading the page."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        for wanted in (_OPEN_FILES, hard, 10_240):  # the last is the most that older macOS gives
-            with contextlib.suppress(ValueError, OSError):
-                if 0 < soft < wanted <= _OPEN_FILES:
-                    return resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from worldroom.client.account import Account
     from worldroom.webrtc.ice import IceSettings
 
+_OPEN_FILES = 65_536
+
 Json: TypeAlias = Annotated[bool, Parameter(help="Print the result as one line of JSON.")]
 FolderConfig: TypeAlias = Annotated[
     Path | None, Parameter(help="A host's config file, whose data folder to use.")
@@ -86,3 +88,15 @@ def open_browser(url: str) -> None:
         quiet = subprocess.DEVNULL
         opener = [sys.executable, "-m", "webbrowser", "-t", url]
         subprocess.Popen(opener, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+
+
+def allow_more_open_files() -> None:
+    """The usual 1,024 would be used up by one class loading the page."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for wanted in (_OPEN_FILES, hard, 10_240):  # the last is the most that older macOS gives
+            with contextlib.suppress(ValueError, OSError):
+                if 0 < soft < wanted <= _OPEN_FILES:
+                    return resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

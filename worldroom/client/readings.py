@@ -9,7 +9,11 @@ from worldroom.replication.messages import Address
 from worldroom.replication.peer import Peer
 from worldroom.replication.voice.packets import VoicePacket
 
-TICK_BOUNDS_S = (0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.033, 0.1, 0.25, 1.0)
+TICK_BOUNDS_S = (
+    0.0005,
+    *(ms / 1000 for ms in (*range(1, 11), 12, 14, 16, 20, 25, 33, 50, 100, 250)),
+    1.0,
+)
 
 
 @dataclass(slots=True)

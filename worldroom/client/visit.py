@@ -43,6 +43,9 @@ HOST_WAIT_S = 30.0
 _POLL_S = 0.01
 _BREATH_S = 0.002
 """Left to the network between ticks, however far behind they are."""
+_READS_PER_S = 200
+"""Of each socket, at least. A speaker who walks sends 70 packets a second."""
+_USUAL_READS, _MAX_READS = 3, 24
 
 log = logging.getLogger(__name__)
 
@@ -140,6 +143,7 @@ class Visit(BaseVisit):
             rest_s = self._neighbours.rest_s(self.peer, late_s, took_s, started)
             if not await self.walks.doze.nap():
                 await asyncio.sleep(max(self.peer.deadline - _now(), rest_s, _BREATH_S))
+                await _catch_up_on_input(_now() - started)
 
     def _tick(self, now: float) -> None:
         self.peer.store.wall_s = time.time()
@@ -170,6 +174,8 @@ class Visit(BaseVisit):
 
     def _give_up_if_hopeless(self, waited_s: float, stalled_s: float) -> None:
         peer, calling = self.peer, self.peer.follower.link is not None
+        if peer.no_room:
+            raise Refused(peer.no_room)
         if waited_s > ANSWER_WAIT_S and not calling:
             if advice := peer.election.other_version(_now(), trusted=True):
                 raise Refused(advice)
@@ -300,6 +306,7 @@ class Visit(BaseVisit):
             while due := self.peer.take_effects(_now()):
                 for effect in due:
                     self._carry_out(effect)
+                self._switchboard.flush()
         finally:
             self._flushing = False
         if self.peer.host or self.peer.follower.host is None:
@@ -312,7 +319,7 @@ class Visit(BaseVisit):
                 self._switchboard.send_voice(effect.link, effect.slot, effect.packet)
             case effects.Send():
                 self.account.readings.sent.add(effect.channel, effect.data)
-                self._switchboard.send(effect.link, effect.channel, effect.data)
+                self._switchboard.queue(effect.link, effect.channel, effect.data)
             case effects.Dial():
                 self._switchboard.dial(effect.link, effect.to)
             case effects.Close():
@@ -379,6 +386,13 @@ class Visit(BaseVisit):
 
 
 NO_HOST = "Nobody is hosting this world. Start a host with: worldroom host ROOM"
+
+
+async def _catch_up_on_input(since_last_tick_s: float) -> None:
+    """A turn of the loop reads one packet from each socket. When ticks are far apart, voice and
+    poses would so pile up unread: the world slows down instead."""
+    for _ in range(min(int(since_last_tick_s * _READS_PER_S), _MAX_READS) - _USUAL_READS):
+        await asyncio.sleep(0)
 
 
 def _now() -> float:

@@ -68,6 +68,8 @@ class Metrics(Collector):
         hosts = [visit.peer.host for visit in visits if visit.peer.host]
         links = [link for visit in visits for link in visit.peer.links.by_id.values()]
         yield _gauge("worlds_hosted", "Awake worlds whose host is this process.", len(hosts))
+        strained = sum(host.pacing.strain > 0 for host in hosts)
+        yield _gauge("worlds_strained", "Worlds that send less often, for lack of time.", strained)
         yield _gauge("worlds_waiting", "Worlds kept asleep by max_awake.", self._house.waiting)
         yield _gauge("rooms", "Rooms that it keeps, worlds or not.", len(self._residents))
         unread = len(self._residents) - len(watching)

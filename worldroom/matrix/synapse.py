@@ -81,7 +81,8 @@ class EmbeddedSynapse:
             with (self._folder / "start.log").open("wb") as log:
                 # In its own session, so that Ctrl-C reaches us alone and peers can leave first.
                 self._child = await asyncio.create_subprocess_exec(
-                    *(sys.executable, "-m", "worldroom.matrix.synapse_child", "-c", config),
+                    *(sys.executable, "-m", "worldroom.matrix.tethered"),
+                    *("synapse.app.homeserver", "-c", config),
                     stdin=asyncio.subprocess.PIPE,
                     stdout=log,
                     stderr=log,

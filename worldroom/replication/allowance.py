@@ -2,6 +2,8 @@
 
 
 class Allowance:
+    __slots__ = ("_at", "_left", "burst", "per_second")
+
     def __init__(self, per_second: float, burst: float, now: float) -> None:
         self.per_second = per_second
         self.burst = burst
@@ -10,12 +12,12 @@ class Allowance:
 
     def spend(self, amount: float, now: float) -> bool:
         """Spends all of `amount`, or nothing."""
-        self._left = min(self.burst, self._left + (now - self._at) * self.per_second)
-        self._at = now
-        if amount > self._left:
-            return False
-        self._left -= amount
-        return True
+        left = self._left + (now - self._at) * self.per_second
+        if left > self.burst:
+            left = self.burst
+        is_enough = amount <= left
+        self._left, self._at = left - amount if is_enough else left, now
+        return is_enough
 
     def is_full(self, now: float) -> bool:
         return self._left + (now - self._at) * self.per_second >= self.burst

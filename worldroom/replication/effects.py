@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+import msgspec
+
 from worldroom.replication.events import Event
 from worldroom.replication.messages import Address, Answer, Bye
 from worldroom.replication.signals import Probe, Status
@@ -77,15 +79,15 @@ class Dial:
     to: Address
 
 
-@dataclass(frozen=True, slots=True)
-class Send:
+class Send(msgspec.Struct, frozen=True, gc=False):
+    """Made for every packet, so of a kind that is ten times as quick to make."""
+
     link: int
     channel: Channel
     data: bytes
 
 
-@dataclass(frozen=True, slots=True)
-class SendVoice:
+class SendVoice(msgspec.Struct, frozen=True, gc=False):
     """As it is: its sequence number and timestamp are already the slot's. A follower has only
     slot 0 to send on."""
 

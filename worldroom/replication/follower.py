@@ -7,7 +7,6 @@ from worldroom.replication.avatar import Avatar
 from worldroom.replication.effects import Channel, Effect
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.hand import Hand
-from worldroom.replication.host import TICKS_PER_SEND
 from worldroom.replication.links import Link, Links
 from worldroom.replication.merging import BATCH_BYTES, FollowersMerge
 from worldroom.replication.messages import (
@@ -28,6 +27,7 @@ from worldroom.replication.messages import (
 )
 from worldroom.replication.obstacles import Obstacles
 from worldroom.replication.outbox import Outbox
+from worldroom.replication.pacing import TICKS_PER_SEND
 from worldroom.replication.poses import Pose
 from worldroom.replication.replica import Replica
 from worldroom.replication.store import Store
@@ -180,7 +180,7 @@ class Follower:
             self._links.send(self.link, self.merge.next_versions(), now)
         if self._tick % TICKS_PER_SEND == 0:
             self._send_pose(self.link, now)
-        self._links.beat_if_due(self.link, 0, now)
+        self._links.beat_if_due(self.link, now)
 
     def send_due(self, host_is_trusted: bool, now: float) -> None:
         if self.link is None or self.welcome is None:

@@ -83,7 +83,7 @@ class Grabs:
         self._world.hold(card, card.entity in self.by_entity)
         entities = self._world.entities
         entities.everywhere[card.entity] = card.form.everywhere or card.entity in self.by_entity
-        entities.revision[card.entity] += 1
+        entities.revise(card.entity)
 
     def move_hand(self, viewer: Viewer, entity: int, position: Vec3, turned: Quat | None) -> None:
         """Ignored unless the viewer holds that entity: a pose can arrive after its release."""

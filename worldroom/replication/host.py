@@ -9,7 +9,7 @@ from worldroom.replication.commands import Commands
 from worldroom.replication.effects import Channel, Effect
 from worldroom.replication.errors import Flood, ProtocolError
 from worldroom.replication.grabs import MAX_HELD, Grabs
-from worldroom.replication.links import Link, Links
+from worldroom.replication.links import HEARTBEAT_S, Link, Links
 from worldroom.replication.living.life import Life
 from worldroom.replication.messages import (
     PROTOCOL_VERSION,
@@ -28,6 +28,7 @@ from worldroom.replication.messages import (
     Wait,
     Welcome,
 )
+from worldroom.replication.pacing import Pacing, fit_frames
 from worldroom.replication.permits import Permits
 from worldroom.replication.poses import PoseFrame
 from worldroom.replication.quotas import Quotas
@@ -46,9 +47,8 @@ from worldroom.worlds.ground import Ground
 from worldroom.worlds.guest_ids import is_guest
 from worldroom.worlds.models import Models
 from worldroom.worlds.simulation import Simulation
-from worldroom.worlds.space import Quat, Stance, Vec3
+from worldroom.worlds.space import TICK_S, Quat, Stance, Vec3
 
-TICKS_PER_SEND = 3
 MAX_WAITING_ANSWERS = 5000
 RIVAL_MERGE_S = 10.0
 MAX_CHAT_TOLD = 4000
@@ -59,6 +59,8 @@ CHAT_TOLD_AT_ONCE = 20
 _POSE_GAP_S = (0.05, 0.25)
 """Poses come in bunches, so the time between two says little of someone's pace outside this."""
 _CHOOSE_EVERY_S = 0.1
+_BEAT_ALONE_S = HEARTBEAT_S + TICK_S
+"""Until then a beat waits for the viewer's next send, to share its packet."""
 
 
 class Host:
@@ -88,6 +90,7 @@ class Host:
         self._grabs = Grabs(self.world)
         self._telling = Telling(self.world, self._grabs, links, self._epoch)
         self._voice = Forwarder(self.world, links, Random(self._epoch), self._time_ms)
+        self.pacing = Pacing()
         self._choose_at = 0.0
         self._awaited: dict[Viewer, float] = {}
         """Rivals that have yielded and are still sending their cards, and until when we wait."""
@@ -114,8 +117,11 @@ class Host:
         """Visit to user ID, for everyone with an avatar."""
         return self._telling.roster
 
-    def step(self, room: Room, is_backed_up: Callable[[int], bool], now: float) -> None:
-        """One tick. A third of the viewers are sent to on each."""
+    def step(
+        self, room: Room, is_backed_up: Callable[[int], bool], late_s: float, now: float
+    ) -> None:
+        """One tick."""
+        self.pacing.note_tick(late_s, len(self._viewers))
         if now >= self._choose_at:
             self._choose_at = now + _CHOOSE_EVERY_S
             self.standbys.choose(self._viewers.values(), room, now)
@@ -129,14 +135,24 @@ class Host:
             self._telling.refresh()
         self.standbys.send(is_backed_up, now)
         self._voice.step(room, is_backed_up, now)
+        self._send(room, is_backed_up, now)
+
+    def _send(self, room: Room, is_backed_up: Callable[[int], bool], now: float) -> None:
+        tick, ready, beating = self.world.tick, [], []
         for link_id, viewer in self._viewers.items():
             # Its own first view crosses no network, and the host serves nobody well without it.
-            hurried = viewer.link.twin is not None and not viewer.has_first_view
-            due = hurried or (link_id + self.world.tick) % TICKS_PER_SEND == 0
-            if due and not self.saves.loading and not is_backed_up(link_id):
-                self._telling.send_view(viewer, self.standbys.named, room, now)
-            if not is_backed_up(link_id):
-                self._links.beat_if_due(viewer.link, self.world.tick, now)
+            hurried = not viewer.has_first_view and viewer.link.twin is not None
+            if not self.saves.loading and (hurried or self.pacing.is_due(viewer, tick)):
+                fit_frames(viewer, must_wait := is_backed_up(link_id))
+                if not must_wait:
+                    ready.append(viewer)
+            elif now - viewer.link.sent_at >= _BEAT_ALONE_S and not is_backed_up(link_id):
+                beating.append(viewer)
+        if ready:
+            self._telling.send_views(ready, self.standbys.named, room, now)
+        for viewer in ready + beating:
+            if now - viewer.link.sent_at >= HEARTBEAT_S - TICK_S / 2:
+                self._links.send(viewer.link, Beat(tick), now)
 
     def heed(self, room: Room) -> None:
         """Ends what is under way and no longer allowed. Flying and the stage follow by the next
@@ -315,7 +331,7 @@ class Host:
     def _take_stance(self, viewer: Viewer, stance: Stance) -> None:
         if viewer.entity is not None and viewer.seat is None and stance != viewer.stance:
             viewer.stance = stance
-            self.world.entities.revision[viewer.entity] += 1
+            self.world.entities.revise(viewer.entity)
 
     def _respawn(self, viewer: Viewer, now: float) -> None:
         self._grabs.release_all(viewer)

@@ -65,7 +65,8 @@ class Links:
         self.send_bytes(link, "control", push_message(message), now)
 
     def send_bytes(self, link: Link, channel: Channel, data: bytes, now: float) -> None:
-        if channel == "control":
+        # A follower's frame does for a beat.
+        if channel == "control" or not (link.incoming or link.twin):
             link.sent_at = now
         if link.twin is None:
             self._out.append(Send(link.id, channel, data))
@@ -78,9 +79,9 @@ class Links:
         else:
             self.looped_voice.append((link.twin, slot, packet))
 
-    def beat_if_due(self, link: Link, tick: int, now: float) -> None:
+    def beat_if_due(self, link: Link, now: float) -> None:
         if now - link.sent_at >= HEARTBEAT_S:
-            self.send(link, Beat(tick), now)
+            self.send(link, Beat(), now)
 
     def close(self, link: Link, bye: Bye) -> None:
         del self.by_id[link.id]

@@ -56,9 +56,9 @@ class Peer(Roles):
     def advance(self, now: float, is_backed_up: Callable[[int], bool]) -> None:
         """Runs one tick, so that input is heard between the ticks of a world that is behind.
 
-        A link is backed up while it has unsent data.
+        A link is backed up while a message sent on it would have to wait.
         """
-        if now - self.deadline > STALL_S:
+        if (late_s := now - self.deadline) > STALL_S:
             self.links.forgive_silence(now)
         self.deadline = max(self.deadline, now - MAX_CATCH_UP_S) + TICK_S
         if self.room.guest_links and (room := self.room.as_of(self.store.wall_s)) is not self.room:
@@ -75,7 +75,7 @@ class Peer(Roles):
         ground = self.scene.ground if self.scene.url == follower.scene_url else None
         follower.step(ground, link is not None and is_backed_up(link.id), now)
         if self.host:
-            self.host.step(self.room, is_backed_up, now)
+            self.host.step(self.room, is_backed_up, late_s, now)
         self._out += [LoadModel(*wanted) for wanted in self.models.take_wanted()]
 
     def _repair_voice(self, now: float) -> None:

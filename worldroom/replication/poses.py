@@ -6,9 +6,9 @@ record, 16 bytes   u24 entity, 3 x i24 millimetres, u32 smallest-three rotation
 
 import math
 import struct
-from dataclasses import dataclass
 from typing import TypeAlias
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,17 +24,17 @@ RECORD_BYTES = 16
 MAX_RECORDS = 68
 """Keeps a frame within one SCTP packet, so that losing a packet loses one frame."""
 _HEADER = struct.Struct("<BBII")
+_RECORD = struct.Struct("<HBHbHbHbI")
+"""Its 24-bit numbers are read in two parts each."""
 _BOUND_MM = int(space.BOUND_M * 1000)
 
 # An odd number of levels makes zero exact, so an upright thing stays upright.
 _HALF_RANGE = 511
 _STEPS_PER_UNIT = _HALF_RANGE * math.sqrt(2)
 _OTHERS = np.array([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]]).T.copy()
-_SHIFTS = (20, 10, 0)
 
 
-@dataclass(frozen=True, slots=True)
-class PoseFrame:
+class PoseFrame(msgspec.Struct, frozen=True):
     """May be lost, repeated or late. The highest tick wins."""
 
     epoch: int
@@ -56,7 +56,7 @@ def quantise(positions: NDArray[np.float64], rotations: NDArray[np.float64]) -> 
     a, b, c = np.floor(others + 0.5).astype(np.int64) + _HALF_RANGE
     poses = np.empty((len(positions), 4), np.int64)
     poses[:, :3] = np.floor(positions * 1000 + 0.5).clip(-_BOUND_MM, _BOUND_MM)
-    poses[:, 3] = largest << 30 | a << _SHIFTS[0] | b << _SHIFTS[1] | c
+    poses[:, 3] = largest << 30 | a << 20 | b << 10 | c
     return poses
 
 
@@ -69,19 +69,25 @@ def position_of(pose: Pose) -> Vec3:
 
 
 def rotation_of(pose: Pose) -> Quat:
-    parts = [((pose[3] >> shift & 1023) - _HALF_RANGE) / _STEPS_PER_UNIT for shift in _SHIFTS]
-    parts.insert(pose[3] >> 30, math.sqrt(max(0.0, 1 - sum(part * part for part in parts))))
+    i, j, k = _smallest_three(pose[3])
+    a, b, c = parts = [i / _STEPS_PER_UNIT, j / _STEPS_PER_UNIT, k / _STEPS_PER_UNIT]
+    parts.insert(pose[3] >> 30, math.sqrt(max(0.0, 1 - (a * a + b * b + c * c))))
     return (parts[0], parts[1], parts[2], parts[3])
 
 
 def check_pose(pose: Pose) -> None:
     x, y, z, packed = pose
-    if max(abs(x), abs(y), abs(z)) > _BOUND_MM:
+    if abs(x) > _BOUND_MM or abs(y) > _BOUND_MM or abs(z) > _BOUND_MM:
         raise ProtocolError("a position is out of bounds")
-    a, b, c = ((packed >> shift & 1023) - _HALF_RANGE for shift in _SHIFTS)
+    a, b, c = _smallest_three(packed)
     too_long = a * a + b * b + c * c > 2 * _HALF_RANGE**2
-    if not 0 <= packed < 2**32 or max(a, b, c) > _HALF_RANGE or too_long:
+    if not 0 <= packed < 2**32 or _HALF_RANGE + 1 in (a, b, c) or too_long:
         raise ProtocolError("a rotation is malformed")
+
+
+def _smallest_three(packed: int) -> tuple[int, int, int]:
+    a, b, c = packed >> 20 & 1023, packed >> 10 & 1023, packed & 1023
+    return a - _HALF_RANGE, b - _HALF_RANGE, c - _HALF_RANGE
 
 
 def push_records(entities: NDArray[np.intp], poses: NDArray[np.int64]) -> NDArray[np.uint8]:
@@ -93,8 +99,12 @@ def push_records(entities: NDArray[np.intp], poses: NDArray[np.int64]) -> NDArra
     return words.view(np.uint8)
 
 
+def push_header(epoch: int, tick: int, warp: int = 0) -> bytes:
+    return _HEADER.pack(FORMAT, warp, epoch, tick)
+
+
 def push_frame(epoch: int, tick: int, records: NDArray[np.uint8], warp: int = 0) -> bytes:
-    return _HEADER.pack(FORMAT, warp, epoch, tick) + records.tobytes()
+    return push_header(epoch, tick, warp) + records.tobytes()
 
 
 def pull_frame(data: bytes) -> PoseFrame:
@@ -105,12 +115,8 @@ def pull_frame(data: bytes) -> PoseFrame:
     if version != FORMAT:
         raise ProtocolError(f"pose format {version} is unknown")
     records = []
-    for entity, x, y, z, rotation in struct.iter_unpack("<3s3s3s3sI", data[_HEADER.size :]):
-        pose = (_signed(x), _signed(y), _signed(z), rotation)
+    for low, high, x0, x1, y0, y1, z0, z1, rotation in _RECORD.iter_unpack(data[_HEADER.size :]):
+        pose = (x1 << 16 | x0, y1 << 16 | y0, z1 << 16 | z0, rotation)
         check_pose(pose)
-        records.append((int.from_bytes(entity, "little"), pose))
+        records.append((high << 16 | low, pose))
     return PoseFrame(epoch, tick, warp, records)
-
-
-def _signed(data: bytes) -> int:
-    return int.from_bytes(data, "little", signed=True)

@@ -56,6 +56,8 @@ class Roles:
         """Why the last attempt to follow failed."""
         self.put_out: str | None = None
         """Why a trusted host will not have this peer, which its own room state may never say."""
+        self.no_room: str | None = None
+        """Why a trusted host turned this peer's last call away as one too many."""
         self.links = Links(out)
         self.store = Store(me.visit, out)
         self.scene = SceneSlot(out)
@@ -167,6 +169,8 @@ class Roles:
                 self.election.shun(self._referrer or user_id, now)
             if bye.code == "denied" and self.room.trusts(user_id):
                 self.put_out = bye.message or DENIED
+            is_full = bye.code == "full" and self.room.trusts(user_id)
+            self.no_room = f"This world is full. {bye.message}" if is_full else None
             if bye.code == "version":
                 self.election.note_other_version(user_id, bye.message, now)
             self.follower.detach()

@@ -3,26 +3,32 @@
 from itertools import takewhile
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from worldroom.replication import messages, poses
+from worldroom.replication.describing import Descriptions
 from worldroom.replication.grabs import Grabs
 from worldroom.replication.links import Links
 from worldroom.replication.messages import (
     Address,
     Answer,
     Arrival,
-    CardState,
-    Carrier,
-    EntityState,
     Inside,
     Notice,
     View,
 )
 from worldroom.replication.room import Room
+from worldroom.replication.snapshot import Snapshot
+from worldroom.replication.urgency import Urgency
 from worldroom.replication.viewer import Viewer
-from worldroom.replication.views import BATCH_BYTES, FIRST_VIEW_BATCH_BYTES, Snapshot, ViewerState
-from worldroom.worlds.groups import LiveCard
-from worldroom.worlds.looks import look_of
+from worldroom.replication.views import (
+    BATCH_BYTES,
+    FIRST_VIEW_BATCH_BYTES,
+    NO_CHANGES,
+    ViewChanges,
+    ViewerState,
+)
 from worldroom.worlds.simulation import Simulation
 
 _ANSWERS_PER_BATCH = 100
@@ -37,16 +43,16 @@ class Telling:
         self.inside: frozenset[Inside] = frozenset()
         """Who and what is in triggers. Replaced when that changes."""
         self._world = world
-        self._grabs = grabs
         self._links = links
         self._epoch = epoch
         self._snapshot = Snapshot(world.entities)
         self.people: dict[int, Viewer] = {}
         """By entity."""
+        self._descriptions = Descriptions(world, grabs, self._snapshot, self.people)
         self._triggers_revision = 0
 
     def new_view(self) -> ViewerState:
-        return ViewerState(self._snapshot, self._describe)
+        return ViewerState(self._snapshot, self._descriptions.describe)
 
     def arrive(self, entity: int, viewer: Viewer) -> None:
         self.people[entity] = viewer
@@ -60,6 +66,7 @@ class Telling:
         """After each step of the world."""
         world = self._world
         self._snapshot.refresh(world.tick)
+        self._descriptions.forget_if_due()
         if world.triggers.revision != self._triggers_revision:
             self._triggers_revision = world.triggers.revision
             self.inside = frozenset(
@@ -71,37 +78,63 @@ class Telling:
                 if entity in world.card_of or entity in self.people
             )
 
-    def send_view(
-        self, viewer: Viewer, standbys: tuple[Address, ...], room: Room, now: float
+    def send_views(
+        self, viewers: list[Viewer], standbys: tuple[Address, ...], room: Room, now: float
     ) -> None:
-        tick = self._world.tick
-        if viewer.standbys != standbys:
-            viewer.standbys = standbys
-            self._links.send(viewer.link, messages.Standbys(standbys), now)
+        """Each gets at most one frame and one batch."""
+        for viewer in viewers:
+            viewer.view.fit()
+        urgency = Urgency(self._snapshot, viewers) if len(self._snapshot.moving) else None
+        batches = []
+        for index, viewer in enumerate(viewers):
+            changes, ready = self._advance(viewer, urgency.crossing[index] if urgency else None)
+            batches.append(self._batch(viewer, changes, ready, room))
+            if urgency and changes is not NO_CHANGES:
+                urgency.note_view_changed(index)
+        frames = urgency.take_records() if urgency else [b""] * len(viewers)
+        header, empty = poses.push_header(self._epoch, self._world.tick), View(self._world.tick)
+        for viewer, records, batch in zip(viewers, frames, batches, strict=True):
+            if viewer.standbys != standbys:
+                viewer.standbys = standbys
+                self._links.send(viewer.link, messages.Standbys(standbys), now)
+            if records:
+                self._links.send_bytes(viewer.link, "poses", header + records, now)
+            if batch != empty:
+                self._links.send(viewer.link, batch, now)
+
+    def _advance(
+        self, viewer: Viewer, crossing: NDArray[np.intp] | None
+    ) -> tuple[ViewChanges, tuple[Answer, ...]]:
+        """Also gives the answers that may go with the changes."""
         pace = BATCH_BYTES if viewer.has_first_view else FIRST_VIEW_BATCH_BYTES
+        if not viewer.answers:
+            return viewer.view.advance(viewer.feet, viewer.entity, crossing, pace), ()
         ready = [
             (answer, self._entity_asked_about(viewer, answer)) for answer in _next_answers(viewer)
         ]
         if any(answer.value is not None for answer, _ in ready):
             pace = 1  # a definition is as large as a card, and both must fit the batch
         urgent = [entity for _, entity in ready if entity is not None]
-        changes = viewer.view.advance(viewer.feet, viewer.entity, pace, urgent)
-        departed, arrived = self._roster_changes(viewer)
-        complete = changes.first_view_told and not viewer.has_first_view
+        changes = viewer.view.advance(viewer.feet, viewer.entity, crossing, pace, urgent)
         # An answer waits for its card, so that whoever awaits it finds the effect in their view.
         answers = tuple(
             answer
             for answer, entity in ready
-            if changes.first_view_told and (entity is None or not changes.untold[entity])
+            if changes.first_view_told and (entity is None or entity not in changes.untold)
         )
         for answer in answers:
             viewer.answers.remove(answer)
             viewer.cards_asked_about.pop(answer.id, None)
+        return changes, answers
+
+    def _batch(
+        self, viewer: Viewer, changes: ViewChanges, answers: tuple[Answer, ...], room: Room
+    ) -> View:
+        complete = changes.first_view_told and not viewer.has_first_view
         viewer.has_first_view |= complete
-        batch = View(
-            tick,
-            departed,
-            arrived,
+        return View(
+            self._world.tick,
+            *self._roster_changes(viewer),
             changes.delete,
             changes.create,
             changes.update,
@@ -109,13 +142,9 @@ class Telling:
             complete,
             self._flight_news(viewer, room),
             *self._trigger_news(viewer),
-            () if complete else _take_notices(viewer),  # a first view's batch has no room
+            # A first view's batch has no room.
+            _take_notices(viewer) if viewer.notices and not complete else (),
         )
-        if len(changes.records):
-            frame = poses.push_frame(self._epoch, tick, changes.records)
-            self._links.send_bytes(viewer.link, "poses", frame, now)
-        if batch != View(tick):
-            self._links.send(viewer.link, batch, now)
 
     def _entity_asked_about(self, viewer: Viewer, answer: Answer) -> int | None:
         card = self._world.cards.get(viewer.cards_asked_about.get(answer.id, ""))
@@ -144,37 +173,6 @@ class Telling:
         told = told.difference(exited).union(entered)
         viewer.inside = inside if told == inside else told
         return exited, entered
-
-    def _describe(self, entity: int, whole: bool) -> EntityState:
-        pose = self._snapshot.pose(entity)
-        if (viewer := self.people.get(entity)) is not None:
-            if not whole:
-                return EntityState(entity, pose)
-            return EntityState(entity, pose, viewer.visit, stance=viewer.stance, seat=viewer.seat)
-        card = self._world.card_of[entity]
-        if card.carrier is not None:
-            pose = poses.to_pose(*self._world.substance.pose_of(card))
-        return EntityState(entity, pose, card=self._state_of(card) if whole else None)
-
-    def _state_of(self, card: LiveCard) -> CardState:
-        lease = self._grabs.by_entity.get(card.entity)
-        body = self._world.substance.scene_bodies.get(card.id)
-        fixed_to = card.carrier
-        return CardState(
-            card.id,
-            card.spec,
-            card.owner,
-            holder=lease.holder.user_id if lease else None,
-            lease=lease.number if lease else 0,
-            temporary=card.temporary,
-            solid=self._grabs.is_solid(card),
-            scale=card.frame.scale if card.parent else None,
-            carrier=Carrier(fixed_to.id, poses.to_pose(*card.frame.placement))
-            if fixed_to
-            else None,
-            node=body.node if body else None,
-            look=look_of(card),
-        )
 
 
 def _next_answers(viewer: Viewer) -> list[Answer]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from worldroom.replication.allowance import Allowance
 from worldroom.replication.links import Link
 from worldroom.replication.messages import Address, Answer, Inside, Notice, Seating
+from worldroom.replication.poses import MAX_RECORDS
 from worldroom.replication.views import ViewerState
 from worldroom.worlds import space
 from worldroom.worlds.space import Stance, Vec3
@@ -99,6 +100,10 @@ class Viewer:
     standbys: tuple[Address, ...] | None = None
     """As last told."""
     has_first_view: bool = False
+    frame_records: int = MAX_RECORDS
+    """The most that its next frame may hold."""
+    nearest_motion_m: float = 0.0
+    """As of its last frame."""
 
     @property
     def user_id(self) -> str:

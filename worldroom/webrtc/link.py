@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
+import logging
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -21,8 +22,10 @@ from worldroom.replication.effects import Channel
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.messages import Bye
 from worldroom.replication.voice.packets import SLOTS, VoicePacket
-from worldroom.webrtc import internals, sdp
+from worldroom.webrtc import sdp
 from worldroom.webrtc.ice import IceSettings
+from worldroom.webrtc.internals.association import Association
+from worldroom.webrtc.internals.path import Path
 from worldroom.webrtc.status import Connection, poor_quality
 from worldroom.webrtc.streams import REPORT_EVERY_S, Streams
 
@@ -31,6 +34,8 @@ MAX_QUEUED_BYTES = 8 * 1024 * 1024
 """Past this the far end is not reading, and the link is closed."""
 _FLUSH_S = 0.5
 _NO_AUDIO = "The far end set up no audio, so this link has no voice."
+
+log = logging.getLogger(__name__)
 
 
 class Link:
@@ -63,7 +68,11 @@ class Link:
                 "poses", negotiated=True, id=1, ordered=False, maxRetransmits=0
             ),
         }
-        self._path = internals.Path(connection, settings, servers, self._receive_media)
+        self._path = Path(connection, settings, servers, self._receive_media)
+        by_id = {0: partial(on_data, "control"), 1: partial(on_data, "poses")}
+        self._association = Association(connection, self._path.send_datagram, dict(by_id))
+        self._path.on_record = self._receive_record
+        self._channels["control"].on("open", self._association.take_over)
         self._channels["control"].on("open", on_open)
         for name, channel in self._channels.items():
             channel.on("message", partial(self._receive, name))
@@ -73,7 +82,7 @@ class Link:
 
     @property
     def backed_up(self) -> bool:
-        return self._queued_bytes() > 0
+        return self._association.backed_up
 
     def status(self) -> Connection:
         if not (self._is_open() and (described := self._path.describe())):
@@ -112,20 +121,27 @@ class Link:
             await self._connection.addIceCandidate(candidate)
 
     def send(self, channel: Channel, data: bytes) -> None:
+        self.queue(channel, data)
+        self.flush()
+
+    def queue(self, channel: Channel, data: bytes) -> None:
+        """What is queued before one `flush` shares packets."""
         if self._channels[channel].readyState != "open":
             return
-        if self._queued_bytes() > MAX_QUEUED_BYTES:
+        if self._association.backed_up and self._queued_bytes() > MAX_QUEUED_BYTES:
             self._broke("it does not read what it is sent")
-            return
-        try:
-            self._channels[channel].send(data)
-        except ValueError:
+        elif not self._association.queue(self._channels[channel], data):
             self._broke("it takes no message of that size")
 
-    def send_voice(self, slot: int, packet: VoicePacket) -> None:
-        """Now or never. A slot that the far end did not ask for takes nothing."""
-        if self._streams is not None:
-            self._streams.send(slot, packet, time.monotonic())
+    def flush(self) -> None:
+        self._association.flush()
+
+    def send_voice(self, batch: Iterable[tuple[int, VoicePacket]]) -> None:
+        """Each on its slot, now or never. A slot that the far end did not ask for takes nothing."""
+        if (streams := self._streams) is not None:
+            now = time.monotonic()
+            for slot, packet in batch:
+                streams.send(slot, packet, now)
             self._report_soon()
 
     async def close(self) -> None:
@@ -135,9 +151,11 @@ class Link:
             self._next_report.cancel()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FLUSH_S):
-                while self._is_open() and internals.has_unacknowledged_data(self._connection):
+                while self._is_open() and self._association.has_unacknowledged_data:
                     await asyncio.sleep(0.01)
-        await self._connection.close()
+        # If aiortc has begun by itself, and that task is cancelled, a second call never returns.
+        if self._connection.signalingState != "closed":
+            await self._connection.close()
 
     async def _set_remote(self, kind: str, remote: sdp.Remote, ours: list[sdp.Audio]) -> None:
         try:
@@ -149,6 +167,14 @@ class Link:
             self._streams = Streams(self._path, ours, remote.audio, self._cname, time.monotonic())
         for line in remote.candidates:
             await self.add_candidate(line)
+
+    def _receive_record(self, record: bytes) -> bool:
+        try:
+            return self._association.receive(record)
+        except Exception:  # aiortc raises whatever it runs into
+            log.warning("A link's packet could not be handled.", exc_info=True)
+            self._broke("it sent a packet that could not be handled")
+            return True
 
     def _receive_media(self, data: bytes) -> None:
         if self._streams and (voice := self._streams.receive(data, time.monotonic())):
@@ -174,7 +200,7 @@ class Link:
     def _receive(self, channel: Channel, data: bytes | str) -> None:
         if isinstance(data, str):
             self._broke("it sent text where bytes belong")
-        elif internals.is_overfilled(self._connection):
+        elif self._association.is_overfilled:
             self._broke("it is sending a message that is far too large")
         else:
             self._on_data(channel, data)

@@ -13,6 +13,8 @@ HEADER = struct.Struct("!BBHII")
 _PADDED, _EXTENDED, _VERSION = 0x20, 0x10, 0x80
 _ONE_BYTE_EXTENSIONS = b"\xbe\xde"
 _LEVEL = struct.Struct("!2sHBB2x")
+_FORWARDED = struct.Struct(HEADER.format + "I" + _LEVEL.format[1:])
+"""With a CSRC and a level, as a host sends nearly all."""
 _RTCP_HEADER = struct.Struct("!BBHI")
 _SENDER_INFO = struct.Struct("!QIII")
 _BLOCK = struct.Struct("!IB3sIIII")
@@ -58,13 +60,30 @@ def is_rtcp(data: bytes) -> bool:
 
 def push_rtp(packet: VoicePacket, ssrc: int, payload_type: int, level_id: int | None) -> bytes:
     flags, extras, level = _VERSION, b"", packet.level
+    kind = packet.marker << 7 | payload_type
+    if packet.source and level is not None and level_id is not None:
+        voiced = (level < SILENT_LEVEL) << 7
+        return (
+            _FORWARDED.pack(
+                _VERSION | _EXTENDED | 1,
+                kind,
+                packet.sequence,
+                packet.timestamp,
+                ssrc,
+                packet.source,
+                _ONE_BYTE_EXTENSIONS,
+                1,
+                level_id << 4,
+                voiced | level,
+            )
+            + packet.payload
+        )
     if packet.source:
         flags, extras = flags | 1, packet.source.to_bytes(4)
     if level is not None and level_id is not None:
         flags |= _EXTENDED
         voiced = (level < SILENT_LEVEL) << 7
         extras += _LEVEL.pack(_ONE_BYTE_EXTENSIONS, 1, level_id << 4, voiced | level)
-    kind = packet.marker << 7 | payload_type
     header = HEADER.pack(flags, kind, packet.sequence, packet.timestamp, ssrc)
     return header + extras + packet.payload
 

@@ -21,6 +21,7 @@ from worldroom.replication.signals import (
     Invite,
 )
 from worldroom.replication.voice.packets import VoicePacket
+from worldroom.webrtc.batching import VoiceBatches
 from worldroom.webrtc.ice import IceSettings
 from worldroom.webrtc.link import MAX_CANDIDATES, Link
 from worldroom.webrtc.status import Connection
@@ -72,6 +73,8 @@ class Switchboard:
         self._by_link: dict[int, _Call] = {}
         self._early: OrderedDict[CallKey, list[str]] = OrderedDict()
         """Candidates that came before their invite."""
+        self._unflushed: dict[Link, None] = {}
+        self._voice = VoiceBatches(self._send_batch)
         self._over: OrderedDict[CallKey, None] = OrderedDict()
         self._turns: dict[str, asyncio.Future[None]] = {}
         """By account: done once its next call may be set up."""
@@ -91,9 +94,24 @@ class Switchboard:
         if (call := self._by_link.get(link_id)) and call.link:
             call.link.send(channel, data)
 
-    def send_voice(self, link_id: int, slot: int, packet: VoicePacket) -> None:
+    def queue(self, link_id: int, channel: Channel, data: bytes) -> None:
+        """It goes with the next `flush`, in one packet with its neighbours if they fit."""
         if (call := self._by_link.get(link_id)) and call.link:
-            call.link.send_voice(slot, packet)
+            self._unflushed[call.link] = None
+            call.link.queue(channel, data)
+
+    def flush(self) -> None:
+        while self._unflushed:
+            links, self._unflushed = self._unflushed, {}
+            for link in links:
+                link.flush()
+
+    def send_voice(self, link_id: int, slot: int, packet: VoicePacket) -> None:
+        self._voice.add(link_id, slot, packet, len(self._by_link))
+
+    def _send_batch(self, link_id: int, batch: list[tuple[int, VoicePacket]]) -> None:
+        if (call := self._by_link.get(link_id)) and call.link:
+            call.link.send_voice(batch)
 
     def close(self, link_id: int, why: Bye) -> None:
         if call := self._by_link.get(link_id):

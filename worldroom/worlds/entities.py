@@ -31,6 +31,8 @@ class Entities:
         """Set on every write of a pose, and cleared by whoever publishes poses."""
         self.revision = np.zeros(0, np.int64)
         """Rises when anything but the pose changes."""
+        self.touched = np.zeros(0, np.bool_)
+        """As `moved`, for a write to any other column."""
         self.everywhere = np.zeros(0, np.bool_)
         """In view at any distance."""
         self.root = np.zeros(0, np.intp)
@@ -39,7 +41,9 @@ class Entities:
         """How many ancestors it has."""
         self.radius = np.zeros(0)
         """Of a large root's group. It counts as that much nearer."""
-        self._used = 0
+        self.is_person = np.zeros(0, np.bool_)
+        self.used = 0
+        """No index from this one on has been given out."""
         self._created = 0
         self._freed: deque[tuple[int, int]] = deque()
 
@@ -50,21 +54,25 @@ class Entities:
         if self._freed and tick - self._freed[0][1] >= REUSE_AFTER_TICKS:
             entity = self._freed.popleft()[0]
         else:
-            entity = self._used
-            self._used += 1
+            entity = self.used
+            self.used += 1
             if entity == len(self):
                 self._grow(max(64, 2 * entity))
         self._created += 1
-        self.serial[entity] = self._created
-        self.everywhere[entity] = False
+        self.serial[entity], self.touched[entity] = self._created, True
+        self.everywhere[entity] = self.is_person[entity] = False
         self.root[entity], self.depth[entity], self.radius[entity] = entity, 0, 0
         self.move(entity, position, rotation)
         return entity
 
     def destroy(self, entity: int, tick: int) -> None:
-        self.serial[entity] = 0
+        self.serial[entity], self.touched[entity] = 0, True
         self.everywhere[entity] = False
         self._freed.append((entity, tick))
+
+    def revise(self, entity: int) -> None:
+        self.revision[entity] += 1
+        self.touched[entity] = True
 
     def move(self, entity: int, position: Vec3, rotation: Quat) -> None:
         self.position[entity] = position
@@ -86,7 +94,9 @@ class Entities:
         self.rotation = grown(self.rotation, rows)
         self.moved = grown(self.moved, rows)
         self.revision = grown(self.revision, rows)
+        self.touched = grown(self.touched, rows)
         self.everywhere = grown(self.everywhere, rows)
+        self.is_person = grown(self.is_person, rows)
         self.root = grown(self.root, rows)
         self.depth = grown(self.depth, rows)
         self.radius = grown(self.radius, rows)

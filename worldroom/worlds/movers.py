@@ -5,6 +5,8 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
+import numpy as np
+
 from worldroom.worlds import space
 from worldroom.worlds.entities import Entities
 from worldroom.worlds.groups import LiveCard
@@ -12,6 +14,7 @@ from worldroom.worlds.holdings import payer_of
 from worldroom.worlds.physics import Physics
 from worldroom.worlds.scene import Route, SceneBody
 from worldroom.worlds.space import TICK_S, Placement, Vec3
+from worldroom.worlds.swings import Swings
 
 MAX_MOVERS = 256
 """Past this their owners get equal shares, and the rest stand still until there is room."""
@@ -26,7 +29,7 @@ _CLOCK_JUMP_S = 1.0
 _CLOCK_PULL = 0.02
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Mover:
     card: LiveCard
     body: SceneBody | None
@@ -37,6 +40,10 @@ class _Mover:
     @property
     def payer(self) -> str:
         return payer_of(self.card.owner)
+
+    @property
+    def swings(self) -> bool:
+        return self.body is None and self.card.form.motion is not None
 
     @property
     def endless(self) -> bool:
@@ -54,6 +61,11 @@ class Movers:
         self._by_owner: dict[str, OrderedDict[int, _Mover]] = {}
         """Gliding ones first, so that none is left half-way behind those that never stop."""
         self._time_s = 0.0
+        self._swinging: list[_Mover] = []
+        self._swings = Swings([])
+        self._is_steady = False
+        self._others: list[_Mover] | None = None
+        """The rest of those that are due. None once any has come or gone."""
 
     def __bool__(self) -> bool:
         return bool(self._movers)
@@ -80,6 +92,7 @@ class Movers:
 
     def remove(self, entity: int) -> None:
         if (mover := self._movers.pop(entity, None)) is not None:
+            self._others = None
             del self._by_owner[mover.payer][entity]
             if not self._by_owner[mover.payer]:
                 del self._by_owner[mover.payer]
@@ -90,24 +103,60 @@ class Movers:
         if wall_s is not None:
             behind_s = wall_s - self._time_s
             self._time_s += behind_s if abs(behind_s) > _CLOCK_JUMP_S else behind_s * _CLOCK_PULL
-        for mover in self._due():
-            entity = mover.card.entity
-            here, there = self._entities.pose(entity), self._course(mover)
-            if mover.glide_ticks:
-                there = space.between(here, there, 1 / mover.glide_ticks)
-                mover.glide_ticks -= 1
-            if mover.started and math.dist(here[0], there[0]) <= _JUMP_M:
-                self._physics.glide(entity, there)
-            else:
-                self._physics.teleport(entity, there)
-            mover.started = True
-            self._entities.move(entity, *there)
-            if not (mover.glide_ticks or mover.endless):
-                self.remove(entity)
+        if self._others is None:
+            self._others = self._sort_out()
+        for mover in self._others:
+            self._move(mover, self._course(mover))
+        if self._swinging:
+            self._swing()
+
+    def _sort_out(self) -> list[_Mover]:
+        due = self._due()
+        swinging = [mover for mover in due if mover.swings]
+        if swinging != self._swinging:  # a card that changes gets a new mover
+            self._swinging, self._swings = swinging, Swings([mover.card for mover in swinging])
+            self._is_steady = False
+        return [mover for mover in due if not mover.swings]
+
+    def _swing(self) -> None:
+        """Those that are on their course move together."""
+        swinging, entities, poses = (
+            self._swinging,
+            self._swings.entities,
+            self._swings.at(self._time_s),
+        )
+        leap = poses[:, :3] - self._entities.position.take(entities, 0)
+        steady = np.einsum("ij,ij->i", leap, leap) <= _JUMP_M**2
+        if not self._is_steady:
+            steady &= [each.started and not each.glide_ticks for each in swinging]
+        self._is_steady = bool(steady.all())
+        if not self._is_steady:
+            for index in np.flatnonzero(~steady).tolist():
+                x, y, z, *rotation = poses[index].tolist()
+                self._move(swinging[index], ((x, y, z), tuple(rotation)))
+            entities, poses = entities[steady], poses[steady]
+        self._physics.glide_all(entities.tolist(), poses)
+        self._entities.move_all(entities, poses)
+
+    def _move(self, mover: _Mover, there: Placement) -> None:
+        entity = mover.card.entity
+        here = self._entities.pose(entity)
+        if mover.glide_ticks:
+            there = space.between(here, there, 1 / mover.glide_ticks)
+            mover.glide_ticks -= 1
+        if mover.started and math.dist(here[0], there[0]) <= _JUMP_M:
+            self._physics.glide(entity, *there)
+        else:
+            self._physics.teleport(entity, there)
+        mover.started = True
+        self._entities.move(entity, *there)
+        if not (mover.glide_ticks or mover.endless):
+            self.remove(entity)
 
     def _put(self, mover: _Mover) -> None:
         entity, theirs = mover.card.entity, self._by_owner.setdefault(mover.payer, OrderedDict())
         self._movers[entity] = theirs[entity] = mover
+        self._others = None
         theirs.move_to_end(entity, last=not mover.glide_ticks)
 
     def _has_room_for(self, card: LiveCard) -> bool:
@@ -129,11 +178,6 @@ class Movers:
             return _along(body.route, time_s)
         if body is not None:
             return position, space.after(_spun(body.spin, time_s), rotation)
-        if (motion := card.form.motion) is not None:
-            by = card.parent.frame.direct(motion.by) if card.parent else motion.by
-            way = (1 - math.cos(time_s % motion.seconds / motion.seconds * math.tau)) / 2
-            position = space.add(position, space.scaled(by, way))
-            rotation = space.after(rotation, _spun(motion.spin, time_s))
         return space.clamped(position, -space.BOUND_M, space.BOUND_M), rotation
 
 

@@ -16,8 +16,8 @@ _AHEAD = 1.2
 """A pushed body goes this much faster than its pusher, as friction slows it until the next pose."""
 _MAX_PUSHED = 32
 _REACH = upright_capsule(space.PERSON_RADIUS_M + 0.15, space.PERSON_HEIGHT_M + 0.2)
-_BELOW_FEET = (0.0, -0.2, 0.0)
-"""The capsule's round end would pass over small things."""
+_REACH_ABOVE_FEET_M = _REACH.halves[1] - 0.2
+"""It goes below the feet, or its round end would pass over small things."""
 
 
 class People:
@@ -30,6 +30,7 @@ class People:
 
     def add(self, tick: int) -> int:
         entity = self._entities.create(space.ORIGIN, space.UPRIGHT, tick)
+        self._entities.is_person[entity] = True
         self._physics.add_person(entity, space.ORIGIN)
         return entity
 
@@ -40,16 +41,16 @@ class People:
 
     def move(self, entity: int, feet: Vec3, rotation: Quat) -> None:
         self._entities.move(entity, feet, rotation)
-        self._physics.glide(entity, (feet, space.UPRIGHT))
+        self._physics.glide(entity, feet)
         self.stirred = True
 
     def push(self, feet: Vec3, velocity: Vec3, gives_way: Callable[[int], bool]) -> None:
         """Sends what someone walks into away from them, along the ground."""
-        pace = space.capped((velocity[0], 0.0, velocity[2]), MAX_PUSH_MPS)
-        if math.hypot(*pace) < _MIN_PUSH_MPS:
+        if math.hypot(velocity[0], velocity[2]) < _MIN_PUSH_MPS:
             return
-        reach = space.add(feet, _BELOW_FEET), space.UPRIGHT
-        for entity in filter(gives_way, self._physics.movers_in(_REACH, reach, _MAX_PUSHED)):
+        middle = feet[0], feet[1] + _REACH_ABOVE_FEET_M, feet[2]
+        for entity in filter(gives_way, self._physics.loose_in(_REACH.shape, middle, _MAX_PUSHED)):
+            pace = space.capped((velocity[0], 0.0, velocity[2]), MAX_PUSH_MPS)
             x, _, z = space.subtract(self._entities.pose(entity)[0], feet)
             away = space.scaled((x, 0.0, z), 1 / max(math.hypot(x, z), 1e-6))
             own = self._bodies.velocity(entity)

@@ -17,6 +17,7 @@ _PACKED_POSE_WORDS = 9
 _PACKED_POSE = [6, 7, 8, 2, 3, 4, 5]
 """An isometry's bytes are two words of header, the rotation, and the position."""
 _NOT_FIXED = rapier.QueryFilter.exclude_fixed()
+_DYNAMIC = rapier.QueryFilter.only_dynamic()
 _NOT_PEOPLE = rapier.QueryFilter().exclude_sensors()
 _CONTACTS = rapier.ActiveEvents.COLLISION_EVENTS
 _STEPS_AFTER_CHANGE = 2
@@ -117,10 +118,25 @@ class Physics:
             self._to_change(entity).position = rapier.Isometry3(*placement)
             self._queries_stale = True
 
-    def glide(self, entity: int, placement: Placement) -> None:
+    def glide(self, entity: int, position: Vec3, rotation: Quat | None = None) -> None:
         """Moves a kinematic body during the next step, with whatever is on it or in its way."""
         if entity in self._handles:
-            self._to_change(entity).set_next_kinematic_position(placement)
+            body = self._to_change(entity)
+            # Setting the two apart takes Rapier a third of the time.
+            body.set_next_kinematic_translation(position)
+            if rotation is not None:
+                body.set_next_kinematic_rotation(rotation)
+
+    def glide_all(self, entities: list[int], poses: NDArray[np.float64]) -> None:
+        """Each row of `poses` is a position and a rotation."""
+        self._steps_owed, bodies = _STEPS_AFTER_CHANGE, self._world.rigid_bodies
+        x, y, z, i, j, k, w = poses.T.tolist()
+        placements = zip(x, y, z, strict=True), zip(i, j, k, w, strict=True)
+        for entity, position, rotation in zip(entities, *placements, strict=True):
+            if (handle := self._handles.get(entity)) is not None:
+                body = bodies[handle]
+                body.set_next_kinematic_translation(position)
+                body.set_next_kinematic_rotation(rotation)
 
     def count_in(self, box: tuple[Vec3, Vec3], min_length_m: float, enough: int) -> int:
         """How many bodies of some length have bounds that reach into a box, up to `enough`."""
@@ -153,6 +169,12 @@ class Physics:
     def movers_in(self, collider: Collider, placement: Placement, enough: int) -> list[int]:
         """The people and the dynamic and kinematic bodies that it touches, up to `enough`."""
         return self._touched_by(collider, placement, enough, _NOT_FIXED)
+
+    def loose_in(self, shape: Mesh, middle: Vec3, enough: int) -> list[int]:
+        """The dynamic bodies that an upright shape touches, up to `enough`."""
+        if not self._dynamic:
+            return []
+        return self._touching(shape, rapier.Isometry3(middle, space.UPRIGHT), enough, _DYNAMIC)
 
     def bodies_in(self, collider: Collider, placement: Placement, enough: int) -> list[int]:
         """The bodies of any kind that it touches, up to `enough`."""
@@ -227,6 +249,12 @@ class Physics:
     def _touched_by(
         self, collider: Collider, placement: Placement, enough: int, among: rapier.QueryFilter
     ) -> list[int]:
+        pose = rapier.Isometry3(*space.within(placement, collider.placement))
+        return self._touching(collider.shape, pose, enough, among)
+
+    def _touching(
+        self, shape: Mesh, pose: rapier.Isometry3, enough: int, among: rapier.QueryFilter
+    ) -> list[int]:
         found: list[int] = []
 
         def note(handle: rapier.ColliderHandle) -> bool:
@@ -235,8 +263,7 @@ class Physics:
             return len(found) < enough
 
         if enough > 0:
-            pose = space.within(placement, collider.placement)
-            self.queries().intersect_shape(pose, collider.shape, note, among)
+            self.queries().intersect_shape(pose, shape, note, among)
         return found
 
     def _insert(

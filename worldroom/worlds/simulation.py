@@ -146,7 +146,7 @@ class Simulation:
         self.holdings.weigh(card)
         if card.parent is not None:  # its pose is part of its group's look
             self._note_change(card)
-        self.entities.revision[card.entity] += 1
+        self.entities.revise(card.entity)
 
     def delete(self, card: LiveCard) -> None:
         """Its parts stay, as orphans."""
@@ -231,7 +231,7 @@ class Simulation:
             parent = card.parent
             entities.root[card.entity] = entities.root[parent.entity] if parent else card.entity
             entities.depth[card.entity] = entities.depth[parent.entity] + 1 if parent else 0
-            entities.revision[card.entity] += 1
+            entities.revise(card.entity)
             own = placement if card is top and placement else card.frame.placement
             entities.move(card.entity, *(self.substance.pose_of(card) if card.carrier else own))
         for card in reversed(family):  # a carrier is built once, after its parts
@@ -274,12 +274,12 @@ class Simulation:
         self._stirred = True
         for each in card.lineage():
             each.look = None
-            self.entities.revision[each.entity] += 1
+            self.entities.revise(each.entity)
 
     def note_solidity(self, card: LiveCard) -> None:
         """It may have begun or ceased to stop people, and so may its parts."""
         for each in card.family():
-            self.entities.revision[each.entity] += 1
+            self.entities.revise(each.entity)
 
     # Moving bodies
 

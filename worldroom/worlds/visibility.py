@@ -15,8 +15,8 @@ _LARGE_RADIUS_M = 2.0
 def widen_view(entities: Entities, substance: Substance, card: LiveCard, radius_m: float) -> None:
     if (root := int(entities.root[card.entity])) != card.entity:
         radius_m += _farthest_m(substance, card, entities.pose(root)[0])
-    if radius_m > _LARGE_RADIUS_M:
-        entities.radius[root] = max(entities.radius[root], radius_m)
+    if radius_m > max(_LARGE_RADIUS_M, entities.radius[root]):
+        entities.radius[root], entities.touched[root] = radius_m, True
 
 
 def _farthest_m(substance: Substance, part: LiveCard, point: Vec3) -> float:

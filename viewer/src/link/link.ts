@@ -100,8 +100,12 @@ export class Link {
     if (this.epoch === null || this.ended) return;
     const bytes = encodeFrame({ ...frame, epoch: this.epoch });
     if (isLast) this.sendReliably(bytes);
-    else if (this.poses.readyState === "open") {
-      if (this.poses.bufferedAmount < MAX_BUFFERED_POSE_BYTES) this.poses.send(bytes);
+    else if (
+      this.poses.readyState === "open" &&
+      this.poses.bufferedAmount < MAX_BUFFERED_POSE_BYTES
+    ) {
+      this.poses.send(bytes);
+      this.sentMs = this.clock(); // it does for a beat
     }
   }
 

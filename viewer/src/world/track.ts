@@ -10,6 +10,9 @@ const SEND_INTERVAL_TICKS = 3;
 const RESYNC_TICKS = 30;
 /** Older samples are dropped. */
 const MAX_SAMPLES = 16;
+const MAX_LAG_TICKS = 48;
+/** How much slower or faster a track may play while its lag changes. */
+const LAG_RATE = 0.5;
 
 export class HostClock {
   /** The host's tick at our time zero. */
@@ -48,10 +51,19 @@ export class Track {
   private readonly samples: Sample[];
   private newest: Sample;
   private resting = true;
+  /**
+   * In a crowd, far things come less often. Such a track is drawn this many ticks later still, or
+   * it would stand and rush by turns.
+   */
+  private lag = 0;
+  private wantedLag = 0;
+  private lastGap = 0;
+  private soughtTick: number;
 
   constructor(tick: number, pose: Pose) {
     this.newest = sampleOf(tick, pose);
     this.samples = [this.newest];
+    this.soughtTick = tick;
     this.seek(tick);
   }
 
@@ -61,8 +73,10 @@ export class Track {
     if (tick < last.tick || (tick === last.tick && source === "frame")) return;
     if (tick === last.tick) this.samples.pop();
     else {
+      this.noteGap(this.resting || source === "view" ? 0 : tick - last.tick);
       // The movement starts now, not at the last sample, which may be minutes old.
-      const setOff = Math.max(shownTick, this.resting ? tick - SEND_INTERVAL_TICKS : -Infinity);
+      const earliest = this.resting ? tick - SEND_INTERVAL_TICKS : -Infinity;
+      const setOff = Math.max(shownTick - this.lag, earliest);
       if (last.tick < setOff && setOff < tick) this.samples.push({ ...last, tick: setOff });
     }
     this.newest = sampleOf(tick, pose);
@@ -77,7 +91,11 @@ export class Track {
   }
 
   /** Never guesses beyond the newest pose. */
-  seek(tick: number): void {
+  seek(shownTick: number): void {
+    const most = LAG_RATE * Math.min(Math.max(shownTick - this.soughtTick, 0), DELAY_TICKS);
+    this.lag += Math.max(-most, Math.min(this.wantedLag - this.lag, most));
+    this.soughtTick = shownTick;
+    const tick = shownTick - this.lag;
     while ((this.samples[1]?.tick ?? Infinity) <= tick) this.samples.shift();
     const [from = this.newest, to] = this.samples;
     this.position.copy(from.position);
@@ -86,6 +104,14 @@ export class Track {
     const share = (tick - from.tick) / (to.tick - from.tick);
     this.position.lerp(to.position, share);
     this.rotation.slerp(to.rotation, share);
+  }
+
+  /** One long gap is a loss, and two are a pace. */
+  private noteGap(ticks: number): void {
+    const pace = Math.min(ticks, this.lastGap);
+    this.wantedLag = pace > DELAY_TICKS ? Math.min(pace - SEND_INTERVAL_TICKS, MAX_LAG_TICKS) : 0;
+    this.lastGap = ticks;
+    if (this.resting && this.hasArrived) this.lag = 0;
   }
 }
 

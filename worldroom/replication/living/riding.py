@@ -145,5 +145,5 @@ class Riding:
     def _announce(self, viewer: Viewer, seat: Seating | None, now: float) -> None:
         assert viewer.entity is not None
         viewer.seat, viewer.stance = seat, "stand" if seat is None else "sit"
-        self._world.entities.revision[viewer.entity] += 1
+        self._world.entities.revise(viewer.entity)
         self._links.send(viewer.link, Seated(seat), now)

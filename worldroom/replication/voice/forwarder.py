@@ -39,6 +39,8 @@ class _Member:
     loudness_db: dict[Speaker, float] = field(default_factory=dict)
     """Of all who speak within its hearing."""
     sent: int = 0
+    is_backed_up: bool = False
+    """As of the last look. It is then told nothing, so that no queue grows."""
     counted_at: float = -math.inf
     listed_at: float = -math.inf
     told: dict[type[Message], Message] = field(default_factory=dict)
@@ -113,8 +115,9 @@ class Forwarder:
             self._weigh(speaking, room, now)
         for member in members:
             if member.wishes is not None:
+                member.is_backed_up = is_backed_up(member.viewer.link.id)
                 self._seat(member, now)
-                if not is_backed_up(member.viewer.link.id):
+                if not member.is_backed_up:
                     self._report(member, room, now)
 
     def _weigh(self, speaking: list[_Member], room: Room, now: float) -> None:
@@ -150,7 +153,8 @@ class Forwarder:
                 self._routes[speaker][member] = slot
             elif speaker in self._routes:
                 slot.interrupt()
-        self._tell(member, messages.Slots(tuple(seats)), now)
+        if not member.is_backed_up:
+            self._tell(member, messages.Slots(tuple(seats)), now)
 
     def _report(self, member: _Member, room: Room, now: float) -> None:
         model, heard = room.rules.acoustics, member.loudness_db

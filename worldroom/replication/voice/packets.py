@@ -1,6 +1,6 @@
 """One RTP packet of Opus, and what can be known of it without decoding."""
 
-from dataclasses import dataclass
+import msgspec
 
 SLOTS = 4
 SAMPLES_PER_S = 48_000
@@ -13,8 +13,7 @@ _SILK, _HYBRID, _CELT = (480, 960, 1920, 2880), (480, 960), (120, 240, 480, 960)
 _FRAME_SAMPLES_BY_CONFIG = _SILK * 3 + _HYBRID * 2 + _CELT * 4
 
 
-@dataclass(frozen=True, slots=True)
-class VoicePacket:
+class VoicePacket(msgspec.Struct, frozen=True, gc=False):
     """May be lost, repeated or late."""
 
     sequence: int

@@ -16,6 +16,19 @@ SLIGHT_LEAD_S = 1.0
 
 
 class Slot:
+    __slots__ = (
+        "_first",
+        "_payload",
+        "_run",
+        "_sequence",
+        "_sequence_shift",
+        "_timestamp",
+        "_timestamp_shift",
+        "index",
+        "sent_at",
+        "speaker",
+    )
+
     def __init__(self, index: int, rng: Random) -> None:
         self.index = index
         self.speaker: Speaker | None = None
@@ -23,7 +36,8 @@ class Slot:
         self._sequence = rng.getrandbits(15)
         """The highest so far, without wrapping."""
         self._timestamp = rng.getrandbits(31)
-        self._samples = 0
+        self._payload = b""
+        """The newest."""
         self._run: int | None = None
         self._first = 0
         self._sequence_shift = self._timestamp_shift = 0
@@ -43,10 +57,10 @@ class Slot:
             return None
         sequence = number + self._sequence_shift
         timestamp = (packet.timestamp + self._timestamp_shift) % 2**32
-        self._sequence = max(self._sequence, sequence)
-        if packets.distance(self._timestamp, timestamp, 32) >= 0:
-            self._timestamp, self.sent_at = timestamp, now
-            self._samples = packets.samples_in(packet.payload)
+        if sequence > self._sequence:
+            self._sequence = sequence
+        if (timestamp - self._timestamp) % 2**32 < 2**31:
+            self._timestamp, self.sent_at, self._payload = timestamp, now, packet.payload
         marker, source = packet.marker or starts, self.speaker.source
         return VoicePacket(
             sequence % 2**16, timestamp, packet.payload, packet.level, marker, source
@@ -54,10 +68,10 @@ class Slot:
 
     def _pause(self, now: float) -> int:
         """In samples: the time since the last packet, and at least its length."""
-        if not self._samples:
+        if not self._payload:
             return 0
         frames = round(min(now - self.sent_at, 36_000) * SAMPLES_PER_S / FRAME_SAMPLES)
-        return max(frames * FRAME_SAMPLES, self._samples)
+        return max(frames * FRAME_SAMPLES, packets.samples_in(self._payload))
 
 
 class Slots:

@@ -95,8 +95,13 @@ class Chassis:
         before = [self._point(self._start, wheel) for wheel in WHEELS]
         after = [self._point((middle, space.from_yaw(yaw + turn)), wheel) for wheel in WHEELS]
         climb_m = _KERB_M * self._scale[1] + abs(far_m) * math.tan(_MAX_TILT)
+        rise_m = (
+            far_m
+            * (before[0][1] - before[2][1])
+            / max(math.dist(before[0][::2], before[2][::2]), _STILL_M)
+        )
         found = [
-            self._ground((east, old[1], south), climb_m)
+            self._ground((east, old[1], south), climb_m, rise_m)
             for old, (east, _, south) in zip(before, after, strict=True)
         ]
         # One that was put with a wheel over the edge must be able to drive away.
@@ -131,13 +136,13 @@ class Chassis:
     def _count_hanging(self, wheels: list[Vec3], climb_m: float) -> int:
         return sum(self._ground(wheel, climb_m) is None for wheel in wheels)
 
-    def _ground(self, wheel: Vec3, climb_m: float) -> float | None:
-        """A wheel keeps its height over what it shoves."""
+    def _ground(self, wheel: Vec3, climb_m: float, rise_m: float = 0.0) -> float | None:
+        """Over what it shoves, a wheel keeps to the slope that it was on, which gives `rise_m`."""
         hit = self._world.cast_ray(space.add(wheel, (0, climb_m, 0)), _DOWN, climb_m + MAX_DROP_M)
         if hit is None:
             return None
         if self._gives_way(hit):
-            return min(wheel[1], hit.position[1])
+            return min(wheel[1] + rise_m, hit.position[1])
         return hit.position[1] if hit.distance > 0 else None
 
     def _is_clear(self, end: Placement, far_m: float, turn: float) -> bool:

@@ -1,4 +1,4 @@
-"""Every private call into aiortc and aioice. Both are pinned, and tests/webrtc guards each use."""
+"""The sockets and keys under a link: aioice's agent, and aiortc's SRTP."""
 
 import asyncio
 import contextlib
@@ -28,27 +28,50 @@ HEAD_START_S = 0.3
 MAX_UNSENT_BYTES = 16 * 1024
 """Voice that would wait behind more than this is dropped, as it would come too late."""
 _RECEIVE_BUFFER_BYTES = 256 * 1024
+_MAX_DATAGRAM_BYTES = 4096
 _CHANNEL_DATA = struct.Struct("!HH")
 
 
 class _Socket(ice.StunProtocol):
-    """Hands SRTP over at once, ahead of aioice's queue and of aiortc."""
+    """Hands SRTP and DTLS over at once, ahead of aioice's queue and of aiortc's task."""
 
     over: Carrier = "udp"
+    is_stuck = False
 
-    def __init__(self, agent: Connection, on_media: Callable[[bytes], None]) -> None:
+    def __init__(self, agent: Connection, path: "Path") -> None:
         super().__init__(agent)
-        self._on_media = on_media
+        self._path = path
+        self._paired: tuple[Any, ...] | None = None
+
+    def pause_writing(self) -> None:
+        self.is_stuck = True
+
+    def resume_writing(self) -> None:
+        self.is_stuck = False
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.is_stuck = True
+        super().connection_lost(exc)
 
     def datagram_received(self, data: Any, addr: tuple[Any, ...]) -> None:
-        if data and not 128 <= data[0] < 192:  # RFC 7983
-            super().datagram_received(data, addr)
-        elif data and self.receiver.is_paired(self, addr[:2]):
-            self._on_media(data)
+        if not data:
+            return
+        if data[0] >= 20:  # RFC 7983
+            if addr != self._paired:
+                if not self.receiver.is_paired(self, addr[:2]):
+                    return
+                self._paired = addr
+            path = self._path
+            if data[0] < 64 and path.on_record(data):
+                return
+            if 128 <= data[0] < 192 and path.on_media is not None:
+                path.on_media(data)
+                return
+        super().datagram_received(data, addr)
 
 
 class Path:
-    """The sockets and keys under a connection. Make it after the channels, before any SDP.
+    """Make it after the channels, before any SDP.
 
     aioice binds a random port on every address but loopback, and tries only one TURN server.
     """
@@ -58,16 +81,25 @@ class Path:
         connection: RTCPeerConnection,
         settings: IceSettings,
         servers: list[dict[str, Any]],
-        on_media: Callable[[bytes], None],
+        on_media: Callable[[bytes], None] | None,
     ) -> None:
+        """With no `on_media`, SRTP is left to aiortc."""
         assert connection.sctp is not None
+        self.on_media = on_media
+        self.on_record: Callable[[bytes], bool] = lambda _: False
+        """Says whether it took a DTLS record."""
         dtls: Any = connection.sctp.transport
         self._dtls, self._agent = dtls, dtls.transport._connection
         self._agent.get_component_candidates = self._gather
+        # Kept here, since reaching through aiortc's large objects is a tenth of a packet's cost.
+        self._keys: pylibsrtp.Session | None = None
+        self._nominated = self._agent._nominated
+        self._pair: object = None
+        self._route: tuple[_Socket, tuple[str, int], bool]
         self._settings = settings
         self._relays = settings.relays(servers)
         self._stun_server = settings.stun_server(servers)
-        self._new_socket = partial(_Socket, self._agent, on_media)
+        self._new_socket = partial(_Socket, self._agent, self)
 
     def describe(self) -> tuple[Route, Carrier, float | None] | None:
         """The round trip is that of ICE's own checks, which go every 5 s or so."""
@@ -79,18 +111,27 @@ class Path:
 
     def send(self, data: bytes, *, rtcp: bool) -> bool:
         """Encrypts and sends now, with no task. False if it was dropped."""
-        pair, keys = self._agent._nominated.get(1), self._dtls._tx_srtp
-        if pair is None or keys is None:
+        if (keys := self._keys) is None and (keys := self._dtls._tx_srtp) is None:
             return False
+        self._keys = keys
         try:
             data = keys.protect_rtcp(data) if rtcp else keys.protect(data)
         except (pylibsrtp.Error, ValueError):  # far out of sequence, or too long
             return False
-        if pair.protocol.local_candidate.type == "relay":
-            return _send_relayed(_turn_client(pair.protocol), data, pair.remote_addr)
-        if _is_stuck(transport := pair.protocol.transport):
+        return self.send_datagram(data)
+
+    def send_datagram(self, data: bytes) -> bool:
+        if (pair := self._nominated.get(1)) is None:
             return False
-        transport.sendto(data, pair.remote_addr)
+        if pair is not self._pair:
+            is_relayed = pair.protocol.local_candidate.type == "relay"
+            self._pair, self._route = pair, (pair.protocol, pair.remote_addr, is_relayed)
+        protocol, to, is_relayed = self._route
+        if is_relayed:
+            return _send_relayed(_turn_client(protocol), data, to)
+        if protocol.is_stuck:
+            return False
+        protocol.transport.sendto(data, to)
         return True
 
     def decrypt(self, data: bytes, *, rtcp: bool) -> bytes | None:
@@ -142,6 +183,9 @@ class Path:
             transport.get_extra_info("socket").setsockopt(
                 socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER_BYTES
             )
+            transport.set_write_buffer_limits(MAX_UNSENT_BYTES)  # type: ignore[attr-defined]
+            # asyncio asks for 256 KiB at each read, which costs four times the read itself.
+            transport.max_size = _MAX_DATAGRAM_BYTES  # type: ignore[attr-defined]
             protocol.local_candidate = Candidate(
                 foundation=candidate_foundation("host", "udp", host),
                 component=1,
@@ -215,18 +259,6 @@ _NO_RELAY_ANSWERS = (
     "Relay only is set, and no TURN server gave a relay. If UDP is blocked, TURN over TCP is "
     "needed: ask the homeserver's operator."
 )
-
-
-def is_overfilled(connection: RTCPeerConnection) -> bool:
-    """aiortc reassembles a message of any length. This says that one has passed 1 MiB."""
-    return connection.sctp is not None and connection.sctp._advertised_rwnd < 0
-
-
-def has_unacknowledged_data(connection: RTCPeerConnection) -> bool:
-    sctp = connection.sctp
-    return sctp is not None and bool(
-        sctp._data_channel_queue or sctp._outbound_queue or sctp._sent_queue
-    )
 
 
 def _turn_client(protocol: Any) -> Any:
