@@ -49,6 +49,7 @@ measure: viewer
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_page.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_hosting.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_floods.py
+	$(BIN)/python scripts/measure_crowd.py
 	$(BIN)/python scripts/measure_physics.py
 	$(BIN)/python scripts/measure_scene.py
 	$(BIN)/python scripts/measure_walking.py

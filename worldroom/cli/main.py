@@ -26,6 +26,7 @@ _COMMANDS = {
     "export": "Write a world, with its scene and assets, to one file.",
     "import": "Make a new world from such a file.",
     "site": "Write the viewer as static files, for any web server.",
+    "bench": "Measure what a walking, talking crowd costs a host on this machine.",
 }
 
 
