@@ -33,7 +33,7 @@ lint-viewer: viewer/node_modules/.installed
 viewer: $(VIEWER)
 
 test-tools:
-	scripts/system-packages.sh chromium turnserver nft ip openal espeak-ng systemd-analyze
+	scripts/system-packages.sh chromium turnserver nft ip openal espeak-ng systemd-analyze janus
 
 FIRST ?= 0
 SEEDS ?= 10000

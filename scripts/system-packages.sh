@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages behind those of its arguments that are missing:
-# venv, chromium, turnserver, nft, ip, openal, espeak-ng, systemd-analyze.
+# venv, chromium, turnserver, nft, ip, openal, espeak-ng, systemd-analyze, janus.
 set -euo pipefail
 
 python=${PYTHON:-python3}
@@ -14,6 +14,7 @@ for need in "$@"; do
     ip) PATH=$PATH:/usr/sbin command -v ip >/dev/null || packages+=(iproute2) ;;
     openal) PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep libopenal.so.1 >/dev/null || packages+=(libopenal1) ;;
     espeak-ng) command -v espeak-ng >/dev/null || packages+=(espeak-ng) ;;
+    janus) command -v janus >/dev/null || packages+=(janus) ;;
     systemd-analyze) command -v systemd-analyze >/dev/null || packages+=(systemd) ;;
   esac
 done
@@ -25,10 +26,13 @@ if ((${#packages[@]})); then
   fi
   as_root=(env DEBIAN_FRONTEND=noninteractive)
   ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
-  # Tests start their own TURN server on loopback. The package would start a public one.
-  if [[ " ${packages[*]} " == *" coturn "* && -d /run/systemd/system ]]; then
-    "${as_root[@]}" systemctl mask coturn.service
-  fi
+  # Tests start their own TURN server and Janus, out of anyone's reach. The packages would start
+  # public ones.
+  for server in coturn janus; do
+    if [[ " ${packages[*]} " == *" $server "* && -d /run/systemd/system ]]; then
+      "${as_root[@]}" systemctl mask "$server.service"
+    fi
+  done
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${packages[@]}"
 fi

@@ -77,6 +77,7 @@ function voiceOf({ voice, voicePanel }: Viewer) {
     round_trip_ms: status.roundTripMs,
     loss: status.loss,
     arriving: status.arriving,
+    sfu: status.sfu,
     sent: status.sent,
     received: status.received,
     may_stage: voice.mayStage,

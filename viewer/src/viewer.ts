@@ -96,6 +96,7 @@ export class Viewer implements MatrixListener {
       visit: () => this.visit,
       blocked: () => this.blocked,
       isMember: (userId) => this.room.isJoined(userId),
+      isTrusted: (userId) => this.room.isTrusted(userId),
     });
     this.picture = new Picture(stage, this.world, matrix, defaultAvatar);
     this.soundscape = new Soundscape(this.world, this.voice, this.picture.media, {

@@ -13,8 +13,8 @@ import { decodeMessage } from "../src/wire/messages";
 const golden: { head_heights: object; models: (Json & { gains: [number, number][] })[] } =
   JSON.parse(readFileSync("../tests/fixtures/acoustics.json", "utf8"));
 
-const ADA = { visit: "ada", source: 1, stage: false };
-const BEN = { visit: "ben", source: 2, stage: false };
+const ADA = { visit: "ada", source: 1, stage: false, sfu: false };
+const BEN = { visit: "ben", source: 2, stage: false, sfu: false };
 const ACOUSTICS = { type: "acoustics", reference: 2, rolloff: 1, earshot: 30 };
 
 const decode = (message: Json) => decodeMessage(new TextEncoder().encode(JSON.stringify(message)));

@@ -23,6 +23,7 @@ from worldroom.matrix.sync import Batch
 from worldroom.storage.cache import MediaCache
 from worldroom.storage.folders import private_folder
 from worldroom.webrtc.ice import IceSettings
+from worldroom.webrtc.sfu.pool import Pool
 
 
 class Account:
@@ -35,6 +36,8 @@ class Account:
         self.blocks = Blocks(session)
         self.checkpoints = CheckpointQueue()
         self.readings = Readings()
+        self.sfus = Pool()
+        """Only a host bot runs it."""
         self.turn = TurnServers(session)
         cache = MediaCache(data_dir / "cache")
         self.assets = Assets(session, cache, on_progress or (lambda *_: None))

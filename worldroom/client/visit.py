@@ -7,11 +7,13 @@ import random
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 
 from worldroom.client import connections
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
 from worldroom.client.base_visit import LEFT, BaseVisit
+from worldroom.client.catching_up import catch_up_on_input
 from worldroom.client.courier import Courier
 from worldroom.client.faults import NOT_FAULTS, Tasks, as_error
 from worldroom.client.installed import Installed
@@ -20,6 +22,8 @@ from worldroom.client.model_loads import ModelLoads
 from worldroom.client.neighbours import neighbours_of
 from worldroom.client.readings import Meter
 from worldroom.client.scribe import Scribe
+from worldroom.client.sfu_caller import SfuCaller
+from worldroom.client.sfu_desk import SfuDesk
 from worldroom.client.streams import Broadcast
 from worldroom.client.troupe import Troupe
 from worldroom.client.watch import RoomWatch, Update
@@ -43,9 +47,6 @@ HOST_WAIT_S = 30.0
 _POLL_S = 0.01
 _BREATH_S = 0.002
 """Left to the network between ticks, however far behind they are."""
-_READS_PER_S = 200
-"""Of each socket, at least. A speaker who walks sends 70 packets a second."""
-_USUAL_READS, _MAX_READS = 3, 24
 
 log = logging.getLogger(__name__)
 
@@ -90,6 +91,9 @@ class Visit(BaseVisit):
         self._tasks = Tasks(self._fail)
         self._courier = Courier(account, watch, me, self._tasks)
         self._switchboard = Switchboard(self, account.ice, account.turn.get, self._tasks)
+        hear_sfu = partial(self._feed, self.peer.hear_sfu)
+        self._sfu_desk = SfuDesk(account.sfus, room.room_id, self._tasks, hear_sfu)
+        self._sfu_caller = SfuCaller(account, self.peer, self._tasks, self._feed)
         self._models = ModelLoads(account.assets, self._tasks, self.peer.model_loaded)
         self._troupe = Troupe(self.peer, installed, account.data_dir)
         self._meter = Meter(account.readings, self.peer)
@@ -143,13 +147,14 @@ class Visit(BaseVisit):
             rest_s = self._neighbours.rest_s(self.peer, late_s, took_s, started)
             if not await self.walks.doze.nap():
                 await asyncio.sleep(max(self.peer.deadline - _now(), rest_s, _BREATH_S))
-                await _catch_up_on_input(_now() - started)
+                await catch_up_on_input(_now() - started)
 
     def _tick(self, now: float) -> None:
         self.peer.store.wall_s = time.time()
         self._troupe.step()
         self.peer.advance(now, self._switchboard.is_backed_up)
         if self.peer.host:
+            self.peer.host.voice.sfu.is_available = self.account.sfus.is_up
             self._courier.name_device()
             self._courier.repeat_claim_if_crossed()
         if self.peer.put_out:
@@ -212,7 +217,7 @@ class Visit(BaseVisit):
         await self.account.mail.say(self.watch.state, text)
 
     def connection(self) -> Connection:
-        return connections.to_host(self.peer, self._switchboard)
+        return connections.to_host(self.peer, self._switchboard, self._sfu_caller.streams)
 
     def connections(self) -> dict[str, Connection]:
         return connections.to_followers(self.peer, self._switchboard)
@@ -320,6 +325,12 @@ class Visit(BaseVisit):
             case effects.Send():
                 self.account.readings.sent.add(effect.channel, effect.data)
                 self._switchboard.queue(effect.link, effect.channel, effect.data)
+            case effects.SendToSfu():
+                self._sfu_caller.send(effect.packet)
+            case effects.FollowSfu():
+                self._sfu_caller.follow(effect.message)
+            case effects.OrderSfu():
+                self._sfu_desk.carry_out(effect.order)
             case effects.Dial():
                 self._switchboard.dial(effect.link, effect.to)
             case effects.Close():
@@ -371,6 +382,8 @@ class Visit(BaseVisit):
         self._is_over = True
         self._feed(self.peer.leave)
         self._switchboard.close_all()  # leaving has done so, unless it failed
+        self._sfu_desk.close_all()
+        self._sfu_caller.close()
         self._troupe.step()
         self._courier.give_up()
         self._scribe.stop()
@@ -386,13 +399,6 @@ class Visit(BaseVisit):
 
 
 NO_HOST = "Nobody is hosting this world. Start a host with: worldroom host ROOM"
-
-
-async def _catch_up_on_input(since_last_tick_s: float) -> None:
-    """A turn of the loop reads one packet from each socket. When ticks are far apart, voice and
-    poses would so pile up unread: the world slows down instead."""
-    for _ in range(min(int(since_last_tick_s * _READS_PER_S), _MAX_READS) - _USUAL_READS):
-        await asyncio.sleep(0)
 
 
 def _now() -> float:

@@ -59,7 +59,7 @@ class Talkers:
         self._by_visit[heard.visit] = talker
         if len(self._by_visit) > MAX_TALKERS:
             del self._by_visit[next(iter(self._by_visit))]
-        numbering = (follower.link and follower.link.id, heard.slot)
+        numbering = (follower.link and follower.link.id, heard.sfu_call, heard.slot)
         if talker.numbering != numbering or self._on_slot.get(heard.slot) != heard.visit:
             talker.numbering, self._on_slot[heard.slot] = numbering, heard.visit
             talker.buffer.start_over()

@@ -18,6 +18,7 @@ from worldroom.hosting.invitations import Doorkeeper
 from worldroom.hosting.resident import House, Resident
 from worldroom.hosting.residents import Residents
 from worldroom.hosting.settings import Settings
+from worldroom.hosting.sfus import named_sfus
 from worldroom.hosting.signposts import Signposts
 from worldroom.hosting.web import serving
 from worldroom.matrix import rooms, upgrades
@@ -74,6 +75,8 @@ class Bot:
             self._hire_attendants(signposts)
             if (encryption := self._settings.encryption).cross_sign:
                 await enter(in_background(self._account.cross_sign(encryption.recovery_key)))
+            owner = f"{session.user_id} {session.device_id}"
+            await enter(in_background(self._account.sfus.run(named_sfus(self._settings, owner))))
             stack.callback(self._house.places.sweeper.close)
             await enter(contextlib.aclosing(self.residents))
             await self._move_in()

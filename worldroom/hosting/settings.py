@@ -154,6 +154,21 @@ class Ice:
 
 
 @dataclass(frozen=True, slots=True)
+class Janus:
+    urls: Annotated[
+        tuple[str, ...],
+        about(
+            "Each server's WebSocket, which only hosts need reach. A world gets the least busy.",
+            example=["ws://10.0.0.5:8188"],
+            form=forms.websocket,
+        ),
+    ] = ()
+    secret: Annotated[
+        str, about("The api_secret in their janus.jcfg.", secret=True, form=forms.word)
+    ] = field(default="", repr=False)
+
+
+@dataclass(frozen=True, slots=True)
 class Invitations:
     users: Annotated[
         tuple[str, ...],
@@ -252,6 +267,9 @@ class Settings:
     ice: Annotated[Ice, about("The WebRTC links, which carry the worlds and their voice.")] = field(
         default_factory=Ice
     )
+    janus: Annotated[
+        Janus, about("Janus servers, to carry voice in the host's place. By default, none.")
+    ] = field(default_factory=Janus)
     worlds: Annotated[Worlds, about("Which rooms it serves, and how many.")] = field(
         default_factory=Worlds
     )

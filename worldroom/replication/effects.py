@@ -6,7 +6,15 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from worldroom.replication.events import Event
-from worldroom.replication.messages import Address, Answer, Bye
+from worldroom.replication.messages import (
+    Address,
+    Answer,
+    Bye,
+    SfuAnswer,
+    SfuHangup,
+    SfuOffer,
+    SfuReply,
+)
 from worldroom.replication.signals import Probe, Status
 from worldroom.replication.voice.packets import VoicePacket
 from worldroom.worlds.behaviors.calls import Fault
@@ -103,6 +111,50 @@ class HeardVoice:
     visit: str
     slot: int
     packet: VoicePacket
+    sfu_call: int = 0
+    """Whose slot it is. 0 is the host's."""
+
+
+class SendToSfu(msgspec.Struct, frozen=True, gc=False):
+    """A follower's own voice."""
+
+    packet: VoicePacket
+
+
+@dataclass(frozen=True, slots=True)
+class FollowSfu:
+    """What the host said of this follower's call. Answer with `Peer.tell_of_sfu`."""
+
+    message: SfuOffer | SfuAnswer | SfuHangup
+
+
+@dataclass(frozen=True, slots=True)
+class OpenSfuCall:
+    """A host's order. Answer with `Peer.hear_sfu`: the offer, the answer, and then `SfuIsUp`."""
+
+    call: int
+    speaks: bool
+
+
+@dataclass(frozen=True, slots=True)
+class RouteSfuCall:
+    call: int
+    sources: tuple[int, ...]
+    """By slot, the call whose voice goes there, or 0 for silence."""
+
+
+@dataclass(frozen=True, slots=True)
+class SfuIsUp:
+    call: int
+
+
+SfuOrder: TypeAlias = OpenSfuCall | SfuReply | RouteSfuCall | SfuHangup
+SfuNews: TypeAlias = SfuOffer | SfuAnswer | SfuIsUp | SfuHangup
+
+
+@dataclass(frozen=True, slots=True)
+class OrderSfu:
+    order: SfuOrder
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +193,9 @@ Effect: TypeAlias = (
     | Send
     | SendVoice
     | HeardVoice
+    | SendToSfu
+    | FollowSfu
+    | OrderSfu
     | Close
     | Answer
     | WalkEnded

@@ -161,6 +161,9 @@ class Follower:
     def receive_voice(self, slot: int, packet: VoicePacket) -> None:
         self.ears.receive(slot, packet, self._incoming.roster)
 
+    def receive_from_sfu(self, slot: int, packet: VoicePacket) -> None:
+        self.ears.receive_from_sfu(slot, packet, self._incoming.roster)
+
     def step(self, ground: Ground | None, backed_up: bool, now: float) -> None:
         """`ground` is None until the host's scene has loaded, and nothing moves until then."""
         self._tick += 1

@@ -24,7 +24,6 @@ from worldroom.replication.messages import (
     Stored,
     Unseat,
     Versions,
-    Voice,
     Wait,
     Welcome,
 )
@@ -89,7 +88,7 @@ class Host:
         self._viewers: dict[int, Viewer] = {}
         self._grabs = Grabs(self.world)
         self._telling = Telling(self.world, self._grabs, links, self._epoch)
-        self._voice = Forwarder(self.world, links, Random(self._epoch), self._time_ms)
+        self.voice = Forwarder(self.world, links, Random(self._epoch), self._time_ms, out)
         self.pacing = Pacing()
         self._choose_at = 0.0
         self._awaited: dict[Viewer, float] = {}
@@ -134,7 +133,7 @@ class Host:
             self.life.riding.step(now)
             self._telling.refresh()
         self.standbys.send(is_backed_up, now)
-        self._voice.step(room, is_backed_up, now)
+        self.voice.step(room, is_backed_up, self.saves.loading, now)
         self._send(room, is_backed_up, now)
 
     def _send(self, room: Room, is_backed_up: Callable[[int], bool], now: float) -> None:
@@ -173,6 +172,7 @@ class Host:
         self.saves.save_settled(self.world.settle_all())
         self.standbys.send_everything(now)
         self.saves.store.on_news = None
+        self.voice.sfu.close_all()
 
     def receive(
         self, link: Link, channel: Channel, data: bytes, room: Room, now: float
@@ -191,8 +191,8 @@ class Host:
             raise ProtocolError("hello must come first, and once")
         if isinstance(message, PoseFrame):
             self._move(viewer, message, room, now)
-        elif isinstance(message, Voice):
-            self._voice.wish(viewer, message)
+        elif isinstance(message, messages.OfSpeaking):
+            self.voice.hear(viewer, message, room, self.saves.loading, now)
         elif isinstance(message, StanceChanged):
             self._take_stance(viewer, message.stance)
         elif isinstance(message, Steer):
@@ -219,7 +219,7 @@ class Host:
         if (viewer := self._viewers.get(link.id)) is not None:
             if link.twin is None and not viewer.limits.allow_voice(now):
                 raise Flood
-            self._voice.receive(viewer, packet, room, self.saves.loading, now)
+            self.voice.receive(viewer, packet, room, self.saves.loading, now)
 
     def _run_held_commands(self, room: Room, now: float) -> None:
         if self._awaited:
@@ -246,7 +246,7 @@ class Host:
         if viewer is None:
             return
         self.standbys.forget(viewer)
-        self._voice.remove(viewer)
+        self.voice.remove(viewer)
         if viewer.entity is None:
             return
         self._grabs.release_all(viewer)
@@ -285,7 +285,7 @@ class Host:
         )
         if entity is not None:
             self._telling.arrive(entity, viewer)
-        self._voice.add(viewer, now)
+        self.voice.add(viewer, now)
         if hello.keeps:
             self._choose_at = now
         if hello.yielded and self.saving:

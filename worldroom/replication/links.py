@@ -36,8 +36,12 @@ class Links:
         self._out = out
         self._ids = itertools.count(1)
 
+    def new_id(self) -> int:
+        """Also for a call to an SFU. None is used twice, whatever this peer's roles have been."""
+        return next(self._ids)
+
     def _add(self, far_end: Address, now: float) -> Link:
-        link = Link(next(self._ids), far_end, now, now)
+        link = Link(self.new_id(), far_end, now, now)
         self.by_id[link.id] = link
         return link
 

@@ -27,6 +27,7 @@ Entity: TypeAlias = Annotated[int, Meta(ge=0, lt=2**24)]
 Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=255)]
 Size: TypeAlias = Annotated[float, Meta(gt=0)]
 Sentence: TypeAlias = Annotated[str, Meta(max_length=MAX_SENTENCE)]
+Sdp: TypeAlias = Annotated[str, Meta(max_length=32 * 1024)]
 Lean: TypeAlias = Annotated[float, Meta(ge=-1, le=1)]
 VisitId: TypeAlias = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]
 
@@ -101,6 +102,27 @@ class Voice(Message, frozen=True):
     hearing: bool = False
     stage: bool = False
     blocked: Annotated[tuple[Name, ...], Meta(max_length=MAX_BLOCKED)] = ()
+    sfu: bool = False
+    """It takes an `SfuOffer`."""
+
+
+class Level(Message, frozen=True):
+    """It is speaking, to the SFU alone. As in RFC 6464: from 0, the loudest, to 127."""
+
+    level: Annotated[int, Meta(ge=0, le=127)]
+
+
+class SfuReply(Message, frozen=True, tag="sfu_reply"):
+    call: Count
+    answer: Sdp
+    offer: Sdp | None = None
+    """For its own voice, if it has an avatar."""
+
+
+class SfuHangup(Message, frozen=True, tag="sfu_hangup"):
+    """From either end."""
+
+    call: Count
 
 
 class Steer(Message, frozen=True):
@@ -210,8 +232,9 @@ class Describe(Message, frozen=True):
 OnACard: TypeAlias = Spawn | Edit | Rebuild | Delete | Grab | Release | Use
 Command: TypeAlias = OnACard | Undo | Ray | Define | Describe
 OfTheBody: TypeAlias = StanceChanged | Steer | Unseat
+OfSpeaking: TypeAlias = Voice | Level | SfuReply | SfuHangup
 FromFollower: TypeAlias = (
-    Hello | Wait | Beat | Bye | OfTheBody | Voice | Command | Differs | Versions | Stored
+    Hello | Wait | Beat | Bye | OfTheBody | OfSpeaking | Command | Differs | Versions | Stored
 )
 
 # From the host
@@ -359,6 +382,8 @@ class OnSlot(msgspec.Struct, frozen=True, omit_defaults=True):
     visit: VisitId
     source: Annotated[int, Meta(gt=0, lt=2**32)]
     stage: bool = False
+    sfu: bool = False
+    """The voice comes on the SFU's stream for this slot, and not on the host's."""
 
 
 class Slots(Message, frozen=True):
@@ -378,7 +403,27 @@ class Counts(Message, frozen=True):
     """As in `Welcome`, for those who are hearing."""
 
 
-OfVoice: TypeAlias = Acoustics | Slots | Speaking | Counts
+class SfuOffer(Message, frozen=True, tag="sfu_offer"):
+    """Of the SFU's streams for the four slots. It begins a call, and ends any earlier one."""
+
+    call: Count
+    sdp: Sdp
+
+
+class SfuAnswer(Message, frozen=True, tag="sfu_answer"):
+    call: Count
+    sdp: Sdp
+
+
+class SfuOnly(Message, frozen=True, tag="sfu_only"):
+    """Whether all who can hear this follower do so through the SFU, so the host needs no copy."""
+
+    call: Count
+    only: bool
+
+
+OfSfu: TypeAlias = SfuOffer | SfuAnswer | SfuOnly | SfuHangup
+OfVoice: TypeAlias = Acoustics | Slots | Speaking | Counts | OfSfu
 FromHost: TypeAlias = (
     Welcome | Place | Seated | View | Standbys | Beat | Bye | Compare | Versions | OfVoice
 )

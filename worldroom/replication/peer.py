@@ -4,10 +4,17 @@ from collections.abc import Callable
 from random import Random
 
 from worldroom.replication import messages
-from worldroom.replication.effects import Channel, Effect, LoadModel, ReadHistory, SendStatus
+from worldroom.replication.effects import (
+    Channel,
+    Effect,
+    LoadModel,
+    ReadHistory,
+    SendStatus,
+    SfuNews,
+)
 from worldroom.replication.errors import Flood, ProtocolError
 from worldroom.replication.links import Link
-from worldroom.replication.messages import PROTOCOL_VERSION, Address, Bye
+from worldroom.replication.messages import PROTOCOL_VERSION, Address, Bye, SfuHangup, SfuReply
 from worldroom.replication.roles import NOT_HOSTING, Roles, Wishes, no_view_advice
 from worldroom.replication.room import DENIED, Room
 from worldroom.replication.signals import MAX_PEOPLE_LISTED, Probe, Status
@@ -89,7 +96,7 @@ class Peer(Roles):
     ) -> None:
         """Between hosts it is lost, as voice must be."""
         if (link := self.follower.link) is not None and self.follower.welcome is not None:
-            self.follower.ears.send(link, payload, level, timestamp, marker)
+            self.follower.ears.send(link, payload, level, timestamp, marker, now)
 
     def leave(self, now: float) -> None:
         self.hand_over(now)
@@ -159,6 +166,21 @@ class Peer(Roles):
         else:
             self.election.note_host(sender)
             self.choose(now)
+
+    # Inputs from an SFU
+
+    def hear_sfu(self, news: SfuNews, now: float) -> None:
+        """Of a call that this peer, as the host, opened for a follower."""
+        if self.host:
+            self.host.voice.hear_sfu(news, now)
+
+    def tell_of_sfu(self, message: SfuReply | SfuHangup, now: float) -> None:
+        """Of this peer's own call."""
+        if (link := self.follower.link) is not None:
+            self.follower.ears.sfu.tell(link, message, now)
+
+    def receive_from_sfu(self, slot: int, packet: VoicePacket, now: float) -> None:
+        self.follower.receive_from_sfu(slot, packet)
 
     # Inputs from links
 

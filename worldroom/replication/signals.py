@@ -11,6 +11,7 @@ from worldroom.replication.messages import (
     Address,
     Count,
     Name,
+    Sdp,
     Sentence,
     Term,
     VisitId,
@@ -55,7 +56,7 @@ class Status(msgspec.Struct, frozen=True):
 
 class Description(msgspec.Struct, frozen=True):
     type: Name
-    sdp: Annotated[str, Meta(max_length=32 * 1024)]
+    sdp: Sdp
 
 
 class Candidate(msgspec.Struct, frozen=True):

@@ -61,7 +61,7 @@ def answering_audio(offered: list[Audio], ssrcs: list[int]) -> list[Audio]:
 
 
 def pull_sdp(sdp: str) -> Remote:
-    session, sections = _split(sdp)
+    session, sections = split_sections(sdp)
     data = [section for section in sections if section[0].startswith("m=application ")]
     audio = [section for section in sections if section[0].startswith("m=audio ")]
     if len(data) != 1 or len(audio) not in (0, SLOTS) or len(sections) != 1 + len(audio):
@@ -69,18 +69,18 @@ def pull_sdp(sdp: str) -> Remote:
             f"its SDP must have one section for data channels, and {SLOTS} for audio or none"
         )
     mids = [_mid(section) for section in sections]
-    bundle = (_find(session, _BUNDLE + "(.*)") or "").split() if audio else mids
+    bundle = (find_line(session, _BUNDLE + "(.*)") or "").split() if audio else mids
     if len(set(mids)) != len(mids) or sorted(bundle) != sorted(mids):
         raise ProtocolError("its SDP must bundle all its sections")
     # The first of a bundle describes the transport, and the others need not (RFC 9143).
-    transport = _starting(sections[mids.index(bundle[0])], _TRANSPORT)
+    transport = starting(sections[mids.index(bundle[0])], _TRANSPORT)
     head, *rest = _without(data[0], (*_TRANSPORT, *_CANDIDATES, "a=bundle-only"))
     head = re.sub(r"^m=application 0 ", "m=application 9 ", head)
     data_only = [*_without(session, ("a=group:", *_CANDIDATES)), _BUNDLE + _mid(data[0]), head]
     return Remote(
-        _join([*data_only, *rest, *transport]),
-        _starting(sdp.splitlines(), ("a=candidate:",)),
-        [_pull_audio(section) for section in audio],
+        join_lines([*data_only, *rest, *transport]),
+        starting(sdp.splitlines(), ("a=candidate:",)),
+        [pull_audio(section) for section in audio],
         mids,
         bundle,
     )
@@ -88,23 +88,23 @@ def pull_sdp(sdp: str) -> Remote:
 
 def push_sdp(data_only: str, audio: list[Audio], cname: str, offer: Remote | None = None) -> str:
     """Adds audio to aiortc's SDP. An answer keeps the order of its offer."""
-    session, [data] = _split(data_only)
-    transport = _starting(data, _TRANSPORT)
+    session, [data] = split_sections(data_only)
+    transport = starting(data, _TRANSPORT)
     sections = {_mid(data): _without(data, _CANDIDATES)}
-    sections |= {each.mid: _push_audio(each, cname) + transport for each in audio}
+    sections |= {each.mid: push_audio(each, cname) + transport for each in audio}
     mids, bundle = (offer.mids, offer.bundle) if offer else (list(sections), list(sections))
-    sections[bundle[0]] += _starting(data, _CANDIDATES)
+    sections[bundle[0]] += starting(data, _CANDIDATES)
     session = [*_without(session, (_BUNDLE,)), _BUNDLE + " ".join(bundle)]
-    return _join([*session, *(line for mid in mids for line in sections[mid])])
+    return join_lines([*session, *(line for mid in mids for line in sections[mid])])
 
 
-def _pull_audio(section: list[str]) -> Audio:
-    opus = _find(section, r"a=rtpmap:([0-9]{1,3}) (?i:opus)/48000/2")
+def pull_audio(section: list[str]) -> Audio:
+    opus = find_line(section, r"a=rtpmap:([0-9]{1,3}) (?i:opus)/48000/2")
     # With a marker, 64 to 95 would be taken for RTCP (RFC 5761).
     if opus is None or int(opus) > 127 or 64 <= int(opus) <= 95:
         raise ProtocolError("its audio must be Opus")
-    ssrc = _find(section, r"a=ssrc:([0-9]{1,10}) .*")
-    level = _find(section, rf"a=extmap:([1-9]|1[0-4])(?:/\w+)? {_LEVEL_URI}(?: .*)?")
+    ssrc = find_line(section, r"a=ssrc:([0-9]{1,10}) .*")
+    level = find_line(section, rf"a=extmap:([1-9]|1[0-4])(?:/\w+)? {_LEVEL_URI}(?: .*)?")
     rejected = section[0].startswith("m=audio 0 ") and "a=bundle-only" not in section
     stated = (way for way, line in _DIRECTIONS.items() if line in section)
     sends, receives = (False, False) if rejected else next(stated, (True, True))
@@ -118,7 +118,7 @@ def _pull_audio(section: list[str]) -> Audio:
     )
 
 
-def _push_audio(audio: Audio, cname: str) -> list[str]:
+def push_audio(audio: Audio, cname: str) -> list[str]:
     lines = [
         f"m=audio 9 UDP/TLS/RTP/SAVPF {audio.payload_type}",
         "c=IN IP4 0.0.0.0",
@@ -138,7 +138,7 @@ def _push_audio(audio: Audio, cname: str) -> list[str]:
     return lines
 
 
-def _split(sdp: str) -> tuple[list[str], list[list[str]]]:
+def split_sections(sdp: str) -> tuple[list[str], list[list[str]]]:
     parts: list[list[str]] = [[]]
     for line in filter(None, map(str.strip, sdp.splitlines())):
         if line.startswith("m="):
@@ -148,16 +148,16 @@ def _split(sdp: str) -> tuple[list[str], list[list[str]]]:
 
 
 def _mid(section: list[str]) -> str:
-    if mid := _find(section, r"a=mid:([!-~]{1,32})"):
+    if mid := find_line(section, r"a=mid:([!-~]{1,32})"):
         return mid
     raise ProtocolError("a section of its SDP has no mid")
 
 
-def _find(lines: list[str], pattern: str) -> str | None:
+def find_line(lines: list[str], pattern: str) -> str | None:
     return next((found[1] for line in lines if (found := re.fullmatch(pattern, line))), None)
 
 
-def _starting(lines: list[str], prefixes: tuple[str, ...]) -> list[str]:
+def starting(lines: list[str], prefixes: tuple[str, ...]) -> list[str]:
     return [line for line in lines if line.startswith(prefixes)]
 
 
@@ -165,5 +165,5 @@ def _without(lines: list[str], prefixes: tuple[str, ...]) -> list[str]:
     return [line for line in lines if not line.startswith(prefixes)]
 
 
-def _join(lines: list[str]) -> str:
+def join_lines(lines: list[str]) -> str:
     return "\r\n".join([*lines, ""])

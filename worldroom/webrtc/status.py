@@ -25,6 +25,9 @@ class Connection:
     audio_arrives: bool = False
     """A voice packet came within the last second. Silence sends none."""
     problem: str | None = None
+    sfu: bool = False
+    """Voice goes through the host's SFU. `loss` and `audio_arrives` cover that too, for one's own
+    connection."""
 
 
 def poor_quality(round_trip_s: float | None, loss: float | None) -> str | None:

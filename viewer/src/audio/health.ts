@@ -20,6 +20,8 @@ export interface VoiceStatus extends Pick<Measures, "route" | "relayProtocol" | 
   loss: number | null;
   /** Whether voice came from the host in the last second or so. */
   arriving: boolean;
+  /** Whether there is a call to the host's SFU. `loss` and `arriving` then cover that too. */
+  sfu: boolean;
   /** Packets on this link. */
   sent: number;
   received: number;
@@ -32,6 +34,7 @@ export class Health {
   private readonly up = new Pulse();
   /** Oldest first. */
   private history: Measures[] = [];
+  private ofSfu: Measures[] = [];
 
   get dead(): Death | null {
     return this.down.dead ? "dead-down" : this.up.dead ? "dead-up" : null;
@@ -43,33 +46,37 @@ export class Health {
 
   get figures(): Omit<VoiceStatus, "problem"> {
     const latest = this.history.at(-1);
+    const losses = [this.history, this.ofSfu].map(lossIn).filter((loss) => loss !== null);
+    const [before, after] = this.ofSfu.slice(-2);
     return {
       route: latest?.route ?? null,
       relayProtocol: latest?.relayProtocol ?? null,
       roundTripMs: latest?.roundTripMs ?? null,
-      loss: this.loss(),
-      arriving: this.down.flowing,
+      loss: losses.length ? Math.max(...losses) : null,
+      arriving: this.down.flowing || (after?.received ?? 0) > (before?.received ?? 0),
+      sfu: this.ofSfu.length > 0,
       sent: latest?.sent ?? 0,
       received: latest?.received ?? 0,
     };
   }
 
   /** Without the host's counts, nothing can be told of a stream's life. */
-  report(hosts: Counts | null, ours: Measures): void {
+  report(hosts: Counts | null, ours: Measures, ofSfu: Measures | null = null): void {
     if (hosts) {
       this.down.report(hosts.sent, ours.received);
       this.up.report(ours.sent, hosts.received);
     } else this.down.flowing = false;
     this.history = [...this.history.slice(-LOSS_REPORTS), ours];
+    this.ofSfu = ofSfu ? [...this.ofSfu.slice(-LOSS_REPORTS), ofSfu] : [];
   }
+}
 
-  private loss(): number | null {
-    const [first, last] = [this.history[0], this.history.at(-1)];
-    if (!first || !last) return null;
-    const lost = Math.max(last.lost - first.lost, 0);
-    const due = lost + last.received - first.received;
-    const down = due > 0 ? lost / due : null;
-    const up = last.sent > first.sent ? last.lossUp : null;
-    return down === null ? up : Math.max(down, up ?? 0);
-  }
+function lossIn(history: Measures[]): number | null {
+  const [first, last] = [history[0], history.at(-1)];
+  if (!first || !last) return null;
+  const lost = Math.max(last.lost - first.lost, 0);
+  const due = lost + last.received - first.received;
+  const down = due > 0 ? lost / due : null;
+  const up = last.sent > first.sent ? last.lossUp : null;
+  return down === null ? up : Math.max(down, up ?? 0);
 }

@@ -1,8 +1,16 @@
-/** What one host has said of voice, and the streams that it sends. It ends with its link. */
+/** What one host has said of voice, and the streams that it or its SFU sends. It ends with its link. */
 
 import type { Link } from "../link/link";
+import { SfuCall } from "../link/sfu";
 import type { Streams } from "../link/streams";
-import { type Counts, SLOTS, type Speaker, type VoiceWishes } from "../wire/voice";
+import {
+  type Counts,
+  type OfSfu,
+  type SfuNews,
+  SLOTS,
+  type Speaker,
+  type VoiceWishes,
+} from "../wire/voice";
 import { Health } from "./health";
 import { Seating } from "./seating";
 
@@ -15,17 +23,47 @@ export class Hearing {
   readonly health = new Health();
   speaking: ReadonlySet<string> = new Set();
   private readonly seatings = Array.from({ length: SLOTS }, () => new Seating());
+  private sfu: SfuCall | null = null;
+  private voice: MediaStreamTrack | null = null;
+  private copy: MediaStreamTrack | null = null;
   private wished = "";
   private reportedMs = -Infinity;
   private measuredMs = -Infinity;
 
   constructor(
     private readonly link: Link,
-    readonly streams: Streams,
+    private readonly streams: Streams,
+    /** Told when the SFU's tracks come or go. */
+    private readonly tracksChanged: () => void,
   ) {}
 
   get named(): (Speaker | null)[] {
     return this.seatings.map(({ named }) => named);
+  }
+
+  /** The host's and the SFU's. Only one of them carries a voice at a time. */
+  tracks(slot: number): (MediaStreamTrack | null)[] {
+    return [this.streams.track(slot), this.sfu?.track(slot) ?? null];
+  }
+
+  send(voice: MediaStreamTrack | null): void {
+    this.voice = voice;
+    this.sfu?.send(voice);
+    this.sendCopy();
+  }
+
+  followSfu(news: SfuNews): void {
+    if (news.type === "sfu_offer") this.callSfu(news.call, news.sdp);
+    else if (news.call !== this.sfu?.id) return;
+    else if (news.type === "sfu_answer") this.sfu.accept(news.sdp);
+    else if (news.type === "sfu_only") this.sfu.only = news.only;
+    else this.replaceSfu(null);
+    this.sendCopy();
+  }
+
+  end(): void {
+    this.send(null);
+    this.replaceSfu(null);
   }
 
   name(slots: (Speaker | null)[]): void {
@@ -34,6 +72,7 @@ export class Hearing {
 
   speakerOn(slot: number): Speaker | null {
     const seating = this.seatings[slot];
+    if (seating?.named?.sfu) return seating.named; // an SFU's packets do not say whose they are
     // Asking what plays waits for another thread.
     return seating && !seating.isUnused ? seating.speaker(this.streams.playing(slot)) : null;
   }
@@ -58,9 +97,38 @@ export class Hearing {
   private measure(hosts: Counts | null, nowMs: number): void {
     this.measuredMs = nowMs;
     // It fails only once the call has ended.
-    this.streams.measure().then(
-      (ours) => this.health.report(hosts, ours),
+    Promise.all([this.streams.measure(), this.sfu?.measure() ?? null]).then(
+      ([ours, ofSfu]) => this.health.report(hosts, ours, ofSfu),
       () => {},
     );
+  }
+
+  private callSfu(call: number, offer: string): void {
+    try {
+      this.replaceSfu(new SfuCall(call, offer, this.streams.ice, (news) => this.tellOfSfu(news)));
+    } catch {
+      // The browser allows no more connections. Voice goes on through the host.
+      this.tellOfSfu({ type: "sfu_hangup", call });
+    }
+  }
+
+  private tellOfSfu(message: OfSfu): void {
+    this.link.send(message);
+    if (message.type === "sfu_hangup") this.replaceSfu(null);
+    if (message.type === "sfu_reply") this.tracksChanged();
+    this.sendCopy();
+  }
+
+  private replaceSfu(call: SfuCall | null): void {
+    this.sfu?.close();
+    this.sfu = call;
+    call?.send(this.voice);
+    this.tracksChanged();
+  }
+
+  private sendCopy(): void {
+    const copy = (this.sfu?.needsCopy ?? true) ? this.voice : null;
+    if (copy !== this.copy) this.streams.send(copy);
+    this.copy = copy;
   }
 }

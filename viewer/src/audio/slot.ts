@@ -1,4 +1,4 @@
-/** Plays one of the host's four streams: limiter, gain, and then either the panner or both ears. */
+/** Plays one of the four slots: limiter, gain, and then either the panner or both ears. */
 
 import type { Vector3 } from "three";
 import { limited, Meter } from "./nodes";
@@ -19,6 +19,32 @@ export interface Placing {
   head: Vector3 | null;
 }
 
+class Feed {
+  /** Chromium gives Web Audio nothing of a remote track unless an element plays it too. */
+  private readonly element = Object.assign(new Audio(), { muted: true });
+  private track: MediaStreamTrack | null = null;
+  private source: MediaStreamAudioSourceNode | null = null;
+  private connected = false;
+
+  constructor(private readonly context: AudioContext) {}
+
+  play(track: MediaStreamTrack | null): void {
+    if (track === this.track) return;
+    this.source?.disconnect();
+    const stream = track && new MediaStream([track]);
+    this.source = stream && this.context.createMediaStreamSource(stream);
+    [this.track, this.connected] = [track, false];
+    this.element.srcObject = stream;
+    // It is refused only when the next track has already taken its place.
+    if (stream) this.element.play().catch(() => {});
+  }
+
+  connect(input: AudioNode): void {
+    if (!this.connected) this.source?.connect(input);
+    this.connected = true;
+  }
+}
+
 export class Slot {
   readonly meter: Meter;
   placing: Placing | null = null;
@@ -26,10 +52,7 @@ export class Slot {
   private readonly panned: GainNode;
   private readonly unpanned: GainNode;
   private readonly panner: PannerNode;
-  /** Chromium gives Web Audio nothing of a remote track unless an element plays it too. */
-  private readonly element = Object.assign(new Audio(), { muted: true });
-  private source: MediaStreamAudioSourceNode | null = null;
-  private fed = false;
+  private readonly feeds: Feed[] = [];
   private shutUntilS = 0;
 
   constructor(
@@ -48,24 +71,16 @@ export class Slot {
     voice.connect(this.unpanned).connect(output);
   }
 
-  play(track: MediaStreamTrack | null): void {
-    this.source?.disconnect();
-    const stream = track && new MediaStream([track]);
-    this.source = stream && this.context.createMediaStreamSource(stream);
-    this.fed = false;
-    this.element.srcObject = stream;
-    // It is refused only when the next track has already taken its place.
-    if (stream) this.element.play().catch(() => {});
+  play(tracks: (MediaStreamTrack | null)[]): void {
+    while (this.feeds.length < tracks.length) this.feeds.push(new Feed(this.context));
+    for (const [index, feed] of this.feeds.entries()) feed.play(tracks[index] ?? null);
   }
 
   place(placing: Placing | null): void {
     const last = this.placing;
     this.placing = placing;
     // A slot that nobody has had yet costs no convolution.
-    if (placing && this.source && !this.fed) {
-      this.source.connect(this.input);
-      this.fed = true;
-    }
+    if (placing) for (const feed of this.feeds) feed.connect(this.input);
     const { gain = 0, head = null } = placing ?? {};
     if (head && !last?.head?.equals(head)) this.panner.setPosition(head.x, head.y, head.z);
     const switched = placing?.visit !== last?.visit;

@@ -28,6 +28,7 @@ export interface Setting {
   /** User IDs. */
   blocked(): ReadonlySet<string>;
   isMember(userId: string): boolean;
+  isTrusted(userId: string): boolean;
 }
 
 export class Voice {
@@ -96,7 +97,7 @@ export class Voice {
   setTrack(track: MediaStreamTrack | null): void {
     if (track === this.track) return;
     this.track = track;
-    this.hearing?.streams.send(track);
+    this.hearing?.send(track);
     this.microphone?.disconnect();
     this.microphone = track && this.context.createMediaStreamSource(new MediaStream([track]));
     this.microphone?.connect(this.ownMeter.input);
@@ -139,12 +140,13 @@ export class Voice {
     if (message.type === "slots") hearing.name(message.slots);
     if (message.type === "speaking") hearing.speaking = new Set(message.visits);
     if (message.type === "counts") hearing.count(message, this.setting.clock());
+    if ("call" in message && this.hostIsTrusted()) hearing.followSfu(message);
     // A hidden tab's timers are slowed down, but its messages are not.
     if (message.type === "slots" || document.hidden) this.mix();
   }
 
   ended(): void {
-    this.hearing?.streams.send(null);
+    this.hearing?.end();
     this.hearing = null;
     this.playStreams();
   }
@@ -158,9 +160,16 @@ export class Voice {
       hearing: this.output.running,
       stage: this.stage,
       blocked: [...unheard].filter(setting.isMember).slice(0, MAX_BLOCKED),
+      sfu: this.hostIsTrusted(),
     });
     this.mix();
     this.watchHealth(setting.clock());
+  }
+
+  /** A caretaker may be anyone, and is not let open connections at will. */
+  private hostIsTrusted(): boolean {
+    const host = this.setting.follower()?.line?.peer;
+    return host !== undefined && this.setting.isTrusted(host.userId);
   }
 
   private watchHealth(nowMs: number): void {
@@ -179,15 +188,15 @@ export class Voice {
   private begin(): void {
     const line = this.setting.follower()?.line;
     if (!line?.call.streams) return;
-    this.hearing = new Hearing(line.link, line.call.streams);
-    this.hearing.streams.send(this.track);
+    this.hearing = new Hearing(line.link, line.call.streams, () => this.playStreams());
+    this.hearing.send(this.track);
     this.playStreams();
     this.tick();
   }
 
   private playStreams(): void {
     for (const [index, slot] of this.slots.entries()) {
-      slot.play(this.hearing?.streams.track(index) ?? null);
+      slot.play(this.hearing?.tracks(index) ?? []);
     }
   }
 

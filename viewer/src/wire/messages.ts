@@ -3,8 +3,10 @@
 import { flag, integer, type Json, list, object, optional, ProtocolError, text } from "./json";
 import { MAX_ENTITY, MAX_U32, type Pose, parsePose, type Vec3 } from "./poses";
 import {
+  type OfSfu,
   parseAcoustics,
   parseCounts,
+  parseSfu,
   parseSlots,
   parseSpeaking,
   parseTime,
@@ -159,6 +161,7 @@ export type FollowerMessage =
   | { type: "wait"; hears: boolean }
   | { type: "bye"; code: string; message: string }
   | VoiceWishes
+  | OfSfu
   | (Command & { id: number });
 
 /** A `welcome` of another protocol version, whose other keys may mean anything. */
@@ -204,6 +207,11 @@ export function decodeMessage(bytes: Uint8Array): HostMessage {
       return parseSpeaking(message);
     case "counts":
       return parseCounts(message);
+    case "sfu_offer":
+    case "sfu_answer":
+    case "sfu_only":
+    case "sfu_hangup":
+      return parseSfu(message.type, message);
     case "bye":
       return {
         type: "bye",

@@ -17,6 +17,8 @@ export interface Speaker {
   /** The CSRC of their packets. */
   source: number;
   stage: boolean;
+  /** They come on the SFU's stream for the slot, and not on the host's. */
+  sfu: boolean;
 }
 
 /** Voice packets since `welcome`, at one end of a link. */
@@ -25,7 +27,18 @@ export interface Counts {
   sent: number;
 }
 
+export type SfuNews =
+  | { type: "sfu_offer" | "sfu_answer"; call: number; sdp: string }
+  | { type: "sfu_only"; call: number; only: boolean }
+  | { type: "sfu_hangup"; call: number };
+
+export type OfSfu =
+  | { type: "sfu_reply"; call: number; answer: string; offer: string }
+  | { type: "sfu_hangup"; call: number }
+  | { type: "level"; level: number };
+
 export type VoiceNews =
+  | SfuNews
   | { type: "acoustics"; acoustics: Acoustics; mayStage: boolean }
   | { type: "slots"; slots: (Speaker | null)[] }
   | { type: "speaking"; visits: string[] }
@@ -36,6 +49,7 @@ export interface VoiceWishes {
   hearing: boolean;
   stage: boolean;
   blocked: string[];
+  sfu: boolean;
 }
 
 export function parseAcoustics(message: Json): VoiceNews {
@@ -66,6 +80,13 @@ export function parseCounts(message: Json): VoiceNews {
   return { type: "counts", received: count("received"), sent: count("sent"), timeMs };
 }
 
+export function parseSfu(type: SfuNews["type"], message: Json): SfuNews {
+  const call = integer(message.call, "call", 0, Number.MAX_SAFE_INTEGER);
+  if (type === "sfu_hangup") return { type, call };
+  if (type === "sfu_only") return { type, call, only: flag(message.only, "only") };
+  return { type, call, sdp: text(message.sdp, "sdp") };
+}
+
 export function parseTime(value: unknown): number | null {
   return integer(value ?? 0, "time", 0, Number.MAX_SAFE_INTEGER) || null;
 }
@@ -76,6 +97,7 @@ function parseSpeaker(value: unknown): Speaker {
     visit: text(speaker.visit, "visit"),
     source: integer(speaker.source, "source", 0, MAX_U32),
     stage: flag(speaker.stage, "stage"),
+    sfu: flag(speaker.sfu, "sfu"),
   };
 }
 

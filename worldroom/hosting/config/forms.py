@@ -32,6 +32,15 @@ def homeserver(text: str) -> str:
     raise ValueError("Give a server's name, or an address such as https://matrix.example.org.")
 
 
+def websocket(text: str) -> str:
+    with contextlib.suppress(ValueError):
+        url = urlsplit(text)
+        is_plain = url.port != 0 and re.fullmatch(r"[!-~]+", text) and not re.search("[@?#]", text)
+        if url.scheme in ("ws", "wss") and url.hostname and is_plain:
+            return url.geturl().removesuffix("/") if url.path == "/" else url.geturl()
+    raise ValueError("Give the address of its WebSocket, such as ws://10.0.0.5:8188.")
+
+
 def user_id(text: str) -> str:
     if not re.fullmatch(rf"@?[!-9;-~]+(?::{_SERVER})?", text):
         raise ValueError("Give a user ID, such as @worlds:example.org.")

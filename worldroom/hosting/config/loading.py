@@ -25,6 +25,7 @@ from worldroom.worlds.errors import WorldroomError
 MAX_SECRET_LENGTH = 16 * 1024
 _FLAG = "The argument for "
 SECTIONS = sections_of(Settings)
+MAX_JANUS_SERVERS = 64
 KEYS = keys_of(Settings)
 _IN_FILES = {str(key): key for key in KEYS} | {f"{key}_file": key for key in KEYS if key.secret}
 _VARIABLES = {key.variable_name: key for key in KEYS} | {
@@ -97,6 +98,10 @@ def _missing(settings: Settings) -> Iterator[tuple[str, str]]:
     matrix = settings.matrix
     if settings.web.announce and not settings.web.public_url:
         yield "web.announce", "It needs web.public_url (--public-url), the address to post."
+    if settings.janus.urls and not settings.janus.secret:
+        yield "janus.urls", "It needs janus.secret, the api_secret in janus.jcfg."
+    if len(settings.janus.urls) > MAX_JANUS_SERVERS:
+        yield "janus.urls", f"Give {MAX_JANUS_SERVERS} at most."
     if matrix.password and not matrix.user_id:
         yield "matrix.password", "It needs matrix.user_id."
     if (matrix.password or matrix.access_token) and not (

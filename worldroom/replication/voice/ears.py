@@ -10,6 +10,7 @@ from worldroom.replication.links import Link, Links
 from worldroom.replication.messages import OnSlot, Voice
 from worldroom.replication.room import Room
 from worldroom.replication.voice.packets import SLOTS, VoicePacket
+from worldroom.replication.voice.sfu_end import SfuEnd
 from worldroom.worlds.acoustics import Acoustics
 
 DEAD_AFTER_PACKETS = 25
@@ -53,6 +54,7 @@ class Ears:
         self.blocked: frozenset[str] = frozenset()
         self.acoustics = Acoustics()
         self.may_stage = False
+        self.sfu = SfuEnd(links, out)
         self._links = links
         self._out = out
         self._sequence = 0
@@ -67,11 +69,12 @@ class Ears:
         self.speaking: frozenset[str] = frozenset()
         self.sent = self.received = 0
         self._counts, self._received_by_then = messages.Counts(0, 0), 0
-        self._wished: tuple[bool, bool, frozenset[str], Room | None] | None = None
+        self._wished: tuple[bool, bool, frozenset[str], bool, Room | None] | None = None
         self._told: Voice | None = None
         self._sources: OrderedDict[int, OnSlot] = OrderedDict()
         self._early: deque[tuple[int, VoicePacket]] = deque(maxlen=_EARLY_PACKETS)
         """They overtook the news of who is on their slot, or of who that is."""
+        self.sfu.start_over()
         self._up.start_over()
         self._down.start_over()
 
@@ -101,11 +104,20 @@ class Ears:
                     self._sources.move_to_end(seat.source)
                 while len(self._sources) > _REMEMBERED_SOURCES:
                     self._sources.popitem(last=False)
+            case _ if self._told is not None and self._told.sfu:
+                self.sfu.hear(message)
 
     def receive(self, slot: int, packet: VoicePacket, roster: dict[str, str]) -> None:
         self.received += 1
         self._early.append((slot, packet))
         self.deliver(roster)
+
+    def receive_from_sfu(self, slot: int, packet: VoicePacket, roster: dict[str, str]) -> None:
+        """An SFU's packets do not say whose they are, so the host's last word counts."""
+        seat = self.slots[slot]
+        user_id = roster.get(seat.visit) if seat and seat.sfu else None
+        if seat and user_id and self.hearing and user_id not in self.blocked:
+            self._out.append(HeardVoice(seat.visit, slot, packet, self.sfu.call))
 
     def deliver(self, roster: dict[str, str]) -> None:
         for _ in range(len(self._early)):
@@ -116,20 +128,27 @@ class Ears:
             elif self.hearing and roster[seat.visit] not in self.blocked:
                 self._out.append(HeardVoice(seat.visit, slot, packet))
 
-    def send(self, link: Link, payload: bytes, level: int, timestamp: int, marker: bool) -> None:
-        self.sent += 1
-        self._sequence = (self._sequence + 1) % 2**16
-        packet = VoicePacket(self._sequence, timestamp % 2**32, payload, level, marker)
-        self._links.send_voice(link, 0, packet)
+    def send(
+        self, link: Link, payload: bytes, level: int, timestamp: int, marker: bool, now: float
+    ) -> None:
+        packet = VoicePacket(
+            (self._sequence + 1) % 2**16, timestamp % 2**32, payload, level, marker
+        )
+        self.sfu.send(link, packet, now)
+        if not self.sfu.only:
+            self.sent += 1
+            self._sequence = packet.sequence
+            self._links.send_voice(link, 0, packet)
 
     def tell_wishes(self, link: Link, room: Room, now: float) -> None:
-        """The host learns only of blocks that concern this room."""
-        wished = self.hearing, self.stage, self.blocked, room if self.blocked else None
+        """The host learns only of blocks that concern this room. A caretaker's SFU is not used."""
+        sfu = link.twin is None and room.trusts(link.far_end.user_id)
+        wished = self.hearing, self.stage, self.blocked, sfu, room if self.blocked else None
         if wished == self._wished:
             return
         self._wished = wished
         blocked = sorted(filter(room.admits, self.blocked))[: messages.MAX_BLOCKED]
-        if (wishes := Voice(self.hearing, self.stage, tuple(blocked))) != self._told:
+        if (wishes := Voice(self.hearing, self.stage, tuple(blocked), sfu)) != self._told:
             self._told = wishes
             self._links.send(link, wishes, now)
 

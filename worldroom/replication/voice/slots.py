@@ -26,13 +26,14 @@ class Slot:
         "_timestamp_shift",
         "index",
         "sent_at",
+        "sfu_used_at",
         "speaker",
     )
 
     def __init__(self, index: int, rng: Random) -> None:
         self.index = index
         self.speaker: Speaker | None = None
-        self.sent_at = -math.inf
+        self.sent_at = self.sfu_used_at = -math.inf
         self._sequence = rng.getrandbits(15)
         """The highest so far, without wrapping."""
         self._timestamp = rng.getrandbits(31)
@@ -88,7 +89,7 @@ class Slots:
         def worth(slot: Slot) -> tuple[float, float]:
             if slot.speaker is None:
                 return -math.inf, -math.inf
-            return loudness_db.get(slot.speaker, -math.inf), max(slot.sent_at, 0)
+            return loudness_db.get(slot.speaker, -math.inf), max(slot.sent_at, slot.sfu_used_at, 0)
 
         for speaker in heapq.nlargest(SLOTS, waiting, key=loudness_db.__getitem__):
             slot = min(self.all, key=worth)

@@ -54,6 +54,11 @@ class Speaker:
     def loudness_db(self, now: float) -> float:
         return self._peak_db - DECAY_DB_PER_S * (now - self._voiced_at)
 
+    def note_level(self, level: int, now: float) -> None:
+        if level < packets.SILENT_LEVEL:
+            held_db = self.loudness_db(now) if self.is_speaking(now) else -math.inf
+            self._peak_db, self._voiced_at = max(held_db, -max(level, LOUDEST_LEVEL)), now
+
     def take(self, packet: VoicePacket, now: float) -> int | None:
         """The packet's sequence number without wrapping, or None to drop it.
 
@@ -98,10 +103,7 @@ class Speaker:
         )
 
     def _is_heard(self, packet: VoicePacket, now: float) -> bool:
-        level = UNKNOWN_LEVEL if packet.level is None else packet.level
-        if level < packets.SILENT_LEVEL:
-            held_db = self.loudness_db(now) if self.is_speaking(now) else -math.inf
-            self._peak_db, self._voiced_at = max(held_db, -max(level, LOUDEST_LEVEL)), now
+        self.note_level(UNKNOWN_LEVEL if packet.level is None else packet.level, now)
         return now - self._voiced_at <= TAIL_S
 
     def _keeps_time(self, packet: VoicePacket, now: float) -> bool:

@@ -11,9 +11,9 @@ from functools import partial
 from typing import Any
 
 import pylibsrtp
-from aioice import Candidate, Connection, ice
+from aioice import Candidate, Connection, ice, stun
 from aioice.candidate import candidate_foundation, candidate_priority
-from aiortc import RTCPeerConnection
+from aiortc import RTCDtlsTransport, RTCPeerConnection
 
 from worldroom.webrtc.ice import LOOPBACK, NO_RELAY, IceSettings, Relay
 from worldroom.webrtc.racing import first_to_succeed
@@ -78,17 +78,19 @@ class Path:
 
     def __init__(
         self,
-        connection: RTCPeerConnection,
+        connection: RTCPeerConnection | RTCDtlsTransport,
         settings: IceSettings,
         servers: list[dict[str, Any]],
         on_media: Callable[[bytes], None] | None,
     ) -> None:
         """With no `on_media`, SRTP is left to aiortc."""
-        assert connection.sctp is not None
+        dtls: Any = connection
+        if isinstance(connection, RTCPeerConnection):
+            assert connection.sctp is not None
+            dtls = connection.sctp.transport
         self.on_media = on_media
         self.on_record: Callable[[bytes], bool] = lambda _: False
         """Says whether it took a DTLS record."""
-        dtls: Any = connection.sctp.transport
         self._dtls, self._agent = dtls, dtls.transport._connection
         self._agent.get_component_candidates = self._gather
         # Kept here, since reaching through aiortc's large objects is a tenth of a packet's cost.
@@ -108,6 +110,21 @@ class Path:
         relayed = "relay" in (pair.local_candidate.type, pair.remote_candidate.type)
         route: Route = "relayed" if relayed else "direct"
         return route, pair.protocol.over, pair.stats.current_round_trip_time
+
+    def take_control(self) -> None:
+        """Of ICE, on a bare transport. That also makes this end the DTLS server."""
+        self._agent.ice_controlling = True
+
+    async def is_answered(self) -> bool:
+        """One more of ICE's consent checks, which by themselves take 30 s to tell of a dead end."""
+        if (pair := self._nominated.get(1)) is None:
+            return False
+        request = self._agent.build_request(pair, nominate=False)
+        try:
+            await self._agent._pair_request(pair, request, consent=True)
+        except stun.TransactionError:
+            return False
+        return True
 
     def send(self, data: bytes, *, rtcp: bool) -> bool:
         """Encrypts and sends now, with no task. False if it was dropped."""
