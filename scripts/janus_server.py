@@ -2,50 +2,39 @@
 
 import contextlib
 import json
-import os
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
+
+from netns import ip
 
 SECRET = "only-the-host-knows-this"
 ADDRESS = "127.0.0.1"
 """For voice. Janus passes over the loopback interface, so a veth gets this address too."""
 
 
-def apart(command: Sequence[str | Path]) -> list[str | Path]:
-    """Runs it with a network of its own, and ends all that it started when it ends."""
-    unshare = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--fork"]
-    return [*unshare, "--kill-child", *command]
-
-
 def lay_network() -> None:
-    """The first step inside."""
-    os.environ["PATH"] += ":/usr/sbin:/sbin"
-    if any(link["addr_info"] for link in json.loads(_ip("-json address"))):
-        sys.exit("This is no fresh network namespace.")
-    _ip("link set lo up")
-    _ip("link add janus type veth peer name janus-far")
-    _ip(f"address add {ADDRESS}/32 dev janus")
-    _ip("link set janus up")
-    _ip("link set janus-far up")
-
-
-def _ip(words: str) -> bytes:
-    return subprocess.check_output(["ip", *words.split()])
+    """In a namespace that has loopback alone."""
+    if [link["ifname"] for link in json.loads(ip("-json link")) if "UP" in link["flags"]] != ["lo"]:
+        sys.exit("Janus is started only in a network namespace of its own.")
+    ip("link add janus type veth peer name janus-far")
+    ip(f"address add {ADDRESS}/32 dev janus")
+    ip("link set janus up")
+    ip("link set janus-far up")
 
 
 class Janus:
-    def __init__(self, folder: Path, port: int, **extra: str) -> None:
-        """`extra` has more lines for `general`, `nat` or `videoroom`."""
+    def __init__(self, folder: Path, port: int, secret: str = SECRET, **extra: str) -> None:
+        """`extra` has more lines for `media`, `nat` or `videoroom`."""
         self.url = f"ws://127.0.0.1:{port}"
         self.process: subprocess.Popen[bytes]
         self._folder = folder
         self._port = port
         parts = {"plugins": "videoroom", "transports": "websockets", "events": "", "loggers": ""}
-        general = f'api_secret = "{SECRET}"\n{extra.get("general", "")}\n'
+        general = f'api_secret = "{secret}"\n' if secret else ""
         for kind, wanted in parts.items():
             (folder / kind).mkdir(parents=True)
             general += f'{kind}_folder = "{folder / kind}"\n'
@@ -53,7 +42,8 @@ class Janus:
                 (folder / kind / library.name).symlink_to(library)
         nat = f'ice_enforce_list = "janus"\n{extra.get("nat", "")}'
         files = {
-            "janus": f"general: {{\n{general}}}\nnat: {{\n{nat}\n}}",
+            "janus": f"general: {{\n{general}}}\nnat: {{\n{nat}\n}}\n"
+            f"media: {{\n{extra.get('media', '')}\n}}",
             "janus.plugin.videoroom": f"general: {{\n{extra.get('videoroom', '')}\n}}",
             "janus.transport.websockets": (
                 f'general: {{\njson = "compact"\nws = true\nws_port = {port}\n}}'

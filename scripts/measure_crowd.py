@@ -27,7 +27,7 @@ def show(what: str, run: Run) -> Run:
     print(
         f"{what}: {run.host_cores:.2f} cores, {run.host_rss_mb:.0f} MB, "
         f"{run.ticks_per_s:.0f} ticks a second, tick p99 {run.tick_p99_ms:.0f} ms, {run.ages}, "
-        f"voice {run.voice_delivered:.1%} within {run.voice_delay_p99_ms} ms, "
+        f"voice {run.voice_delivered or 0:.1%} within {run.voice_delay_p99_ms} ms, "
         f"{run.down_bytes_per_s:,.0f} B/s, "
         f"inside after {run.all_inside_s:.1f} s, generator {run.generator_cores:.2f}",
         *run.problems,

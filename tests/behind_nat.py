@@ -14,7 +14,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from namespaces import bring_up_loopback
+from netns import bring_up_loopback
 
 from waiting import until
 from worldroom.hosting.config.loading import load_settings

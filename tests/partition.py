@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from namespaces import bring_up_loopback
+from netns import bring_up_loopback
 
 import worldroom
 from commands import Shell

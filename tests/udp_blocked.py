@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from browser.conftest import CHROMIUM_FLAGS, NO_PAINT, SLOW_DISPLAY
 from browser.tab import VIEWPORT, Tab
-from namespaces import bring_up_loopback
+from netns import bring_up_loopback
 from playwright.async_api import async_playwright
 from webrtc.turn import SECRET, coturn
 

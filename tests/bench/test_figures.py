@@ -97,10 +97,10 @@ def test_a_checker_notices_wrong_voices_and_missing_things():
     checker = Checker(Scene(20, resting_cards=0), 5)
     seats = (messages.OnSlot("a" * 16, 1), None, None, None)
     checker.receive("control", messages.push_message(messages.Slots(seats)))
-    checker.hear(VoicePacket(0, 0, speech(0)[3][0], source=1), 11.09)
+    checker.hear(0, VoicePacket(0, 0, speech(0)[3][0], source=1), 11.09)
     assert not checker.problems and checker.voice_delays_s([11.0]) == pytest.approx([0.03])
-    checker.hear(VoicePacket(1, 0, speech(1)[3][0], source=1), 11.09)
-    checker.hear(VoicePacket(2, 0, speech(2)[3][0], source=1), 11.09)
+    checker.hear(0, VoicePacket(1, 0, speech(1)[3][0], source=1), 11.09)
+    checker.hear(0, VoicePacket(2, 0, speech(2)[3][0], source=1), 11.09)
     checker.receive("poses", b"junk")
     checker.finish({0: "a" * 16, 1: "b" * 16}, gone={1})
     for words in ("earshot", "protocol", "roster", "someone nearby", "card nearby", "someone else"):

@@ -80,9 +80,9 @@ def jam(monkeypatch, owner, method):
     monkeypatch.setattr(owner, method, drop)
 
 
-async def test_the_page_hears_python_from_where_it_stands(stage, visit, monkeypatch):
-    room_id, owner, owners, bots, hosting = stage
-    ada, tab = await visit(room_id, script=TAP + NO_FRAMES)
+async def check_that_the_page_places_a_voice(ada, tab, owner, owners):
+    """At the end, the owner stands beyond earshot."""
+    room_id, host = owners.room_id, owners.host
     await tab.page.evaluate("tap.context.suspend()")
     await tab.until(lambda seen: seen["voice"]["problem"] == "suspended")
     await tab.lock_pointer()
@@ -111,7 +111,7 @@ async def test_the_page_hears_python_from_where_it_stands(stage, visit, monkeypa
         near_db = typical_db(await hear_until(tab, lambda heard: typical_db(heard) > -23))
 
         await owners.me.walk_to((x - 5, y, z))
-        await set_acoustics(owner, room_id, bots.host, reference_cm=100)
+        await set_acoustics(owner, room_id, host, reference_cm=100)
         far_db = near_db + 20 * math.log10(Acoustics(reference_m=1).gain(5))
         await tab.until(lambda seen: gains(seen) == pytest.approx([0.2], abs=0.02))
         await hear_until(tab, lambda heard: abs(typical_db(heard) - far_db) < 2)
@@ -121,11 +121,18 @@ async def test_the_page_hears_python_from_where_it_stands(stage, visit, monkeypa
         await ada.unblock(owner.user_id)
         await hear_until(tab, lambda heard: tone_db(heard, 600) > -40)
 
-        await set_acoustics(owner, room_id, bots.host, earshot_cm=400)
+        await set_acoustics(owner, room_id, host, earshot_cm=400)
         seen = await tab.until(lambda seen: not seen["voice"]["arriving"])
         assert seen["voice"]["speaking"] == []
         await hear_until(tab, lambda heard: level_db(heard) < SILENT_DB)
 
+
+async def test_the_page_hears_python_from_where_it_stands(stage, visit, monkeypatch):
+    room_id, owner, owners, bots, hosting = stage
+    ada, tab = await visit(room_id, script=TAP + NO_FRAMES)
+    await check_that_the_page_places_a_voice(ada, tab, owner, owners)
+
+    async with speaking(owners, signals.tone(600)):
         jam(monkeypatch, bots._stay.visit._switchboard, "send_voice")
         await set_acoustics(owner, room_id, bots.host)
         await tab.until(lambda seen: seen["voice"]["problem"] == "dead-down")

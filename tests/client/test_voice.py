@@ -26,6 +26,11 @@ def ears(world):
     return world._follower.ears
 
 
+def packets_sent(world):
+    """To the host, or to its SFU."""
+    return max(ears(world).sent, ears(world).sfu.sent)
+
+
 def hears(hz):
     return lambda heard: tone_db(heard, hz) > HEARD_DB
 
@@ -92,8 +97,8 @@ async def test_of_six_the_four_nearest_are_heard_and_beyond_earshot_only_the_sta
         stream = bot.listen()
         await until(lambda: not any(person.speaking for person in bot.people.values()))
         await hear_until(bot, lambda heard: not heard.any(), seconds=0.1)
-        received, sent = ears(bot).received, ears(choir[2]).sent
-        await until(lambda: ears(choir[2]).sent > sent + 15)
+        received, sent = ears(bot).received, packets_sent(choir[2])
+        await until(lambda: packets_sent(choir[2]) > sent + 15)
         assert ears(bot).hearing and ears(bot).received == received
         await stream.aclose()
 

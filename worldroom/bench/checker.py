@@ -12,7 +12,7 @@ from worldroom.replication.effects import Channel
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.replica import Replica
 from worldroom.replication.views import ENTER_M
-from worldroom.replication.voice.packets import FRAME_SAMPLES, SILENT_LEVEL, VoicePacket
+from worldroom.replication.voice.packets import FRAME_SAMPLES, SILENT_LEVEL, SLOTS, VoicePacket
 
 _SURELY_IN_VIEW_M = ENTER_M - 6
 """Less what a walker and a card may have moved."""
@@ -34,6 +34,8 @@ class Checker:
         self._decoders = {speaker: Decoder() for speaker in scene.heard_by(number)}
         self._told: dict[int, str] = {}
         """By source, the visit that the host named."""
+        self._on_slots = [0] * SLOTS
+        """Sources. An SFU's packets name none."""
         self._heard: set[tuple[int, int]] = set()
         """Sources, with whose speech they carried."""
 
@@ -45,17 +47,18 @@ class Checker:
                 self._replica.apply_view(message)
             elif isinstance(message, messages.Slots):
                 self._told |= {seat.source: seat.visit for seat in message.slots if seat}
+                self._on_slots = [seat.source if seat else 0 for seat in message.slots]
         except ProtocolError as error:
             self._complain(f"the host broke the protocol: {error}")
 
-    def hear(self, packet: VoicePacket, now: float) -> None:
+    def hear(self, slot: int, packet: VoicePacket, now: float) -> None:
         if (said := self._said_by.get(packet.payload)) is None:
             self._complain("a voice packet was damaged, or came from beyond earshot")
             return
         speaker, frame = said
         if level_of(self._decoders[speaker].decode(packet.payload, FRAME_SAMPLES)) > SILENT_LEVEL:
             self._complain("speech decoded as silence")
-        self._heard.add((packet.source, speaker))
+        self._heard.add((packet.source or self._on_slots[slot], speaker))
         self._arrivals.append((speaker, frame, now))
 
     def voice_delays_s(self, began_at: Sequence[float]) -> list[float]:

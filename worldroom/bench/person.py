@@ -19,9 +19,11 @@ from worldroom.replication import messages, poses
 from worldroom.replication.effects import Channel
 from worldroom.replication.messages import PROTOCOL_VERSION, Bye, Place, View, Welcome
 from worldroom.replication.voice.packets import FRAME_SAMPLES, VoicePacket
+from worldroom.replication.voice.sfu_end import LevelReports
 from worldroom.webrtc import rtp
 from worldroom.webrtc.ice import LOOPBACK, IceSettings
 from worldroom.webrtc.link import Link
+from worldroom.webrtc.sfu.links import MediaLink, SfuLinks
 
 Call: TypeAlias = Callable[[str], Awaitable[str]]
 """Takes an offer, and gives the answer."""
@@ -47,6 +49,14 @@ class _CountingLink(Link):
         self.log.voice_packets += not rtp.is_rtcp(data)
 
 
+class _CountingMediaLink(MediaLink):
+    log: Log
+
+    def _receive(self, data: bytes) -> None:
+        self._heard_at = time.monotonic()
+        self.log.voice_packets += not rtp.is_rtcp(data)
+
+
 class Person:
     def __init__(self, number: int, walk: Walk, checker: Checker | None) -> None:
         self.number = number
@@ -64,6 +74,15 @@ class Person:
         self._opened, self._inside = asyncio.Event(), asyncio.Event()
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._link: Link | None = None
+        self._sfu: SfuLinks | None = None
+        self._sfu_tasks: list[asyncio.Task[None]] = []
+        self._sfu_answer: asyncio.Future[str] = asyncio.Future()
+        self._sfu_only = False
+        self._levels = LevelReports()
+
+    @property
+    def is_on_sfu(self) -> bool:
+        return self._sfu is not None and bool(self._sfu.streams)
 
     async def enter(self, call: Call, scene_url: str | None) -> None:
         """Returns once inside, or turned away. With no scene, there is no world to greet."""
@@ -82,7 +101,7 @@ class Person:
             PROTOCOL_VERSION, True, tuple(self.walk.poses[0].tolist()), scene_url
         )
         self.tell(hello)
-        self.tell(messages.Voice(hearing=True))
+        self.tell(messages.Voice(hearing=True, sfu=True))
         await self._inside.wait()
 
     def tell(self, message: messages.Message) -> None:
@@ -100,6 +119,8 @@ class Person:
         for timer in self._timers.values():
             timer.cancel()
         self.tell(Bye("leaving"))
+        self._leave_sfu()
+        await asyncio.gather(*self._sfu_tasks, return_exceptions=True)
         if (link := self._link) is not None:
             self._link = None
             await link.close()
@@ -123,11 +144,40 @@ class Person:
             self._inside.set()
         elif isinstance(message, Bye):
             self._end(message)
+        elif isinstance(message, messages.OfSfu):
+            self._follow_sfu(message)
+
+    def _follow_sfu(self, message: messages.OfSfu) -> None:
+        def reply(answer: str, offer: str | None) -> None:
+            self.tell(messages.SfuReply(message.call, answer, offer))
+
+        if isinstance(message, messages.SfuOffer):
+            self._sfu, self._sfu_answer = SfuLinks(self._new_media_link, True), asyncio.Future()
+            calling = self._sfu.run(message.sdp, reply, self._sfu_answer)
+            self._sfu_tasks.append(asyncio.create_task(calling))
+        elif isinstance(message, messages.SfuAnswer):
+            self._sfu_answer.set_result(message.sdp)
+        elif isinstance(message, messages.SfuOnly):
+            self._sfu_only = message.only
+        else:
+            self._leave_sfu()
+
+    def _new_media_link(self) -> MediaLink:
+        if self.checker:
+            return MediaLink(IceSettings(LOOPBACK), [], self._hear)
+        link = _CountingMediaLink(IceSettings(LOOPBACK), [], self._hear)
+        link.log = self.log
+        return link
+
+    def _leave_sfu(self) -> None:
+        if self._sfu is not None:
+            self._sfu_tasks[-1].cancel()
+        self._sfu, self._sfu_only = None, False
 
     def _hear(self, slot: int, packet: VoicePacket) -> None:
         assert self.checker is not None
         self.log.voice_packets += 1
-        self.checker.hear(packet, time.monotonic())
+        self.checker.hear(slot, packet, time.monotonic())
 
     def _end(self, why: Bye) -> None:
         if self._link is not None:
@@ -159,5 +209,10 @@ class Person:
             count, self.spoken = self.spoken, self.spoken + 1
             timestamp = count * FRAME_SAMPLES % 2**32
             packet = VoicePacket(count % 2**16, timestamp, *frames[count % len(frames)], not count)
-            self._link.send_voice([(0, packet)])
+            if self._sfu is not None:
+                self._sfu.send(packet)
+            if not self._sfu_only:
+                self._link.send_voice([(0, packet)])
+            elif level := self._levels.take(packet.level or 0, due):
+                self.tell(level)
         self._timers["voice"] = self._loop.call_at(due, self._speak)

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -65,11 +65,11 @@ class Rig:
         return world
 
     @contextlib.asynccontextmanager
-    async def hosting(self, world: World) -> AsyncIterator[Host]:
-        """A new `worldroom host` process, with its default settings."""
+    async def hosting(self, world: World, changed: Mapping[str, str]) -> AsyncIterator[Host]:
+        """A new `worldroom host` process, with its default settings but for those variables."""
         folder = self._folder / "bot"
         await LoginFile(folder).write(world.bot)
-        settings = {"WORLDROOM_DATA_DIR": str(folder), "WORLDROOM_LOG_LEVEL": "warning"}
+        settings = {"WORLDROOM_DATA_DIR": str(folder), "WORLDROOM_LOG_LEVEL": "warning", **changed}
         command = ("worldroom.matrix.tethered", "worldroom", "host", world.room_id, "--json")
         async with children.running("host", *command, settings=settings) as process:
             yield Host(process, (await process.read())["url"])

@@ -53,6 +53,8 @@ class Conditions:
     warm_up_s: float = WARM_UP_S
     pastime: Callable[[Person], Coroutine[None, None, None]] | None = None
     """What each person does besides, once all are inside."""
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """The host's, as variables."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +67,8 @@ class Run:
     tick_p99_ms: float
     ticks_per_s: float
     voice_delivered: float | None
+    on_sfu: int
+    """People who had a call to the host's SFU at the end."""
     voice_delay_p99_ms: int | None
     """From when a packet was due to leave its speaker, to a checker."""
     down_bytes_per_s: float
@@ -84,7 +88,7 @@ class FloorRun:
 
 async def run_host(rig: Rig, scene: Scene, seconds: float, conditions: Conditions) -> Run:
     world = await rig.world_for(scene)
-    async with rig.hosting(world) as host:
+    async with rig.hosting(world, conditions.settings) as host:
         return await host.process.while_alive(_run(host, world, scene, seconds, conditions))
 
 
@@ -106,6 +110,7 @@ async def _run(
             ticks_before, usage = await host.ticks(), Usage(host.process)
             await usage.watch(seconds)
             ticks = await host.ticks()
+        on_sfu = sum(person.is_on_sfu for person in people)
         problems = _problems(counted, arrivals.visits)
     spell = (usage.start, usage.end)
     traffic = [_traffic(person, *spell) for person in people]
@@ -118,6 +123,7 @@ async def _run(
         tick_p99_ms(ticks_before, ticks),
         (max(ticks.values()) - max(ticks_before.values())) / (usage.end - usage.start),
         _voice_delivered(scene, people, counted),
+        on_sfu,
         _voice_delay_p99_ms(people, counted),
         max(per_s * size for _, (per_s, size) in traffic),
         all_inside_s,

@@ -1,6 +1,7 @@
 """The Python behaviours that an operator has installed, reloaded as their files change."""
 
 import asyncio
+import codecs
 import contextlib
 import functools
 import hashlib
@@ -61,6 +62,8 @@ class Installed:
         self._given = _by_name(given, "behaviors=")
         self._stamps = self._look()
         self._files = {path: _load(path) for path in self._stamps}
+        self.digest = _digest(self._stamps)
+        """Of the files' contents, wherever they are and however their lines end."""
         self.kinds: Mapping[str, type[Behavior]] = self._combine(self._files)
         """Replaced, never changed in place."""
 
@@ -88,7 +91,7 @@ class Installed:
                     files[path] = _load(path)
                 except WorldroomError as error:
                     log.warning("The last version goes on running. %s", error)
-        self._files = files
+        self._files, self.digest = files, _digest(stamps)
         try:
             self.kinds = self._combine(files)
         except WorldroomError as error:
@@ -118,6 +121,15 @@ class Installed:
                     raise WorldroomError(f"Both {other} and {path} define {name}. Rename one.")
         from_files = {name: files[path][name] for name, path in homes.items()}
         return _from_entry_points() | from_files | self._given
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    digests = []
+    for path in paths:
+        with contextlib.suppress(OSError):
+            source = path.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+            digests.append(hashlib.sha256(source).digest())
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
 
 
 def _is_module(path: Path) -> bool:

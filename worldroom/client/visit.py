@@ -35,7 +35,7 @@ from worldroom.replication.election import ANSWER_WAIT_S
 from worldroom.replication.messages import Address, Bye, new_visit
 from worldroom.replication.peer import Peer
 from worldroom.replication.roles import Wishes
-from worldroom.replication.signals import CallSignal, Probe, Status
+from worldroom.replication.signals import CallSignal, Probe, Setup, Status
 from worldroom.replication.voice.packets import VoicePacket
 from worldroom.storage.journal import Journal
 from worldroom.webrtc.ice import NO_RELAY
@@ -291,7 +291,7 @@ class Visit(BaseVisit):
                 continue
             if isinstance(signal, Probe | Status):
                 self.peer.receive_signal(sender, envelope.protocol, signal, now)
-            else:
+            elif not isinstance(signal, Setup):
                 self._switchboard.receive(sender, envelope.protocol, signal)
 
     def _block(self) -> None:

@@ -13,6 +13,8 @@ from worldroom.client.installed import Installed
 from worldroom.hosting import monitoring
 from worldroom.hosting.announcing import WIDGET_EVENT, announce
 from worldroom.hosting.chat.commands import ChatCommands
+from worldroom.hosting.fleet.draining import drain
+from worldroom.hosting.fleet.members import Fleet
 from worldroom.hosting.guest_door import GuestDoor
 from worldroom.hosting.invitations import Doorkeeper
 from worldroom.hosting.resident import House, Resident
@@ -41,6 +43,7 @@ class Bot:
         self._settings = settings
         self._house = House(account, installed, settings)
         self.residents = Residents(self._house)
+        self._fleet = Fleet(account, installed, settings)
         self._guests = GuestDoor(account, self.residents, settings.chat.guest_messages_per_minute)
 
     @property
@@ -60,7 +63,7 @@ class Bot:
         async with contextlib.AsyncExitStack() as stack:
             enter = stack.enter_async_context
             stack.enter_context(self._account.listening(_report_logout))
-            await enter(monitoring.watching(app, self._house, self.residents))
+            await enter(monitoring.watching(app, self._house, self.residents, self._fleet))
             self.url = await enter(
                 serving(
                     app,
@@ -78,8 +81,10 @@ class Bot:
             owner = f"{session.user_id} {session.device_id}"
             await enter(in_background(self._account.sfus.run(named_sfus(self._settings, owner))))
             stack.callback(self._house.places.sweeper.close)
+            await enter(in_background(self._fleet.run()))
             await enter(contextlib.aclosing(self.residents))
             await self._move_in()
+            stack.push_async_callback(drain, self._house, self.residents)
             await signposts.wait_a_moment()
             if self._settings.invitations.are_taken:
                 await enter(in_background(Doorkeeper(self._house, self.residents).run()))
@@ -87,7 +92,7 @@ class Bot:
 
     def _hire_attendants(self, signposts: Signposts) -> None:
         attendants = self._house.attendants
-        attendants += [signposts.keep_claimed, signposts.tell_address]
+        attendants += [signposts.keep_claimed, signposts.tell_address, self._fleet.attend]
         if self._settings.web.announce:
             attendants.append(self._announce)
         if self._settings.chat.commands:

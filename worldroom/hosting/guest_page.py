@@ -16,7 +16,7 @@ from worldroom.hosting.page_socket import IceServers, PageSocket, Say, SendSigna
 from worldroom.matrix import rooms
 from worldroom.matrix.state import StateEvent
 from worldroom.replication.messages import Address
-from worldroom.replication.signals import GUEST_KEY, Accept, Probe, Status, push_signal
+from worldroom.replication.signals import GUEST_KEY, Accept, Probe, Setup, Status, push_signal
 from worldroom.worlds.errors import Refused, WorldroomError
 from worldroom.worlds.guest_ids import Guest
 
@@ -137,7 +137,8 @@ class GuestPage(PageSocket):
     async def _signal(self, request: SendSignal) -> None:
         """It is written afresh, so that nothing of the page's own travels in the bot's name."""
         envelope, signal = self._read_signal(request)
-        if isinstance(signal, Status | Accept) or (isinstance(signal, Probe) and signal.hosting):
+        is_hosting = isinstance(signal, Probe) and signal.hosting
+        if is_hosting or isinstance(signal, Status | Setup | Accept):
             raise Refused("A guest cannot host.")
         room, to = self.guest_pass.room, request.user_id
         if not (to in self._sight.met and (room.trusts(to) or to in room.candidates())):

@@ -7,7 +7,7 @@ import asyncio
 import itertools
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
@@ -23,13 +23,16 @@ from prometheus_client.utils import floatToGoString
 
 from worldroom.client.readings import TICK_BOUNDS_S
 from worldroom.client.visit import Visit
+from worldroom.hosting.fleet.members import Fleet
 from worldroom.hosting.resident import House, Resident
 from worldroom.hosting.residents import Residents
 from worldroom.matrix.sync import Batch
+from worldroom.webrtc.sfu.pool import Server
 
 
 class Metrics(Collector):
-    def __init__(self, house: House, residents: Residents) -> None:
+    def __init__(self, house: House, residents: Residents, fleet: Fleet) -> None:
+        self._fleet = fleet
         self._house = house
         self._residents = residents
         self._readings = house.account.readings
@@ -53,6 +56,8 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         visits = [each.stay.visit for each in self._residents if each.stay]
         yield from self._of_worlds(visits)
+        yield from self._of_fleet(visits)
+        yield from self._of_sfus(visits)
         yield self._of_ticks()
         yield from self._of_traffic()
         yield from self._of_saving(visits)
@@ -61,10 +66,8 @@ class Metrics(Collector):
     def _of_worlds(self, visits: list[Visit]) -> Iterator[Metric]:
         watching = list(self._residents)
         states = [_state_of(each) for each in watching if each.watch.state.is_world]
-        worlds = GaugeMetricFamily("worldroom_worlds", "Worlds, by state.", labels=["state"])
-        for state in ("awake", "asleep", "faulty"):
-            worlds.add_metric([state], states.count(state))
-        yield worlds
+        counts = {state: states.count(state) for state in ("awake", "asleep", "faulty")}
+        yield _gauges("worlds", "Worlds, by state.", "state", counts)
         hosts = [visit.peer.host for visit in visits if visit.peer.host]
         links = [link for visit in visits for link in visit.peer.links.by_id.values()]
         yield _gauge("worlds_hosted", "Awake worlds whose host is this process.", len(hosts))
@@ -80,6 +83,31 @@ class Metrics(Collector):
         yield _gauge("links", "Open WebRTC links.", open_links)
         failovers = self._readings.failovers
         yield _counter("failovers", "Changes of host in awake worlds.", "cause", failovers)
+
+    def _of_fleet(self, visits: list[Visit]) -> Iterator[Metric]:
+        fleet, peers = self._fleet, [visit.peer for visit in visits]
+        members = fleet.count_members()
+        yield _gauges("fleet_members", "Other bots listed in its worlds.", "setup", members)
+        yield _gauge("worlds_ranked_first", "Worlds that are its share.", fleet.count_share())
+        standing_by = sum(peer.me in peer.follower.standbys and not peer.host for peer in peers)
+        yield _gauge("worlds_standing_by", "Worlds in which it is a standby.", standing_by)
+        alone = sum(peer.host is not None and peer.host.standbys.is_lacking for peer in peers)
+        yield _gauge("worlds_without_standby", "Occupied worlds that no other bot backs.", alone)
+
+    def _of_sfus(self, visits: list[Visit]) -> Iterator[Metric]:
+        hosts = [visit.peer.host for visit in visits if visit.peer.host]
+        people = sum(len(host.voice.sfu.links_up) for host in hosts)
+        yield _gauge("sfu_people", "Followers whose voice goes through an SFU.", people)
+        servers = {str(n): each for n, each in enumerate(self._house.account.sfus.servers, 1)}
+
+        def by_server(reading: Callable[[Server], int]) -> tuple[str, dict[str, int]]:
+            return "server", {number: reading(each) for number, each in servers.items()}
+
+        yield _gauges("sfu_up", "1 while it takes calls.", *by_server(lambda it: it.is_up))
+        yield _gauges("sfu_calls", "Calls to it, made or not yet.", *by_server(lambda it: it.calls))
+        yield _counter("sfu_outages", "Times that it failed.", *by_server(lambda it: it.outages))
+        failed = by_server(lambda it: it.failed_calls)
+        yield _counter("sfu_failed_calls", "Calls that failed while it was up.", *failed)
 
     def _of_ticks(self) -> Metric:
         bounds = map(floatToGoString, (*TICK_BOUNDS_S, float("inf")))
@@ -159,6 +187,13 @@ def _count_threads() -> int:
 
 def _gauge(name: str, about: str, value: float) -> Metric:
     return GaugeMetricFamily(f"worldroom_{name}", about, value)
+
+
+def _gauges(name: str, about: str, label: str, values: Mapping[str, int]) -> Metric:
+    family = GaugeMetricFamily(f"worldroom_{name}", about, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
 
 
 def _counter(name: str, about: str, label: str, values: Mapping[str, int]) -> Metric:

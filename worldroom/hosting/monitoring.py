@@ -9,9 +9,10 @@ from aiohttp import web
 
 from worldroom.client.scribe import DISK_PROBLEM
 from worldroom.hosting.budget import Budget
+from worldroom.hosting.fleet.members import Fleet
 from worldroom.hosting.metrics import Metrics, render_without_a_bot
 from worldroom.hosting.resident import House
-from worldroom.hosting.residents import Residents
+from worldroom.hosting.residents import DRAINING, Residents
 from worldroom.hosting.settings import Web
 from worldroom.hosting.web import serving
 
@@ -26,8 +27,10 @@ _METRICS_HEADERS = _NOT_KEPT | {"Content-Type": "text/plain; version=0.0.4; char
 
 
 @contextlib.asynccontextmanager
-async def watching(app: web.Application, house: House, residents: Residents) -> AsyncIterator[None]:
-    metrics, rendered = Metrics(house, residents), b""
+async def watching(
+    app: web.Application, house: House, residents: Residents, fleet: Fleet
+) -> AsyncIterator[None]:
+    metrics, rendered = Metrics(house, residents, fleet), b""
     renders = Budget(FRESH_METRICS_PER_S, 2 * FRESH_METRICS_PER_S)
 
     async def readiness(_: web.Request) -> web.Response:
@@ -77,4 +80,4 @@ def _for_strangers(problem: str, *, of_the_login: bool) -> str:
     if of_the_login:
         return _NAMES.sub("(hidden)", problem)
     # A world's own problem may quote anything from its room or its scene.
-    return problem if problem in (_STARTING, DISK_PROBLEM) else _A_WORLD_FAILS
+    return problem if problem in (_STARTING, DRAINING, DISK_PROBLEM) else _A_WORLD_FAILS

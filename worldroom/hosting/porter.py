@@ -9,7 +9,7 @@ from typing import Any
 
 from worldroom.client.account import Account
 from worldroom.client.watch import Incoming, RoomWatch, Update
-from worldroom.replication.messages import Address, new_visit
+from worldroom.replication.messages import PROTOCOL_VERSION, Address, new_visit
 from worldroom.replication.roles import NOT_HOSTING
 from worldroom.replication.signals import (
     ALL_DEVICES,
@@ -22,6 +22,10 @@ from worldroom.replication.signals import (
 )
 from worldroom.worlds.errors import WorldroomError
 
+RESERVE_MS = 1400
+"""The fleet's third bot wakes for someone who has waited this long, and each further one as much
+later. It is just short of a probe that both Python and the page send."""
+MAX_RESERVE_MS = 7000
 _MAX_UNSENT = 256
 
 
@@ -88,13 +92,22 @@ class Porter:
         return any(map(_only_looks, self._of_members(update)))
 
     def knocks(self, update: Update) -> list[Incoming]:
-        """The signals of those who need the world awake."""
+        """The signals of those who need the world awake, and need this bot for it."""
         return [
             each
             for each in self._of_members(update)
-            if (isinstance(each.signal, Probe) and not each.signal.idle)
-            or (isinstance(each.signal, Status) and each.signal.people)
+            if isinstance(signal := each.signal, Probe | Status)
+            and (bool(signal.people) if isinstance(signal, Status) else not signal.idle)
+            and signal.waited_ms >= self._patience_ms(each.envelope.protocol)
         ]
+
+    def _patience_ms(self, protocol: int) -> int:
+        """A world costs a fleet two bots, however large the fleet is."""
+        room = self._watch.room()
+        place = room.place_in_fleet(self._me.user_id)
+        if protocol != PROTOCOL_VERSION and len(room.fleet()) > 1:  # another may speak theirs
+            place = max(place, 3)
+        return min(RESERVE_MS * (place - 1), MAX_RESERVE_MS)
 
     def _of_members(self, update: Update) -> list[Incoming]:
         is_joined = self._watch.state.is_joined

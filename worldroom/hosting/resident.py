@@ -20,6 +20,8 @@ from worldroom.hosting.settings import Settings
 from worldroom.matrix.errors import LoggedOut
 from worldroom.matrix.state import WORLD
 from worldroom.matrix.sync import Batch
+from worldroom.replication.election import ANSWER_WAIT_S
+from worldroom.replication.peer import Peer
 from worldroom.replication.roles import Wishes
 from worldroom.replication.signals import Probe
 from worldroom.storage.unsaved import UnsavedMark
@@ -55,6 +57,8 @@ class House:
         self.settings = settings
         self.attendants: list[Attendant] = []
         self.places = Places(settings.worlds.max_awake)
+        self.is_draining = False
+        """The bot is about to stop, so no probe wakes a world."""
         self.past_visits: deque[str] = deque(maxlen=_MAX_PAST_VISITS)
 
     @property
@@ -88,7 +92,7 @@ class Resident:
         self._on_move = on_move
         self._never_sleeps = not house.settings.worlds.sleep_after_s
         self._insists = insists or self._never_sleeps
-        self._is_owed = False
+        self.is_owed = False
         """The journal may hold changes that the room lacks. `UnsavedMark` says so on disk."""
         self._wanted = asyncio.Event()
         self._knocks: deque[Incoming] = deque(maxlen=_MAX_KNOCKS)
@@ -98,6 +102,7 @@ class Resident:
         self._needed_at = -math.inf
         self._call_due_by = -math.inf
         """Someone who has been answered is not left to call a world that sleeps again."""
+        self._watching_since = math.inf
         self._watch_is_over = asyncio.Event()
         self._mended = asyncio.Event()
 
@@ -143,8 +148,9 @@ class Resident:
             for attendant in self._house.attendants:
                 await stack.enter_async_context(in_background(self._keep_going(attendant)))
             self.is_watching.set()
-            self._is_owed |= await asyncio.to_thread(self._mark().exists)
-            if self._is_owed or self.watch.is_replaced or self._never_sleeps:
+            self._watching_since = time.monotonic()
+            self.is_owed |= await asyncio.to_thread(self._mark().exists)
+            if self.is_owed or self.watch.is_replaced or self._never_sleeps:
                 self._wake()
             elif self.watch.state.is_world:
                 self._porter.ask_around()
@@ -175,7 +181,7 @@ class Resident:
         has_moved = "m.room.tombstone" in changed and self.watch.is_replaced
         if has_moved or (changed and self._never_sleeps):
             self._wake()
-        if self.stay is None and self.watch.state.is_world:
+        if self.stay is None and self.watch.state.is_world and not self._house.is_draining:
             if self.problem is None:
                 porter.answer(update, is_waking=self._wanted.is_set())
             elif porter.looks(update):  # the fault may have passed
@@ -214,7 +220,7 @@ class Resident:
         retry_s = _FIRST_RETRY_S
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), _MAX_RETRY_S if self._is_owed else None)
+                await asyncio.wait_for(self._wanted.wait(), _MAX_RETRY_S if self.is_owed else None)
             self._mended.clear()
             try:
                 await self._stay_while_needed()
@@ -247,7 +253,9 @@ class Resident:
     @contextlib.asynccontextmanager
     async def _entering(self) -> AsyncIterator[Stay]:
         probes = [knock.signal for knock in self._knocks]
-        by_arrival = bool(probes) and all(isinstance(p, Probe) and not p.hosting for p in probes)
+        # By now it would have been told, if someone else had people inside when it started.
+        has_slept = bool(probes) or time.monotonic() - self._watching_since > ANSWER_WAIT_S
+        by_arrival = has_slept and all(isinstance(p, Probe) and not p.hosting for p in probes)
         wishes = Wishes(avatar=False, woken=by_arrival, quotas=self._house.settings.quotas)
         stay = None
         await asyncio.to_thread(self._mark().set)
@@ -259,8 +267,8 @@ class Resident:
         finally:
             if stay is not None:
                 # One that is kicked or logged out cannot even try to save.
-                self._is_owed = stay.visit.left_unsaved or stay.watch.ended is not None
-            if not self._is_owed:
+                self.is_owed = stay.visit.left_unsaved or stay.watch.ended is not None
+            if not self.is_owed:
                 await asyncio.to_thread(self._mark().clear)
 
     def _open(self, stay: Stay) -> None:
@@ -295,7 +303,7 @@ class Resident:
                 raise WorldroomError(peer.obstacle)
             if visit.is_needed:
                 self._call_due_by = -math.inf
-            if self._holds or visit.is_needed:
+            if self._holds or (visit.is_needed and not _is_spare(peer)):
                 self._needed_at = now
             linked = (link.far_end.user_id for link in peer.links.incoming())
             place.accounts = {*peer.follower.replica.roster.values(), *linked}
@@ -336,3 +344,11 @@ class Resident:
 
     def _mark(self) -> UnsavedMark:
         return UnsavedMark(self.account.data_dir, self.room_id)
+
+
+def _is_spare(peer: Peer) -> bool:
+    """A reserve, in a world that has two other bots of the fleet for host and first standby."""
+    room, follower, me = peer.room, peer.follower, peer.me.user_id
+    if follower.host is None or not follower.standbys or room.place_in_fleet(me) < 2:
+        return False
+    return {follower.host.user_id, follower.standbys[0].user_id} <= set(room.fleet()) - {me}

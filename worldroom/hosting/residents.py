@@ -10,6 +10,7 @@ from worldroom.matrix import rooms
 from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreachable
 from worldroom.worlds.errors import Refused, WorldroomError
 
+DRAINING = "Handing its worlds over, to stop."
 _FIRST_RETRY_S = 5.0
 _MAX_RETRY_S = 300.0
 
@@ -44,6 +45,8 @@ class Residents:
     @property
     def problem(self) -> str | None:
         """Why the bot as a whole is not ready. One invited room's fault is not that."""
+        if self._house.is_draining:
+            return DRAINING
         if not self._has_started:
             return self._house.account.problem or "Starting."
         faults = (self._troubles.get(each) or each.problem for each in self._insisting)

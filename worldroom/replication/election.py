@@ -20,6 +20,9 @@ CLAIM_RETRY_S = 10.0
 SHUN_S = 60.0
 RECOUNT_S = 2.0
 """Any member can claim without end. After a burst, that brings on probes only this often."""
+FLEET_STAGGER_S = 1.0
+"""Bots that wake together give each better one this long to host, or to say that it is waking."""
+MAX_DEFER_S = 8.0
 _MAX_ANSWERS = 32
 _STAGGER_S = 1.5
 
@@ -52,6 +55,7 @@ class Election:
         self.since = now + pause_s
         self._host_left, self._woken = host_left, False
         self._heir_at = now + heir_in_s
+        self._deferring_until = -math.inf
         self._answers: list[Address] = []
         self.probe_soon(self.since)
 
@@ -83,6 +87,15 @@ class Election:
         answers = {*self._answers, host}
         self._answers = sorted(answers, key=self.room.rank, reverse=True)[:_MAX_ANSWERS]
 
+    def note_waking(self, user_id: str) -> None:
+        """A world stays where it starts while people are inside, so it should start at home."""
+        room, me = self.room, self._me.user_id
+        if user_id in room.fleet()[: room.place_in_fleet(me)]:
+            self._deferring_until = min(self._probe_at + FLEET_STAGGER_S, self.since + MAX_DEFER_S)
+
+    def waited_ms(self, now: float) -> int:
+        return max(round(1000 * (now - self.since)), 0)
+
     def note_other_version(self, user_id: str, advice: str, now: float) -> None:
         if self.room.trusts(user_id) or not self.other_version(now, trusted=True):
             self._other_version = (user_id, advice, now)
@@ -112,7 +125,8 @@ class Election:
         """A `patient` peer wants the live host's cards, even if it outranks that host."""
         if patient and any(map(self.room.trusts, self.room.candidates())):
             return now - self.since >= ANSWER_WAIT_S
-        return now >= self._heir_at or now - self.since >= self._wait_s() + self._stagger_s()
+        is_due = now - self.since >= self._wait_s() + self._stagger_s()
+        return now >= self._heir_at or (is_due and now >= self._deferring_until)
 
     def probe_if_due(self, probe: Probe, now: float) -> None:
         if now < self._probe_at:
@@ -148,6 +162,8 @@ class Election:
         """Gives higher ranks a head start, so that most elections have one contender."""
         trusted, listed, _ = self.room.standing(self._me.user_id)
         tier = _STAGGER_S if not trusted else 0.0 if listed else 0.3
+        if self._woken:
+            tier += FLEET_STAGGER_S * min(self.room.place_in_fleet(self._me.user_id), 2)
         return tier + 0.3 * (1 - self.room.lot(self._me.user_id))
 
 

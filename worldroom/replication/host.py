@@ -96,7 +96,7 @@ class Host:
         self._held: list[tuple[Viewer, messages.Command, float]] = []
         """Commands that would meanwhile, or while cards load, act on stale cards or half a group,
         or be applied a second time."""
-        self.standbys = Standbys(store, links, saving)
+        self.standbys = Standbys(me.user_id, store, links, saving)
         self.saves = Saves(store, self.world, self._grabs, self.standbys, saving)
         self._permits = permits = Permits(self.world, self.saves, quotas)
         self.life = Life(
@@ -286,7 +286,7 @@ class Host:
         if entity is not None:
             self._telling.arrive(entity, viewer)
         self.voice.add(viewer, now)
-        if hello.keeps:
+        if hello.keeps or not self.standbys.named:  # before its first edit is answered
             self._choose_at = now
         if hello.yielded and self.saving:
             self._awaited[viewer] = now + RIVAL_MERGE_S

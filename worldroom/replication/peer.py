@@ -149,8 +149,11 @@ class Peer(Roles):
             return
         if self.host and isinstance(signal, Probe):
             people = list(dict.fromkeys(self.host.roster.values()))[:MAX_PEOPLE_LISTED]
-            self._out.append(SendStatus(sender, Status(self.store.term, people)))
+            waited_ms = self.waited_for_a_bot_ms(self.host, now)
+            self._out.append(SendStatus(sender, Status(self.store.term, people, False, waited_ms)))
         is_hosting = signal.hosting if isinstance(signal, Probe) else not signal.waking
+        if isinstance(signal, Status) and signal.waking and version == PROTOCOL_VERSION:
+            self.election.note_waking(sender.user_id)
         if is_guest(sender.user_id) or not is_hosting:
             return
         if version != PROTOCOL_VERSION:

@@ -213,7 +213,17 @@ class Roles:
             self._to_successor = self.follower.link
         else:
             self.election.claim_if_due(now)
-            self.election.probe_if_due(Probe(True, self.store.term, not host.roster), now)
+            if host.standbys.take_alarm():
+                self.election.probe_soon(now)
+            idle = not (host.roster or host.standbys.is_lacking)
+            probe = Probe(True, self.store.term, idle, self.waited_for_a_bot_ms(host, now))
+            self.election.probe_if_due(probe, now)
+
+    def waited_for_a_bot_ms(self, host: Host, now: float) -> int:
+        """A listed bot waits for another to stand by, and any other host for one to take over."""
+        if self.me.user_id in self.room.rules.hosts and host.saving:
+            return host.standbys.lacked_ms(now)
+        return self.election.waited_ms(now)
 
     def _prefers(self, standby: Address, host: Host) -> bool:
         me, other = self.me.user_id, standby.user_id
@@ -227,7 +237,7 @@ class Roles:
         if not trusted:
             if self.wishes.can_host:
                 self.store.want()
-            self.election.probe_if_due(Probe(), now)
+            self.election.probe_if_due(Probe(waited_ms=self.election.waited_ms(now)), now)
             if (best := self.election.best_answer()) and self.room.trusts(best.user_id):
                 self._search_again(self._leave_host(Bye("moved", successor=best)), now)
                 return
@@ -255,7 +265,7 @@ class Roles:
 
     def _as_seeker(self, now: float) -> None:
         election = self.election
-        election.probe_if_due(Probe(), now)
+        election.probe_if_due(Probe(waited_ms=election.waited_ms(now)), now)
         best = election.best_answer()
         if self.wishes.can_host and now - election.since > _LOAD_AFTER_S:
             self.store.want()

@@ -131,6 +131,15 @@ class Room:
         digest = hashlib.sha256(f"{self.room_id} {user_id}".encode()).digest()
         return int.from_bytes(digest[:6]) / 2**48
 
+    def fleet(self) -> list[str]:
+        """The listed bots that could keep this world, best first."""
+        return sorted(filter(self.trusts, set(self.rules.hosts)), key=self.lot, reverse=True)
+
+    def place_in_fleet(self, user_id: str) -> int:
+        """0 is the world's own host, 1 its standby, and the rest are reserves. 0 for outsiders."""
+        fleet = self.fleet()
+        return fleet.index(user_id) if user_id in fleet else 0
+
     def rank(self, peer: Address) -> tuple[bool, bool, float, float, str]:
         return (*self.standing(peer.user_id), self.lot(peer.user_id), peer.visit)
 

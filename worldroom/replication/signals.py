@@ -44,6 +44,8 @@ class Probe(msgspec.Struct, frozen=True):
     term: Term = 0
     idle: bool = False
     """Nobody is inside or waits to enter on the sender's side, so a sleeping host may sleep on."""
+    waited_ms: Count = 0
+    """How long the sender has lacked a host, or a bot to stand by. It brings in the reserves."""
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -52,6 +54,20 @@ class Status(msgspec.Struct, frozen=True):
     people: Annotated[list[Name], Meta(max_length=MAX_PEOPLE_LISTED)] = []
     waking: bool = False
     """From a bot that does not host yet, and is not to be called."""
+    waited_ms: Count = 0
+    """As in a probe."""
+
+
+_Word: TypeAlias = Annotated[str, Meta(pattern=r"^[ -~]{0,64}\Z")]
+
+
+class Setup(msgspec.Struct, frozen=True):
+    """Between listed bots: what they should agree on. It is read in every protocol version."""
+
+    event_type: ClassVar[str] = "dev.worldroom.setup"
+    values: Annotated[dict[_Word, _Word], Meta(max_length=64)]
+    asks: bool = False
+    """For the receiver's own."""
 
 
 class Description(msgspec.Struct, frozen=True):
@@ -92,11 +108,12 @@ class Hangup(_Call, frozen=True):
 
 
 CallSignal: TypeAlias = Invite | Accept | Candidates | Hangup
-Signal: TypeAlias = Probe | Status | CallSignal
+Signal: TypeAlias = Probe | Status | Setup | CallSignal
 
 SIGNAL_TYPES: dict[str, type[Signal]] = {
     Probe.event_type: Probe,
     Status.event_type: Status,
+    Setup.event_type: Setup,
     Invite.event_type: Invite,
     Accept.event_type: Accept,
     Candidates.event_type: Candidates,
@@ -127,9 +144,9 @@ def pull_signal(event_type: str, content: object) -> tuple[Envelope, Signal]:
         signal: Signal = msgspec.convert(content, SIGNAL_TYPES[event_type])
     except (msgspec.ValidationError, UnicodeError) as error:
         raise ProtocolError(f"a signal is malformed: {str(error)[:200]}") from None
-    if envelope.for_visit is None and not isinstance(signal, Probe):
-        raise ProtocolError("only a probe may be for every visit")
-    if envelope.guest and isinstance(signal, Status | Accept):
+    if envelope.for_visit is None and not isinstance(signal, Probe | Setup):
+        raise ProtocolError("only a probe or a setup may be for every visit")
+    if envelope.guest and isinstance(signal, Status | Setup | Accept):
         raise ProtocolError("a guest never hosts")
     if envelope.device_id == ALL_DEVICES:
         raise ProtocolError("a signal must come from one device")

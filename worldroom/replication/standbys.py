@@ -1,7 +1,7 @@
 """A host's merges with trusted followers, and its choice of who may succeed it."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from worldroom.replication import merging
@@ -18,6 +18,8 @@ STALL_S = 1.0
 CATCH_UP_STALL_S = 30.0
 REST_S = 2.0
 """Before a standby that was dropped is tried again."""
+AWAIT_BOT_S = 3.0
+"""In a fleet, the first edits wait this long for a standby that is still waking."""
 _MAX_QUEUED_VERSIONS = 3_000_000
 
 
@@ -33,17 +35,38 @@ class _Merge:
 
 
 class Standbys:
-    def __init__(self, store: Store, links: Links, saving: bool) -> None:
+    def __init__(self, me: str, store: Store, links: Links, saving: bool) -> None:
         self.named: tuple[Address, ...] = ()
         """Those who have caught up, best first."""
+        self.is_draining = False
+        """The host is about to stop, and wants a successor although nobody may be inside."""
+        self._me = me
+        self._wanted_since = self._lacking_since = math.inf
+        self._has_had_one = self._alarm = False
+        self._first_named_at = -math.inf
         self._store = store
         self._links = links
         self._saving = saving
         self._merges: dict[Viewer, _Merge] = {}
         self._resting_until: dict[Viewer, float] = {}
 
-    def choose(self, viewers: Iterable[Viewer], room: Room, now: float) -> None:
+    @property
+    def is_lacking(self) -> bool:
+        """Another bot of the fleet should be standing by, and none is."""
+        return self._lacking_since < math.inf
+
+    def lacked_ms(self, now: float) -> int:
+        return round(1000 * (now - self._lacking_since)) if self.is_lacking else 0
+
+    def take_alarm(self) -> bool:
+        """True once for each time that it comes to lack one."""
+        alarm, self._alarm = self._alarm, False
+        return alarm
+
+    def choose(self, viewers: Collection[Viewer], room: Room, now: float) -> None:
         others = [viewer for viewer in viewers if viewer.link.twin is None]
+        fleet = room.fleet()
+        is_occupied = any(each.entity is not None or each.user_id not in fleet for each in viewers)
         if self._saving:
             for viewer in [each for each in self._merges if not room.trusts(each.user_id)]:
                 self.forget(viewer)
@@ -51,7 +74,8 @@ class Standbys:
 
         def merit(viewer: Viewer) -> tuple[object, ...]:
             address = viewer.link.far_end
-            return room.standing(viewer.user_id), address in self.named, room.rank(address)
+            is_incumbent = is_occupied and address in self.named
+            return room.standing(viewer.user_id), is_incumbent, room.rank(address)
 
         able = (v for v in others if v.can_host and now >= self._resting_until.get(v, -math.inf))
         chosen = sorted(able, key=merit, reverse=True)[:MAX_STANDBYS]
@@ -60,10 +84,25 @@ class Standbys:
                 self._keep_merging(viewer, viewer in chosen, now)
             chosen = [viewer for viewer in chosen if self._has_caught_up(viewer)]
         # Incumbents keep their order, since every follower has a link to the first.
-        order = {address: place for place, address in enumerate(self.named)}
+        order = {address: place for place, address in enumerate(self.named) if is_occupied}
         chosen.sort(key=lambda viewer: order.get(viewer.link.far_end, MAX_STANDBYS))
         chosen.sort(key=lambda viewer: room.standing(viewer.user_id), reverse=True)
         self.named = tuple(viewer.link.far_end for viewer in chosen)
+        self._look_for_a_bot(fleet, is_occupied or self.is_draining, now)
+
+    def _look_for_a_bot(self, fleet: list[str], is_wanted: bool, now: float) -> None:
+        mates = set(fleet) - {self._me} if self._saving and self._me in fleet else set()
+        if not (mates and is_wanted):
+            self._wanted_since = self._lacking_since = math.inf
+            self._has_had_one = False
+            return
+        self._wanted_since = min(self._wanted_since, now)
+        if self.named and not self._has_had_one:
+            self._has_had_one, self._first_named_at = True, now
+        if any(address.user_id in mates for address in self.named):
+            self._lacking_since = math.inf
+        elif not self.is_lacking:
+            self._lacking_since, self._alarm = now, True
 
     def forget(self, viewer: Viewer) -> None:
         self._merges.pop(viewer, None)
@@ -105,12 +144,15 @@ class Standbys:
 
     def have_stored(self, serial: int, waited_s: float, now: float) -> bool:
         """Whether every standby has journalled that much. Those who stall are dropped."""
+        if not self._has_had_one and 0 <= now - self._wanted_since < AWAIT_BOT_S:
+            return False
         behind = [
             viewer
             for viewer, merge in self._merges.items()
             if self._has_caught_up(viewer) and merge.stored < serial
         ]
-        if waited_s < STALL_S:
+        # One that has only just caught up has not had the time for which the edit waited.
+        if min(waited_s, now - self._first_named_at) < STALL_S:
             return not behind
         for viewer in behind:
             self._drop(viewer, now)

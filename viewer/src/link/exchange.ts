@@ -20,7 +20,8 @@ export interface Exchange {
   readonly ready: boolean;
   /** Fetches the TURN servers for later calls, since their passwords expire. */
   refresh(): void;
-  probe(userId: string): void;
+  /** The longer one has waited, the more of a fleet wakes. */
+  probe(userId: string, waitedMs: number): void;
   /** Throws if WebRTC is switched off, or a TURN server is malformed, or needed and missing. */
   dial(peer: Peer, failed: CallOwner["failed"]): Dialled;
 }
@@ -47,9 +48,10 @@ export class MatrixExchange implements Exchange {
     this.refreshing = false;
   }
 
-  probe(userId: string): void {
+  probe(userId: string, waitedMs: number): void {
+    const content = { waited_ms: Math.round(waitedMs) };
     // A probe that fails is as good as lost, and is repeated.
-    this.signal(userId, "*", "dev.worldroom.probe", {}).catch(() => {});
+    this.signal(userId, "*", "dev.worldroom.probe", content).catch(() => {});
   }
 
   dial(peer: Peer, failed: CallOwner["failed"]): Dialled {

@@ -86,6 +86,8 @@ export class Census {
     if (watch.settled && !isTrusted) return;
     const listed = Array.isArray(content.people) ? content.people.slice(0, MAX_PEOPLE_LISTED) : [];
     const people = listed.filter((id) => typeof id === "string" && watch.room.isJoined(id));
+    // A fleet's sleeping bots say that nobody is inside, whatever its host says.
+    if (watch.settled && Array.isArray(watch.presence) && people.length === 0) return;
     const dueMs = Math.min(watch.dueMs, (this.creditedMs ?? 0) + REFRESH_MS);
     Object.assign(watch, { settled: isTrusted, silentMs: Infinity, silences: 0, dueMs });
     this.set(watch, [...new Set(people)]);

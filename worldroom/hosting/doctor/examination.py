@@ -11,7 +11,17 @@ import filelock
 from worldroom.client import logins
 from worldroom.hosting.config.account import configured_login
 from worldroom.hosting.config.forms import split_listen
-from worldroom.hosting.doctor import account, machine, ports, rates, relay, rights, uploads
+from worldroom.hosting.doctor import (
+    account,
+    fleet,
+    machine,
+    ports,
+    rates,
+    relay,
+    rights,
+    sfus,
+    uploads,
+)
 from worldroom.hosting.doctor.checks import Check, Finding, not_run, off_the_loop, run_check
 from worldroom.hosting.settings import Settings
 from worldroom.matrix.login import Login, names
@@ -42,6 +52,8 @@ async def examine(settings: Settings) -> AsyncIterator[Check]:
     yield await run_check("web port", web, _SLOW_MACHINE)
     udp = off_the_loop(partial(ports.check_udp_ports, ice, settings.quotas, in_use))
     yield await run_check("UDP ports", udp, _SLOW_MACHINE)
+    for check in await sfus.check_sfus(settings):
+        yield check
     async for check in _of_the_homeserver(settings, in_use):
         yield check
 
@@ -92,6 +104,9 @@ async def _of_the_account(
         yield check
     for check in sorted(survey.checks, key=lambda each: (each.ok, each.name)):
         yield check
+    if any(set(room.rules.hosts) - {session.user_id} for room in survey.rooms):
+        work = fleet.check_fleet(session.user_id, settings, survey.rooms)
+        yield await run_check("fleet", work, _SLOW_DISK)
     yield await run_check("upload limit", uploads.check_limit(session, survey.largest_checkpoint))
     if survey.is_whole:
         worlds, left_over = survey.world_ids, survey.trial_room_ids

@@ -15,7 +15,7 @@ from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreach
 from worldroom.matrix.guest_state import BOT_ADDRESS
 from worldroom.matrix.session import Session
 from worldroom.matrix.state import CHECKPOINT, CLAIM, RoomState
-from worldroom.replication.room import TRUSTED_POWER
+from worldroom.replication.room import TRUSTED_POWER, Room
 from worldroom.worlds.errors import WorldroomError
 from worldroom.worlds.scene_cards import plain_name
 
@@ -29,6 +29,8 @@ class Survey:
     trial_room_ids: list[str] = field(default_factory=list)
     """Left by a run that was cut short."""
     largest_checkpoint: int = 0
+    rooms: list[Room] = field(default_factory=list)
+    """Of the worlds."""
     is_whole: bool = False
     checks: list[Check] = field(default_factory=list)
     """One for each room of which there is something to say."""
@@ -105,6 +107,7 @@ async def _how_it_will_join(session: Session, found: rooms.Preview) -> str:
 def _examine(state: RoomState, me: str, settings: Settings, survey: Survey) -> None:
     if state.is_world:
         survey.world_ids.append(state.room_id)
+        survey.rooms.append(state.to_room())
     for event in state.checkpoints():
         with contextlib.suppress(WorldroomError):  # a host may have the cards from elsewhere
             size = read_pointer(event.content).size

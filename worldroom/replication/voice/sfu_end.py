@@ -38,10 +38,10 @@ class SfuEnd:
         """0 while there is none."""
         self.only = False
         """The host needs no copy of the voice."""
+        self.sent = 0
         self._links = links
         self._out = out
         self._levels = LevelReports()
-        self._sequence = 0
 
     def start_over(self) -> None:
         if self.call:
@@ -77,5 +77,5 @@ class SfuEnd:
             and (level := self._levels.take(packet.level, now))
         ):
             self._links.send(link, level, now)
-        self._sequence = (self._sequence + 1) % 2**16
-        self._out.append(SendToSfu(msgspec.structs.replace(packet, sequence=self._sequence)))
+        self.sent += 1
+        self._out.append(SendToSfu(msgspec.structs.replace(packet, sequence=self.sent % 2**16)))

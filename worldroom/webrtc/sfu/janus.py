@@ -49,11 +49,13 @@ class Janus:
             try:
                 on_ready()
                 await session.keep_alive()
-            finally:
-                self._open = None
-                session.fail("is no longer used.")
+            except SfuError:
+                session.fail("has ended the session.")
                 for listener in list(session.listeners.values()):
                     listener({"janus": "hangup"})
+                raise
+            finally:
+                self._open = None
 
     def open_room(self) -> "Room":
         assert self._open is not None

@@ -18,6 +18,7 @@ PING_EVERY_S = 1.0
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
 """A list of 10,000 rooms fits."""
 _GRACE_S = 0.25
+_FINISH_S = 1.0
 _UNAUTHORIZED, _NO_SUCH_PLUGIN = 403, 460
 _SILENT = f"has not answered for {ANSWER_S:.0f} s. Check its load and the network."
 _CLOSED = "closed the connection. It may have stopped or restarted."
@@ -115,6 +116,13 @@ class Session:
             await asyncio.wait([self.failure], timeout=PING_EVERY_S)
             await self.read(self.send({"janus": "keepalive"}))
 
+    async def finish(self) -> None:
+        """The last requests destroy rooms, which would otherwise stay."""
+        await asyncio.sleep(0)
+        if last := [reply for reply, _ in self._waiting.values()]:
+            await asyncio.wait(last, timeout=_FINISH_S)
+        self.fail("is no longer used.")
+
     async def pump_out(self) -> None:
         with contextlib.suppress(aiohttp.ClientError, OSError):
             while True:
@@ -165,7 +173,7 @@ async def open_session(name: str, url: str, secret: str) -> AsyncIterator[Sessio
         try:
             yield session
         finally:
-            session.fail("is no longer used.")
+            await session.finish()
             for pump in pumps:
                 pump.cancel()
             await asyncio.wait(pumps)

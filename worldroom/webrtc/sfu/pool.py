@@ -27,11 +27,10 @@ class Server:
     calls: int = 0
     outages: int = 0
     failed_calls: int = 0
-    """Those that ended before voice could flow."""
     _warned_at: float = -math.inf
 
     def note_failed_call(self, why: str) -> None:
-        self.failed_calls += 1
+        self.failed_calls += self.is_up
         if self.is_up and time.monotonic() - self._warned_at > WARN_EVERY_S:
             self._warned_at = time.monotonic()
             log.warning("%s That person's voice goes through this host.", why)

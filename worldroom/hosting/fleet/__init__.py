@@ -1,0 +1,1 @@
+"""Several bots that are listed in the same worlds. See docs/scaling.md."""
