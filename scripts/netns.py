@@ -9,7 +9,7 @@ import sys
 def apart(*command: str | os.PathLike[str]) -> list[str]:
     """Runs it with a network of its own, and ends all that it started when it ends."""
     unshare = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--fork"]
-    return [*unshare, "--kill-child", *map(os.fspath, command)]
+    return [*unshare, "--kill-child", *map(str, command)]
 
 
 def move_apart() -> None:

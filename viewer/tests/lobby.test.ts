@@ -54,6 +54,17 @@ test("a trusted host's list of members counts, until it falls silent", async () 
   assert.equal(census.presence("!a"), "no-host");
 });
 
+test("a fleet's sleeping bot does not empty a world, whichever answers first", async () => {
+  const { census, run, answer } = bench();
+  census.watch("!a", roomWith());
+  await run(1);
+  for (const people of [[], ["@ben:x"], []]) answer("@bot:x", people);
+  assert.deepEqual(census.presence("!a"), ["@ben:x"]);
+  await run(31);
+  answer("@bot:x", []);
+  assert.deepEqual(census.presence("!a"), []);
+});
+
 test("a silent world is asked ever less often, but at once when someone claims it", async () => {
   const { census, probes, run } = bench();
   census.watch("!a", roomWith());

@@ -5,7 +5,7 @@ import { gainAt, HEAD_HEIGHT_M } from "../src/audio/acoustics";
 import { Health } from "../src/audio/health";
 import { Pulse, Repairs } from "../src/audio/pulse";
 import { Seating } from "../src/audio/seating";
-import { Gate } from "../src/link/gate";
+import { Gate, LevelReports } from "../src/link/gate";
 import { type Json, ProtocolError } from "../src/wire/json";
 import { decodeMessage } from "../src/wire/messages";
 
@@ -122,4 +122,18 @@ test("loss is that of the last few seconds, in the worse direction", () => {
   const later = [1, 2, 3, 4, 5].map((second) => report(45 + 50 * second, 5));
   assert.equal(later.at(-1), 0);
   assert.equal(report(345, 5, 50), 0.5);
+});
+
+test("levels are told five times a second, and a rise at once", () => {
+  const reports = new LevelReports();
+  const levels = [90, 50, 48, 30, ...Array(5).fill(31), 28, ...Array(5).fill(35), 70, Infinity];
+  const told = levels.map((level, frame) => [frame, reports.take(10 ** (-level / 20), frame * 20)]);
+  assert.deepEqual(
+    told.filter(([, level]) => level !== null),
+    [
+      [1, 50],
+      [3, 30],
+      [13, 28],
+    ],
+  );
 });

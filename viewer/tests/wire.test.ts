@@ -138,15 +138,22 @@ test("messages match the golden vectors", () => {
     { type: "describe", id: 6, kind: "prefab" },
     { type: "steer", forward: 1, right: -1 },
     { type: "unseat" },
+    { type: "sfu_reply", call: 7, answer: "v=0", offer: "v=0" },
+    { type: "sfu_hangup", call: 7 },
+    { type: "level", level: 23 },
   ];
   assert.deepEqual(sent.map(encodeMessage), golden.from_follower.map(utf8));
-  const [seated, unseated, view] = golden.from_host.map((each) => decodeMessage(utf8(each)));
+  const [seated, unseated, view, ...ofSfu] = golden.from_host.map((each) =>
+    decodeMessage(utf8(each)),
+  );
   const seat = { card: "c", at: [-0.38, 0.56, 0.3] };
   assert.deepEqual(seated, { type: "seated", seat });
   assert.deepEqual(unseated, { type: "seated", seat: null });
   assert.ok(view?.type === "view");
   assert.deepEqual([view.update[0]?.seat, view.answers[0]?.value], [seat, ["car"]]);
   assert.deepEqual(view.notices, golden.from_host[2]?.notices);
+  assert.deepEqual(ofSfu.slice(0, 4), golden.from_host.slice(3, 7));
+  assert.ok(ofSfu[4]?.type === "slots" && ofSfu[4].slots[1]?.sfu);
 });
 
 test("the golden malformed frames are refused", () => {

@@ -13,6 +13,7 @@ from worldroom.replication.messages import PROTOCOL_VERSION, Address, new_visit
 from worldroom.replication.roles import NOT_HOSTING
 from worldroom.replication.signals import (
     ALL_DEVICES,
+    RESERVE_MS,
     Hangup,
     Invite,
     Probe,
@@ -22,9 +23,6 @@ from worldroom.replication.signals import (
 )
 from worldroom.worlds.errors import WorldroomError
 
-RESERVE_MS = 1400
-"""The fleet's third bot wakes for someone who has waited this long, and each further one as much
-later. It is just short of a probe that both Python and the page send."""
 MAX_RESERVE_MS = 7000
 _MAX_UNSENT = 256
 

@@ -96,7 +96,7 @@ class Host:
         self._held: list[tuple[Viewer, messages.Command, float]] = []
         """Commands that would meanwhile, or while cards load, act on stale cards or half a group,
         or be applied a second time."""
-        self.standbys = Standbys(me.user_id, store, links, saving)
+        self.standbys = Standbys(me.user_id, store, links, saving, last_host is not None)
         self.saves = Saves(store, self.world, self._grabs, self.standbys, saving)
         self._permits = permits = Permits(self.world, self.saves, quotas)
         self.life = Life(

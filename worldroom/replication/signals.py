@@ -20,6 +20,9 @@ from worldroom.worlds.guest_ids import is_guest
 
 ALL_DEVICES = "*"
 MAX_PEOPLE_LISTED = 100
+RESERVE_MS = 1400
+"""A fleet's third bot wakes for someone who has waited this long, and each further one as much
+later. It is just short of a probe that both Python and the page send."""
 GUEST_KEY = "dev.worldroom.guest"
 """In a signal or a chat message that a bot sends for a guest: the guest's user ID."""
 _GUEST_VISIT_KEY = "dev.worldroom.guest_visit"

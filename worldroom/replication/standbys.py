@@ -9,6 +9,7 @@ from worldroom.replication.links import Links
 from worldroom.replication.merging import Stream
 from worldroom.replication.messages import Address, Differs, Stored, Versions
 from worldroom.replication.room import Room
+from worldroom.replication.signals import RESERVE_MS
 from worldroom.replication.store import Store
 from worldroom.replication.viewer import Viewer
 from worldroom.worlds.ledger import Version
@@ -35,12 +36,13 @@ class _Merge:
 
 
 class Standbys:
-    def __init__(self, me: str, store: Store, links: Links, saving: bool) -> None:
+    def __init__(self, me: str, store: Store, links: Links, saving: bool, is_heir: bool) -> None:
         self.named: tuple[Address, ...] = ()
         """Those who have caught up, best first."""
         self.is_draining = False
         """The host is about to stop, and wants a successor although nobody may be inside."""
         self._me = me
+        self._is_heir = is_heir
         self._wanted_since = self._lacking_since = math.inf
         self._has_had_one = self._alarm = False
         self._first_named_at = -math.inf
@@ -56,7 +58,9 @@ class Standbys:
         return self._lacking_since < math.inf
 
     def lacked_ms(self, now: float) -> int:
-        return round(1000 * (now - self._lacking_since)) if self.is_lacking else 0
+        """If one of the world's first two bots has gone, the third is due at once."""
+        head_start_ms = RESERVE_MS if self._is_heir or self._has_had_one else 0
+        return round(1000 * (now - self._lacking_since)) + head_start_ms if self.is_lacking else 0
 
     def take_alarm(self) -> bool:
         """True once for each time that it comes to lack one."""

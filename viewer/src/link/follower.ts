@@ -180,7 +180,8 @@ export class Follower {
     const { search } = this;
     const host = stay || nowMs < this.caretakerAtMs ? search.trustedAnswer() : search.choice(nowMs);
     if (!host || !this.exchange.ready) {
-      for (const userId of search.probesDue(nowMs)) this.exchange.probe(userId, nowMs - search.startedMs);
+      for (const userId of search.probesDue(nowMs))
+        this.exchange.probe(userId, nowMs - search.startedMs);
     } else if (stay && isSamePeer(stay.peer, host)) {
       stay.grounds = "answer";
     } else {
