@@ -40,7 +40,7 @@ SEEDS ?= 10000
 simulate: .venv/.installed
 	$(BIN)/python tests/chaos.py $(FIRST) $(SEEDS)
 
-measure: viewer
+measure: viewer test-tools
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_saving.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_voice.py
@@ -50,6 +50,8 @@ measure: viewer
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_hosting.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_floods.py
 	$(BIN)/python scripts/measure_crowd.py
+	$(BIN)/python scripts/measure_janus.py
+	$(BIN)/python scripts/measure_fleet.py
 	$(BIN)/python scripts/measure_physics.py
 	$(BIN)/python scripts/measure_scene.py
 	$(BIN)/python scripts/measure_walking.py

@@ -1,25 +1,32 @@
 """What a host saves by Janus, and what Janus takes. It runs in a network namespace of its own."""
 
 import asyncio
+import contextlib
 import itertools
+import os
+import signal
 import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 from janus_server import SECRET, Janus, lay_network, running_janus
 from measure_crowd import RUNS, SHORT_S, show
 from netns import move_apart
 
+import worldroom
 from worldroom.bench.person import Person
 from worldroom.bench.rig import Rig, open_rig
 from worldroom.bench.runs import Conditions, run_host
 from worldroom.bench.scene import Scene
 from worldroom.cli.running import allow_more_open_files
+from worldroom.client.background import in_background
 
 WARM_UP_S = 5.0
+TONE = (0.2 * np.sin(np.arange(48_000) * np.pi / 48)).astype(np.float32)
 
 
 async def measure(rig: Rig, janus: Janus, people: int, runs: int) -> None:
@@ -59,14 +66,52 @@ async def measure(rig: Rig, janus: Janus, people: int, runs: int) -> None:
     print(f"Median of Janus itself: {statistics.median(janus_cores):.3f} cores")
 
 
+async def measure_outages(rig: Rig, janus: Janus) -> None:
+    """The longest silence at a listener, while someone speaks on and Janus fails."""
+    world = await rig.world_for(Scene(2, resting_cards=0))
+    named = {"WORLDROOM_JANUS_URLS": janus.url, "WORLDROOM_JANUS_SECRET": SECRET}
+    async with contextlib.AsyncExitStack() as stack:
+        enter, people = stack.enter_async_context, []
+        await enter(rig.hosting(world, named))
+        for login in world.members[:2]:
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            token = login.access_token
+            client = await enter(
+                worldroom.connect(homeserver=login.homeserver, access_token=token, data_dir=folder)
+            )
+            people.append(await enter(client.join(world.room_id, can_host=False)))
+        heard_at: list[float] = []
+
+        async def listen() -> None:
+            async for frame in people[1].voices():
+                heard_at.append(frame.time)
+
+        await enter(in_background(listen()))
+        await enter(in_background(people[0].speak(np.tile(TONE, 300))))
+        for how, _ in itertools.product((signal.SIGKILL, signal.SIGSTOP), range(3)):
+            while not all(each.connection.sfu for each in people):
+                await asyncio.sleep(0.1)
+            await asyncio.sleep(2)
+            del heard_at[:-1]
+            janus.process.send_signal(how)
+            await asyncio.sleep(10)
+            gap_s = np.diff([*heard_at, time.monotonic()]).max()
+            print(f"After {how.name}, the longest silence is {gap_s:.2f} s", flush=True)
+            janus.kill()
+            janus.start()
+
+
 async def main(people: int = 50, runs: int = RUNS) -> None:
     with tempfile.TemporaryDirectory() as folder, running_janus(Path(folder)) as janus:
         async with open_rig() as rig:
-            await measure(rig, janus, people, runs)
+            if runs:
+                await measure(rig, janus, people, runs)
+            await measure_outages(rig, janus)
 
 
 if __name__ == "__main__":
     move_apart()
     lay_network()
+    os.environ["WORLDROOM_ICE_ADDRESSES"] = "127.0.0.1"
     allow_more_open_files()
     asyncio.run(main(*map(int, sys.argv[1:])))

@@ -109,7 +109,7 @@ def test_a_checker_notices_wrong_voices_and_missing_things():
 
 def test_a_table_marks_misses_and_problems_and_leaves_out_what_was_not_measured():
     ages = Ages(150, 199, 1000)
-    run = runs.Run(Scene(), 0.9, 200, 0.95, ages, 16, 60, None, None, 22_000, 11, [], [])
+    run = runs.Run(Scene(), 0.9, 200, 0.95, ages, 16, 60, None, 0, None, 22_000, 11, [], [])
     result = targets.Result(run, runs.FloorRun(0.6, kept_up=False))
     assert targets.missed_by(result) == ["host_over_floor", "pose_age_p99_ms", "problems"]
     table = "\n".join(report.table_of([result], with_targets=True))

@@ -1,5 +1,6 @@
 """One host's core, fed by hand."""
 
+import contextlib
 import json
 from random import Random
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from worldroom.replication import messages, poses
 from worldroom.replication.effects import Close, Dial, Send
+from worldroom.replication.errors import ProtocolError
 from worldroom.replication.messages import Address, Bye
 from worldroom.replication.peer import Peer
 from worldroom.replication.quotas import Quotas
@@ -71,7 +73,14 @@ class Bench:
         return [json.loads(each.data) if each.channel == "control" else each.data for each in sends]
 
 
-@given(st.sampled_from(["control", "poses"]), st.binary(max_size=40))
+def is_no_message(data):
+    """Hypothesis also tries the constants in our source, and some of those are messages."""
+    with contextlib.suppress(ProtocolError):
+        return not messages.pull_from_follower(data)
+    return True
+
+
+@given(st.sampled_from(["control", "poses"]), st.binary(max_size=40).filter(is_no_message))
 def test_any_garbage_closes_that_link_alone(channel, data):
     bench = Bench()
     good, bad = bench.follower(1), bench.follower(2)

@@ -350,17 +350,18 @@ def test_a_killed_follower_leaves_every_roster_and_a_late_pose_does_not_bring_it
     assert first.events.count(Departed(guest._core.me.visit, guest.user_id)) == 1
 
 
-def test_of_two_listed_bots_the_one_whose_turn_it_is_waits_for_an_empty_world():
+@pytest.mark.parametrize("has_avatar", [True, False])
+def test_of_two_listed_bots_the_one_whose_turn_it_is_waits_for_an_empty_world(has_avatar):
     sim = Simulator()
-    bots = sorted(
-        (sim.join(name, listed=True) for name in "ab"), key=lambda b: sim._room.lot(b.user_id)
-    )
+    bots = [sim.join(name, listed=True, avatar=False) for name in "ab"]
+    bots.sort(key=lambda bot: sim._room.lot(bot.user_id))
     sim.crash(bots[1])
-    sim.run(8)
+    visitor = sim.join("visitor", can_host=False, avatar=has_avatar)
+    sim.run(15)
     returning = sim.restart(bots[1])
     sim.run(8)
     assert bots[0].is_host and returning.host == bots[0].user_id
-    bots[0]._core.host._telling.roster = {}  # simulated peers always have avatars
+    sim.leave(visitor)
     sim.run(1)
     assert returning.is_host
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 from worldroom.replication import effects, standbys
 from worldroom.replication.election import MAX_DEFER_S, Election
-from worldroom.replication.messages import Address, Answer
+from worldroom.replication.messages import Address, Answer, Behalf, Spawn
 from worldroom.replication.room import Room, Rules
 from worldroom.replication.signals import RESERVE_MS, Probe
 from worldroom.testing import Simulator
@@ -99,3 +99,15 @@ def test_an_empty_world_that_never_sleeps_goes_to_a_late_bot_that_ranks_first():
         bots.append(sim.join(name, listed=True, avatar=False))
         sim.run(15)
         assert bots[-1].is_host
+
+
+def test_an_edit_by_chat_waits_for_a_standby_although_nobody_is_inside():
+    seen = Watched()
+    seen.sim.leave(seen.ada)
+    seen.sim.run(1)
+    seen.host._send(Spawn(0, "by-chat", {}, behalf=Behalf(seen.ada.user_id, "chat:1")))
+    seen.sim.run(0.5)
+    assert not seen.answers
+    mate = seen.sim.restart(seen.mate)
+    seen.sim.run_until(lambda: seen.answers)
+    assert seen.answers[0].error is None and mate._core.store.ledger.get("by-chat")

@@ -12,7 +12,7 @@ from worldroom.replication.voice.sfu_end import LevelReports
 
 
 class Served(Talk):
-    """Its SFU carries out each order at once, and forwards nothing."""
+    """Its SFU carries out each order at once, and forwards with no delay."""
 
     def __init__(self):
         super().__init__()
@@ -34,6 +34,11 @@ class Served(Talk):
                 self.routes[call] = sources
             case effects.OrderSfu(SfuHangup(call)):
                 self.routes.pop(call, None)
+            case effects.SendToSfu(packet):
+                for listener in self.sim._peers:
+                    for slot, source in enumerate(self.routes.get(ears(listener).sfu.call, ())):
+                        if source == ears(peer).sfu.call:
+                            listener._core.receive_from_sfu(slot, packet, now)
             case effects.FollowSfu(SfuOffer(call)) if peer not in self.unreachable:
                 core.tell_of_sfu(SfuReply(call, "answer", "offer"), now)
 

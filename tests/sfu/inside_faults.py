@@ -102,20 +102,26 @@ def walled(start_janus):
     subprocess.run(["nft", "flush", "ruleset"], check=True)
 
 
-async def test_voice_comes_back_to_the_host_when_only_its_packets_are_cut(
-    walled, user, enter, floor
+async def test_a_world_leaves_a_janus_whose_packets_are_cut(
+    walled, start_janus, user, enter, floor, monkeypatch
 ):
+    monkeypatch.setattr("worldroom.client.sfu_desk.CONNECT_S", 2)
     owner, account, guest = await asyncio.gather(user("owner"), user("bot"), user("guest"))
     room_id = await owner.create_world("W", scene=floor, public=True, hosts=[account.user_id])
-    async with janus_bot(account, room_id, walled):
+    async with janus_bot(account, room_id, walled, start_janus()):
+        cut, sound = account._account.sfus.servers
+        sound.calls += 100  # as if it were far busier
+        await until(lambda: cut.is_up and sound.is_up)
         ada, bob = [await enter(each, room_id, can_host=False) for each in (owner, guest)]
         stream = bob.listen()
         async with speaking(ada, tone(500)):
             await until(lambda: is_by_janus(bob) and ears(ada).sfu.only)
+        assert cut.calls == 2
         drop_udp("10000-10100")
         async with speaking(ada, tone(900)):
             await hear_until(bob, hears(900))
-        assert account._account.sfus.is_up and not is_by_janus(bob)
+            assert cut.is_up and not is_by_janus(bob)
+            await until(lambda: sound.calls == 102 and is_by_janus(bob))
         await stream.aclose()
 
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 
+import msgspec
 import pytest
 from client.test_voice import (  # noqa: F401
     ears,
@@ -99,6 +101,26 @@ async def test_zones_blocks_and_bans_bind_a_changed_client(only_janus, user, ent
         await hear_until(bob, hears(1100))
     assert ears(bob).slots[0].visit == admin.me.visit
     talking.cancel()
+    await stream.aclose()
+
+
+@pytest.mark.parametrize("copies", [0, 4])
+async def test_a_listener_leaves_janus_if_a_slot_is_dead_or_flooded(
+    on_janus, user, enter, monkeypatch, copies
+):
+    ada, bob = [await enter(await user(n), on_janus[0], can_host=False) for n in ("ada", "bob")]
+    stream, caller = bob.listen(), ada._stay.visit._sfu_caller
+    send, numbers = caller.send, itertools.count(1)
+
+    def send_badly(packet):
+        for _ in range(copies):
+            send(msgspec.structs.replace(packet, sequence=next(numbers)))
+
+    monkeypatch.setattr(caller, "send", send_badly)
+    async with speaking(ada, tone(700)):
+        await until(lambda: ears(ada).sfu.only and ears(bob).slots[0] and ears(bob).slots[0].sfu)
+        call, by_host = ears(bob).sfu.call, ears(bob).received
+        await until(lambda: ears(bob).sfu.call != call and ears(bob).received > by_host + 10)
     await stream.aclose()
 
 

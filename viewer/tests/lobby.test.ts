@@ -56,12 +56,21 @@ test("a trusted host's list of members counts, until it falls silent", async () 
 
 test("a fleet's sleeping bot does not empty a world, whichever answers first", async () => {
   const { census, run, answer } = bench();
-  census.watch("!a", roomWith());
-  await run(1);
-  for (const people of [[], ["@ben:x"], []]) answer("@bot:x", people);
+  const second = event("m.room.member", "@two:x", { membership: "join" });
+  const hosts = event("dev.worldroom.config", "", { hosts: ["@bot:x", "@two:x"] });
+  census.watch("!a", roomWith(second, hosts));
+  for (const wait of [1, 31]) {
+    await run(wait);
+    for (const people of [[], ["@ben:x"], []]) {
+      answer("@bot:x", people);
+      if (wait > 1) assert.deepEqual(census.presence("!a"), ["@ben:x"]);
+    }
+  }
+  await run(29);
   assert.deepEqual(census.presence("!a"), ["@ben:x"]);
-  await run(31);
+  await run(1);
   answer("@bot:x", []);
+  await run(5);
   assert.deepEqual(census.presence("!a"), []);
 });
 

@@ -6,6 +6,7 @@ import { Health } from "../src/audio/health";
 import { Pulse, Repairs } from "../src/audio/pulse";
 import { Seating } from "../src/audio/seating";
 import { Gate, LevelReports } from "../src/link/gate";
+import { SlotWatch } from "../src/link/slot-watch";
 import { type Json, ProtocolError } from "../src/wire/json";
 import { decodeMessage } from "../src/wire/messages";
 
@@ -136,4 +137,19 @@ test("levels are told five times a second, and a rise at once", () => {
       [13, 28],
     ],
   );
+});
+
+test("an SFU's slot has failed after three looks at a flood, or at speech that never comes", () => {
+  const failsAt = (perSecond: number[], speaking: boolean) => {
+    const watch = new SlotWatch();
+    let total = 0;
+    return perSecond.findIndex((count, second) => {
+      total += count;
+      return watch.hasFailed([0, total], [false, speaking], second * 1000);
+    });
+  };
+  assert.equal(failsAt([50, 0, 0, 0], true), 3);
+  assert.equal(failsAt([50, 0, 0, 50, 150, 50], true), -1);
+  assert.equal(failsAt([50, 0, 0, 0, 0], false), -1);
+  assert.equal(failsAt([50, 500, 500, 500], false), 3);
 });

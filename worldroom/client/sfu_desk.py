@@ -1,6 +1,7 @@
 """Carries out a host's orders to an SFU, and tells the core what became of them."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ class _Booking:
 class _Call:
     call: seam.Call
     task: asyncio.Task[None] | None = None
+    is_up: bool = False
     reply: asyncio.Future[SfuReply] = field(default_factory=asyncio.Future)
     sources: tuple[int, ...] = ()
     rerouted: asyncio.Event = field(default_factory=asyncio.Event)
@@ -66,13 +68,23 @@ class SfuDesk:
         def hang_up() -> None:
             self._tell(SfuHangup(order.call))
 
-        if self._booking is None and (server := self._pool.choose(self._room_id)):
-            self._booking = _Booking(server, server.sfu.open_room())
+        server = self._pool.choose(self._room_id)
+        if server and not server.is_doubted and self._is_stranded():
+            for call_id in list(self._calls):
+                self._close(call_id)
+                self._tell(SfuHangup(call_id))
+        if server and self._booking is None:
+            with contextlib.suppress(seam.SfuError):
+                self._booking = _Booking(server, server.sfu.open_room())
         if self._booking is None:
             return hang_up()
         self._booking.server.calls += 1
         call = self._calls[order.call] = _Call(self._booking.room.call(order.speaks, hang_up))
         call.task = self._tasks.create_task(self._run(order.call, call, self._booking.server))
+
+    def _is_stranded(self) -> bool:
+        is_doubted = self._booking is not None and self._booking.server.is_doubted
+        return is_doubted and not any(call.is_up for call in self._calls.values())
 
     def _close(self, call_id: int) -> None:
         call, booking = self._calls.pop(call_id), self._booking
@@ -114,4 +126,6 @@ class SfuDesk:
                 f"A follower did not get through to {server.sfu.name} in {CONNECT_S:.0f} s. If "
                 "none does, open its UDP ports, and behind NAT give it its public address."
             ) from None
+        call.is_up = True
+        server.note_good_call()
         self._tell(SfuIsUp(call_id))

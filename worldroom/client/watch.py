@@ -16,7 +16,7 @@ from worldroom.matrix.inbox import Inbox
 from worldroom.matrix.orders import Publish
 from worldroom.matrix.session import Session
 from worldroom.matrix.state import RoomState, StateEvent
-from worldroom.matrix.sync import Batch, ChatLine, RoomNews, ToDevice
+from worldroom.matrix.sync import TURN, Batch, ChatLine, RoomNews, ToDevice
 from worldroom.replication.allowance import Allowance
 from worldroom.replication.errors import ProtocolError
 from worldroom.replication.room import DENIED, Room
@@ -123,16 +123,13 @@ class RoomWatch:
                 changed.clear()
 
     def _queue(self, batch: Batch) -> None:
-        about_us = self.state.room_id in batch.rooms or any(map(self._is_ours, batch.signals))
+        about_us = self.state.room_id in batch.rooms or batch.signals_of(self.state.room_id)
         if about_us or batch.gap or batch.problem != self._queued_problem:
             if self._batches.full():
                 self._in_doubt.set()
             else:
                 self._batches.put_nowait(batch)
                 self._queued_problem = batch.problem
-
-    def _is_ours(self, message: ToDevice) -> bool:
-        return message.content.get("conf_id") == self.state.room_id
 
     async def _or_end(self, work: Callable[[], Awaitable[None]]) -> None:
         """A watch that had stopped unnoticed would let the banned stay."""
@@ -162,7 +159,8 @@ class RoomWatch:
             if batch.gap or self._is_hit(news) or not self.state.is_joined(self._session.user_id):
                 self._in_doubt.set()
             chat = [self._as_shown(line) for line in news.chat]
-            self._tell(Update(news.state, chat, list(self._read_signals(batch.signals))))
+            signals = self._read_signals(batch.signals_of(self.state.room_id))
+            self._tell(Update(news.state, chat, list(signals)))
 
     async def _publish_keys(self, inbox: Inbox) -> None:
         """Until then, nobody in an encrypted room can reach this device."""
@@ -246,7 +244,7 @@ class RoomWatch:
         return f"{out}: {event.sender} removed you{why}. Join it again, or ask a moderator."
 
     def _read_signals(self, messages: list[ToDevice]) -> Iterator[Incoming]:
-        for message in filter(self._is_ours, messages):
+        for message in (each for each in messages if each.type != TURN):
             if (message.encrypted or not self.state.is_encrypted) and self._allows(message.sender):
                 with contextlib.suppress(ProtocolError):
                     yield Incoming(message, *pull_signal(message.type, message.content))

@@ -58,7 +58,7 @@ class Porter:
     def ask_around(self) -> None:
         """People may have come in under another host while this bot was away."""
         if others := set(self._watch.room().candidates()) - {self._me.user_id}:
-            self._send(dict.fromkeys(others, ALL_DEVICES), None, Probe(idle=True))
+            self._send(dict.fromkeys(others, ALL_DEVICES), None, Probe(idle=True, quiet=True))
 
     def call_standbys(self, present: Iterable[Address]) -> None:
         """Wakes the other listed bots, since a chat command or a guest brings no probe to them."""
@@ -70,8 +70,8 @@ class Porter:
         """Tells those who only look that nobody is inside, and those who knock again to wait."""
         for each in self._of_members(update):
             envelope, signal = each.envelope, each.signal
-            is_question = isinstance(signal, Probe) and not (signal.hosting or envelope.guest)
-            if is_question and (is_waking or _only_looks(each)):
+            is_question = isinstance(signal, Probe) and not (signal.hosting or signal.quiet)
+            if is_question and not envelope.guest and (is_waking or _only_looks(each)):
                 status = Status(waking=not _only_looks(each))
                 self._send({each.raw.sender: envelope.device_id}, envelope.visit, status)
 

@@ -7,6 +7,7 @@ import logging
 import random
 import secrets
 from collections.abc import Awaitable, Callable
+from functools import cached_property
 from typing import Any, TypeAlias
 from urllib.parse import urlencode
 
@@ -87,7 +88,7 @@ Unsealed: TypeAlias = ToDevice | tuple[str, ChatLine]
 Unseal: TypeAlias = Callable[[Sealed], Awaitable[list[Unsealed]]]
 
 
-class Batch(msgspec.Struct, frozen=True, omit_defaults=True):
+class Batch(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     since: str | None = None
     """Where the next sync starts."""
     rooms: dict[str, RoomNews] = {}
@@ -99,6 +100,19 @@ class Batch(msgspec.Struct, frozen=True, omit_defaults=True):
     """Batches may have been missed, so room state must be read again."""
     ignore_list_changed: bool = False
     invitations: list[Invitation] = []
+
+    def signals_of(self, room_id: str) -> list[ToDevice]:
+        return self._signals_by_room.get(room_id, [])
+
+    @cached_property
+    def _signals_by_room(self) -> dict[str, list[ToDevice]]:
+        """Each of a bot's thousands of rooms looks at each batch."""
+        found: dict[str, list[ToDevice]] = {}
+        for each in self.signals:
+            room_id = each.content.get("room_id" if each.type == TURN else "conf_id")
+            if isinstance(room_id, str):
+                found.setdefault(room_id, []).append(each)
+        return found
 
     def including(self, unsealed: list[Unsealed]) -> "Batch":
         rooms, signals = dict(self.rooms), list(self.signals)

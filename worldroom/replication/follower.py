@@ -155,6 +155,8 @@ class Follower:
                 self.ears.hear(message)
         if isinstance(message, Welcome | Counts):
             self._hear_time(message, host_is_trusted, now)
+        if isinstance(message, Counts) and self.link is not None:
+            self.ears.look_at_sfu(self.link, now)
         self.ears.deliver(self._incoming.roster)
         return None
 

@@ -209,6 +209,9 @@ class Host:
                 raise ProtocolError("it sends commands faster than it reads answers")
             if isinstance(message, messages.OnACard):
                 viewer.cards_asked_about[message.id] = message.card
+            if getattr(message, "behalf", None):
+                self.standbys.note_edit_by_chat(now)
+                self._choose_at = now
             viewer.unsafe_answers += 1
             self._held.append((viewer, message, now))
             self._run_held_commands(room, now)
@@ -286,6 +289,7 @@ class Host:
         if entity is not None:
             self._telling.arrive(entity, viewer)
         self.voice.add(viewer, now)
+        self.standbys.is_occupied |= hello.avatar
         if hello.keeps or not self.standbys.named:  # before its first edit is answered
             self._choose_at = now
         if hello.yielded and self.saving:

@@ -216,7 +216,9 @@ class Roles:
             if host.standbys.take_alarm():
                 self.election.probe_soon(now)
             idle = not (host.roster or host.standbys.is_lacking)
-            probe = Probe(True, self.store.term, idle, self.waited_for_a_bot_ms(host, now))
+            probe = Probe(
+                True, self.store.term, idle, waited_ms=self.waited_for_a_bot_ms(host, now)
+            )
             self.election.probe_if_due(probe, now)
 
     def waited_for_a_bot_ms(self, host: Host, now: float) -> int:
@@ -229,7 +231,8 @@ class Roles:
         me, other = self.me.user_id, standby.user_id
         mine, theirs = self.room.standing(me), self.room.standing(other)
         both_listed = mine == theirs and me in self.room.rules.hosts
-        its_turn = both_listed and not host.roster and self.room.lot(other) > self.room.lot(me)
+        is_empty = not host.standbys.is_occupied
+        its_turn = both_listed and is_empty and self.room.lot(other) > self.room.lot(me)
         return theirs > mine or its_turn or self.wishes.passing
 
     def _as_follower(self, link: Link, now: float) -> None:

@@ -47,6 +47,8 @@ class Probe(msgspec.Struct, frozen=True):
     term: Term = 0
     idle: bool = False
     """Nobody is inside or waits to enter on the sender's side, so a sleeping host may sleep on."""
+    quiet: bool = False
+    """A sleeping host need not answer."""
     waited_ms: Count = 0
     """How long the sender has lacked a host, or a bot to stand by. It brings in the reserves."""
 

@@ -39,13 +39,15 @@ class Standbys:
     def __init__(self, me: str, store: Store, links: Links, saving: bool, is_heir: bool) -> None:
         self.named: tuple[Address, ...] = ()
         """Those who have caught up, best first."""
+        self.is_occupied = False
+        """By anyone but the bots of the fleet."""
         self.is_draining = False
         """The host is about to stop, and wants a successor although nobody may be inside."""
         self._me = me
         self._is_heir = is_heir
         self._wanted_since = self._lacking_since = math.inf
         self._has_had_one = self._alarm = False
-        self._first_named_at = -math.inf
+        self._first_named_at = self._edited_by_chat_at = -math.inf
         self._store = store
         self._links = links
         self._saving = saving
@@ -62,6 +64,10 @@ class Standbys:
         head_start_ms = RESERVE_MS if self._is_heir or self._has_had_one else 0
         return round(1000 * (now - self._lacking_since)) + head_start_ms if self.is_lacking else 0
 
+    def note_edit_by_chat(self, now: float) -> None:
+        """It is owed a standby too, although nobody may be inside."""
+        self._edited_by_chat_at = now
+
     def take_alarm(self) -> bool:
         """True once for each time that it comes to lack one."""
         alarm, self._alarm = self._alarm, False
@@ -70,7 +76,9 @@ class Standbys:
     def choose(self, viewers: Collection[Viewer], room: Room, now: float) -> None:
         others = [viewer for viewer in viewers if viewer.link.twin is None]
         fleet = room.fleet()
-        is_occupied = any(each.entity is not None or each.user_id not in fleet for each in viewers)
+        self.is_occupied = is_occupied = any(
+            each.entity is not None or each.user_id not in fleet for each in viewers
+        )
         if self._saving:
             for viewer in [each for each in self._merges if not room.trusts(each.user_id)]:
                 self.forget(viewer)
@@ -92,7 +100,8 @@ class Standbys:
         chosen.sort(key=lambda viewer: order.get(viewer.link.far_end, MAX_STANDBYS))
         chosen.sort(key=lambda viewer: room.standing(viewer.user_id), reverse=True)
         self.named = tuple(viewer.link.far_end for viewer in chosen)
-        self._look_for_a_bot(fleet, is_occupied or self.is_draining, now)
+        is_in_use = is_occupied or now < self._edited_by_chat_at + AWAIT_BOT_S
+        self._look_for_a_bot(fleet, is_in_use or self.is_draining, now)
 
     def _look_for_a_bot(self, fleet: list[str], is_wanted: bool, now: float) -> None:
         mates = set(fleet) - {self._me} if self._saving and self._me in fleet else set()

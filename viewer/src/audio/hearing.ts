@@ -84,10 +84,14 @@ export class Hearing {
     this.wished = summary;
   }
 
-  count(hosts: Counts, nowMs: number): void {
+  count(hosts: Counts, hears: boolean, nowMs: number): void {
     if (nowMs - this.reportedMs < REPORT_GAP_MS) return;
     this.reportedMs = nowMs;
     this.measure(hosts, nowMs);
+    const speaking = this.named.map(
+      (on) => hears && on?.sfu === true && this.speaking.has(on.visit),
+    );
+    this.sfu?.watch(speaking, nowMs).catch(() => {});
   }
 
   poll(nowMs: number): void {

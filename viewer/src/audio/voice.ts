@@ -139,7 +139,8 @@ export class Voice {
     }
     if (message.type === "slots") hearing.name(message.slots);
     if (message.type === "speaking") hearing.speaking = new Set(message.visits);
-    if (message.type === "counts") hearing.count(message, this.setting.clock());
+    if (message.type === "counts")
+      hearing.count(message, this.output.running, this.setting.clock());
     if ("call" in message && this.hostIsTrusted()) hearing.followSfu(message);
     // A hidden tab's timers are slowed down, but its messages are not.
     if (message.type === "slots" || document.hidden) this.mix();

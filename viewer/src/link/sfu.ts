@@ -1,6 +1,7 @@
 /** A call to the host's SFU: one connection for the slots, and one for our voice. */
 
 import type { OfSfu } from "../wire/voice";
+import { SlotWatch } from "./slot-watch";
 import { type Measures, measure, muffle, preferOpus } from "./streams";
 
 export class SfuCall {
@@ -9,6 +10,9 @@ export class SfuCall {
   private readonly down: RTCPeerConnection;
   private readonly up: RTCPeerConnection;
   private readonly sender: RTCRtpSender;
+  /** By slot. */
+  private readonly ssrcs: number[];
+  private readonly slots = new SlotWatch();
   private knowsLevel = false;
   private closed = false;
 
@@ -19,6 +23,7 @@ export class SfuCall {
     ice: RTCConfiguration,
     private readonly tell: (message: OfSfu) => void,
   ) {
+    this.ssrcs = [...offer.matchAll(/^a=ssrc:(\d+) cname/gm)].map((found) => Number(found[1]));
     this.down = this.connect(ice);
     this.up = this.connect(ice);
     const transceiver = this.up.addTransceiver("audio", { direction: "sendonly" });
@@ -56,6 +61,16 @@ export class SfuCall {
     if (both.some(({ connectionState }) => connectionState !== "connected")) return null;
     const [down, up] = await Promise.all([measure(this.down), measure(this.up)]);
     return { ...down, sent: up.sent, lossUp: up.lossUp };
+  }
+
+  /** Hangs up if a slot is dead or flooded. `speaking` is by slot. */
+  async watch(speaking: boolean[], nowMs: number): Promise<void> {
+    const report = (await this.down.getStats()) as Map<string, Record<string, unknown>>;
+    const inbound = [...report.values()].filter(({ type }) => type === "inbound-rtp");
+    const packets = this.ssrcs.map((wanted) =>
+      Number(inbound.find(({ ssrc }) => ssrc === wanted)?.packetsReceived ?? 0),
+    );
+    if (this.slots.hasFailed(packets, speaking, nowMs)) this.fail();
   }
 
   close(): void {

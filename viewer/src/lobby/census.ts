@@ -28,6 +28,8 @@ interface Watch {
   /** When this round's silence means that nobody hosts. */
   silentMs: number;
   silences: number;
+  /** When an answer of "nobody" counts, unless a host has listed people by then. */
+  emptyMs?: number;
 }
 
 export class Census {
@@ -65,6 +67,7 @@ export class Census {
     const earned = ((nowMs - (this.creditedMs ?? nowMs)) / 1000) * PROBES_PER_S;
     [this.credit, this.creditedMs] = [Math.min(BURST, this.credit + earned), nowMs];
     for (const watch of this.watches.values()) {
+      if (nowMs >= (watch.emptyMs ?? Infinity)) this.set(watch, []);
       if (nowMs < watch.silentMs) continue;
       watch.silentMs = Infinity;
       const waitMs = watch.silences++ ? REFRESH_MS * 2 ** (watch.silences - 1) : SECOND_TRY_MS;
@@ -86,11 +89,14 @@ export class Census {
     if (watch.settled && !isTrusted) return;
     const listed = Array.isArray(content.people) ? content.people.slice(0, MAX_PEOPLE_LISTED) : [];
     const people = listed.filter((id) => typeof id === "string" && watch.room.isJoined(id));
-    // A fleet's sleeping bots say that nobody is inside, whatever its host says.
-    if (watch.settled && Array.isArray(watch.presence) && people.length === 0) return;
+    // A fleet's sleeping reserves say that nobody is inside, whatever its host says.
+    const wasOccupied = Array.isArray(watch.presence) && watch.presence.length > 0;
+    const isInDoubt = wasOccupied && !people.length && watch.room.candidates(this.me).size > 2;
+    if (isInDoubt && watch.settled) return;
     const dueMs = Math.min(watch.dueMs, (this.creditedMs ?? 0) + REFRESH_MS);
     Object.assign(watch, { settled: isTrusted, silentMs: Infinity, silences: 0, dueMs });
-    this.set(watch, [...new Set(people)]);
+    if (isInDoubt) watch.emptyMs = (this.creditedMs ?? 0) + ANSWER_MS;
+    else this.set(watch, [...new Set(people)]);
   }
 
   private async ask(roomId: string, watch: Watch, nowMs: number): Promise<void> {
@@ -107,6 +113,7 @@ export class Census {
 
   private set(watch: Watch, presence: Presence): void {
     watch.presence = presence;
+    watch.emptyMs = Infinity;
     this.changed();
   }
 }

@@ -87,7 +87,7 @@ class Desk:
             self._news.set()
 
     def _hear_batch(self, batch: Batch) -> None:
-        for message in batch.signals:
+        for message in batch.signals_of(self._state.room_id):
             self._turns.hear(message)
         news = batch.rooms.get(self._state.room_id)
         if batch.gap or (news and news.limited):

@@ -18,6 +18,7 @@ from worldroom.matrix.posts import text_at
 from worldroom.matrix.rooms import BOT_MARK
 from worldroom.matrix.session import Session
 from worldroom.matrix.signalling import send_signal
+from worldroom.matrix.state import MAX_LISTED_HOSTS
 from worldroom.matrix.sync import TURN, ToDevice
 from worldroom.replication.room import Room
 from worldroom.replication.signals import ALL_DEVICES
@@ -29,7 +30,6 @@ SILENCE_S = 7.0
 SETTLE_S = 1.0
 """For two wishes that cross."""
 DEFER_S = 4.0
-MAX_BOTS = 8
 _MAX_HEARD = 2000
 
 
@@ -107,7 +107,7 @@ class Turns:
             or state.content(BOT_ADDRESS, user)
             or state.content("m.room.member", user).get(BOT_MARK)
         ]
-        return sorted(bots, key=lambda bot: _rank(room, bot), reverse=True)[:MAX_BOTS]
+        return sorted(bots, key=lambda bot: _rank(room, bot), reverse=True)[:MAX_LISTED_HOSTS]
 
     async def _keep_telling(self, bots: list[str], person: str) -> None:
         while bots:

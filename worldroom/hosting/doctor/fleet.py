@@ -30,7 +30,8 @@ async def check_fleet(me: str, settings: Settings, rooms: list[Room]) -> Finding
                 f"{counted(count - able[bot], 'world')} in which it is listed."
             )
         if bot in heard:
-            is_fault = heard[bot].get("protocol") != ours["protocol"]
+            # Any room's admin can list a stranger's bot beside ours.
+            is_fault = heard[bot].get("protocol") != ours["protocol"] and 2 * count > len(rooms)
             (faults if is_fault else notes).append(setups.differences(bot, heard[bot], ours))
         elif able[bot]:
             notes.append(f"{bot} has not been heard from. See that both it and this host run.")

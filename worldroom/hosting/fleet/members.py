@@ -3,7 +3,10 @@
 import asyncio
 import contextlib
 import logging
+import math
+import random
 import secrets
+import time
 from collections import Counter
 
 from worldroom.client.account import Account
@@ -20,6 +23,7 @@ from worldroom.worlds.errors import WorldroomError
 
 _LOOK_EVERY_S = 10.0
 """For behaviours that were reloaded, and setups that could not be sent."""
+_MAX_ASK_AGAIN_S = 3600.0
 _REST_S = 0.5
 """After each round, so that a member who keeps asking costs little."""
 
@@ -27,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 class Fleet:
-    """Each member is greeted once, through any world that it shares."""
+    """Each member is greeted through any world that it shares."""
 
     def __init__(self, account: Account, installed: Installed, settings: Settings) -> None:
         session = account.session
@@ -40,7 +44,10 @@ class Fleet:
         self._fleets: dict[RoomWatch, list[str]] = {}
         """Of the worlds in which this bot is listed, best first."""
         self._heard: dict[str, Values] = {}
-        self._told: set[str] = set()
+        self._told: dict[str, tuple[float, float]] = {}
+        """When to tell each again if it stays unheard, and how long that wait is."""
+        self._heard_in: dict[str, RoomWatch] = {}
+        """A world that the member is known to watch."""
         self._reported: dict[str, str] = {}
         self._reports = Budget(1 / 60, 64)
         self._changed = asyncio.Event()
@@ -67,8 +74,9 @@ class Fleet:
             for each in update.signals:
                 if isinstance(each.signal, Setup) and each.raw.sender in self._fleets[watch]:
                     self._heard[each.raw.sender] = each.signal.values
+                    self._heard_in[each.raw.sender] = watch
                     if each.signal.asks:
-                        self._told.discard(each.raw.sender)
+                        self._told.pop(each.raw.sender, None)
                     self._changed.set()
 
         self._note_fleet(watch)
@@ -88,13 +96,17 @@ class Fleet:
             self._changed.clear()
             members = self._members()
             if (ours := setups.own_values(self._settings, self._installed)) != self._ours:
-                self._ours, self._told = ours, set()
-            self._told &= members.keys()
+                self._ours, self._told = ours, {}
+            self._told = {each: self._told[each] for each in members if each in self._told}
+            self._heard_in = {each: it for each, it in self._heard_in.items() if it in self._fleets}
             self._heard = {each: self._heard[each] for each in members if each in self._heard}
             self._report()
             for member, watch in members.items():
-                if member not in self._told:
-                    await self._tell(member, watch)
+                due_at, _ = self._told.get(member, (-math.inf, 0))
+                if member not in self._told or (
+                    member not in self._heard and time.monotonic() > due_at
+                ):
+                    await self._tell(member, self._heard_in.get(member, watch))
             if members and stored != self._heard:
                 stored = dict(self._heard)
                 with contextlib.suppress(WorldroomError):  # a full disk is reported elsewhere
@@ -109,25 +121,30 @@ class Fleet:
             self._changed.set()
 
     def _members(self) -> dict[str, RoomWatch]:
-        found = {member: watch for watch, fleet in self._fleets.items() for member in fleet}
+        """Each with any world that it shares, in case it does not watch them all."""
+        shuffled = random.sample(list(self._fleets.items()), len(self._fleets))
+        found = {member: watch for watch, fleet in shuffled for member in fleet}
         found.pop(self._me.user_id, None)
         return found
 
     def _report(self) -> None:
         before, self._reported = self._reported, {}
         for member, theirs in self._heard.items():
-            text = self._reported[member] = setups.differences(member, theirs, self._ours)
-            if text != before.get(member, "") and self._reports.spend():
+            text = setups.differences(member, theirs, self._ours)
+            self._reported[member] = before.get(member, "")
+            if text != self._reported[member] and self._reports.spend():
+                self._reported[member] = text
                 advice = " A world behaves as the bot that has it is set up. Make them the same."
                 log.warning("%s", text + advice if text else f"{member} agrees with this host now.")
 
     async def _tell(self, member: str, watch: RoomWatch) -> None:
         setup = Setup(self._ours, asks=member not in self._heard)
         content = push_signal(watch.state.room_id, self._me, None, setup)
-        self._told.add(member)
+        wait_s = min(max(2 * self._told.get(member, (0, 0))[1], _LOOK_EVERY_S), _MAX_ASK_AGAIN_S)
+        self._told[member] = time.monotonic() + wait_s, wait_s
         try:
             await self._account.mail.signal(
                 watch.state, {member: ALL_DEVICES}, setup.event_type, content
             )
         except WorldroomError:
-            self._told.discard(member)
+            self._told.pop(member, None)

@@ -114,10 +114,17 @@ class Ears:
 
     def receive_from_sfu(self, slot: int, packet: VoicePacket, roster: dict[str, str]) -> None:
         """An SFU's packets do not say whose they are, so the host's last word counts."""
+        self.sfu.watch.packets[slot] += 1
         seat = self.slots[slot]
         user_id = roster.get(seat.visit) if seat and seat.sfu else None
         if seat and user_id and self.hearing and user_id not in self.blocked:
             self._out.append(HeardVoice(seat.visit, slot, packet, self.sfu.call))
+
+    def look_at_sfu(self, link: Link, now: float) -> None:
+        """On each `Counts`, which shows that the list of speakers is fresh."""
+        speaking = [bool(seat and seat.sfu and seat.visit in self.speaking) for seat in self.slots]
+        if self.sfu.call and self.hearing and self.sfu.watch.has_failed(speaking, now):
+            self.sfu.tell(link, messages.SfuHangup(self.sfu.call), now)
 
     def deliver(self, roster: dict[str, str]) -> None:
         for _ in range(len(self._early)):

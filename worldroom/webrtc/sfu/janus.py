@@ -22,6 +22,8 @@ from worldroom.webrtc.sfu.seam import SfuError
 
 MAX_SPEAKERS = 10_000
 """In one room. The host's quotas are what limits a world."""
+_SETTLE_S = 0.2
+"""Janus can free a subscription twice if it is switched just as its publisher is being removed."""
 _NO_SUCH_FEED = 428
 _NOT_ALLOWED = (429, 433)
 """A missing key, and a wrong one."""
@@ -58,7 +60,8 @@ class Janus:
                 self._open = None
 
     def open_room(self) -> "Room":
-        assert self._open is not None
+        if self._open is None:
+            raise SfuError(f"{self.name} has just failed.")
         return Room(self, *self._open)
 
     async def _clear_up(self, session: Session, handle: int) -> None:
@@ -92,6 +95,9 @@ class Room:
         self._pin = secrets.token_hex(16)
         """So that others who may use this Janus cannot join."""
         self._silence: object = None
+        self._destroyed: asyncio.Future[None] | None = None
+        self.just_left: set[object] = set()
+        """Feeds."""
         order = {
             "request": "create",
             "admin_key": janus.admin_key,
@@ -111,7 +117,25 @@ class Room:
         return Call(self, speaks, on_end)
 
     def close(self) -> None:
+        self._destroyed = asyncio.Future()
         self._created.add_done_callback(self._destroy)
+
+    def let_go(self, handles: list[int], feed: Json | None) -> None:
+        """If the room closes too, it goes first. Janus would tell each speaker of each other."""
+        loop = asyncio.get_running_loop()
+
+        def detach(_: object = None) -> None:
+            if self._destroyed is not None and not self._destroyed.done():
+                return self._destroyed.add_done_callback(detach)
+            for handle in handles:
+                self.session.detach(handle)
+
+        for handle in handles:
+            self.session.listeners.pop(handle, None)
+        loop.call_soon(detach)
+        if feed is not None:
+            self.just_left.add(feed["feed"])
+            loop.call_later(_SETTLE_S, self.just_left.discard, feed["feed"])
 
     async def joining(self, role: str) -> Json:
         room = (await self.session.read(self._created))["room"]
@@ -129,9 +153,13 @@ class Room:
         return self._silence
 
     def _destroy(self, created: asyncio.Future[Json]) -> None:
-        if (room := data_of(created.result()).get("room")) is not None:
-            order = {"request": "destroy", "room": room, "secret": self._secret}
-            self.session.message(self._handle, order)
+        destroyed, room = self._destroyed, data_of(created.result()).get("room")
+        assert destroyed is not None
+        if room is None:
+            return destroyed.set_result(None)
+        order = {"request": "destroy", "room": room, "secret": self._secret}
+        reply = self.session.message(self._handle, order)
+        reply.add_done_callback(lambda _: destroyed.set_result(None))
 
 
 class Call:
@@ -182,6 +210,8 @@ class Call:
             await connected.wait()
 
     async def route(self, sources: Sequence[seam.Call | None]) -> None:
+        if not self._room.just_left.isdisjoint(self._on_slots):
+            await asyncio.sleep(_SETTLE_S)
         wanted = [each.feed if isinstance(each, Call) else None for each in sources]
         if await self._switch(wanted):
             return
@@ -194,9 +224,8 @@ class Call:
                 kept = trial
 
     def close(self) -> None:
-        self.feed = None
-        while self._connected:
-            self._session.detach(self._connected.popitem()[0])
+        self._room.let_go(list(self._connected), self.feed)
+        self.feed, self._connected = None, {}
 
     async def _switch(self, feeds: Sequence[Json | None]) -> bool:
         """Whether every slot now has that feed."""
@@ -216,7 +245,8 @@ class Call:
             # Janus shuts a stream whose speaker left until it is negotiated again. Nothing has
             # changed for the follower, so its old answer will do.
             if _ssrcs(self._read(reply, SLOTS)) != _ssrcs(self._offered):
-                raise SfuError(f"{self._session.name} renumbered a stream.")
+                self._on_end()  # a second speaker has left meanwhile, and that stream is lost
+                return True
             await ask(self._subscriber, {"request": "start"}, self._answer)
         # Janus numbers a slot's packets anew only if the voice differs from the last that it sent.
         # One that comes back would jump ahead, in the end so far that SRTP drops it. This makes

@@ -15,6 +15,8 @@ MAX_RETRY_S = 10.0
 STEADY_S = 30.0
 """A server that fails sooner than this after it came back is waited for ever longer."""
 WARN_EVERY_S = 300.0
+DOUBT_S = 600.0
+"""Longer than a follower waits for its next call."""
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +30,18 @@ class Server:
     outages: int = 0
     failed_calls: int = 0
     _warned_at: float = -math.inf
+    _doubted_until: float = -math.inf
+
+    @property
+    def is_doubted(self) -> bool:
+        """Its latest call failed. It may answer requests and yet pass no voice."""
+        return time.monotonic() < self._doubted_until
+
+    def note_good_call(self) -> None:
+        self._doubted_until = -math.inf
 
     def note_failed_call(self, why: str) -> None:
+        self._doubted_until = time.monotonic() + DOUBT_S
         self.failed_calls += self.is_up
         if self.is_up and time.monotonic() - self._warned_at > WARN_EVERY_S:
             self._warned_at = time.monotonic()
@@ -47,8 +59,9 @@ class Pool:
     def choose(self, room_id: str) -> Server | None:
         """The least busy. The hash breaks a tie, so that a fleet does not crowd onto one."""
 
-        def load(server: Server) -> tuple[int, bytes]:
-            return server.calls, hashlib.sha256(f"{room_id} {server.sfu.name}".encode()).digest()
+        def load(server: Server) -> tuple[bool, int, bytes]:
+            lot = hashlib.sha256(f"{room_id} {server.sfu.name}".encode()).digest()
+            return server.is_doubted, server.calls, lot
 
         return min((server for server in self.servers if server.is_up), key=load, default=None)
 

@@ -43,4 +43,5 @@ class Sfu(Protocol):
     async def serve(self, on_ready: Callable[[], None]) -> None:
         """Takes calls from `on_ready` on. Ends them all and raises SfuError if the server fails."""
 
-    def open_room(self) -> Room: ...
+    def open_room(self) -> Room:
+        """Raises SfuError."""
