@@ -23,6 +23,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import msgspec
+import psutil
 from netns import ip, move_apart
 
 import worldroom
@@ -37,6 +38,7 @@ WORLDS, BOTS = 30, 3
 HERE = "10.77.0.1"
 """The bridge, where the homeserver and the people are."""
 EDIT_EVERY_S = 0.25
+COSTED_S = 2.0
 HANG_S = 90.0
 
 
@@ -144,6 +146,20 @@ async def outlast(builders: list[Builder], gone: Machine, signal_number: int) ->
     }
 
 
+async def costs(machines: list[Machine]) -> dict[str, object]:
+    processes = [psutil.Process(each.process.pid) for each in machines]
+
+    def spent_s() -> float:
+        return sum(sum(each.cpu_times()[:2]) for each in processes)
+
+    before_s = spent_s()
+    await asyncio.sleep(COSTED_S)
+    return {
+        "cores_in_all": round((spent_s() - before_s) / COSTED_S, 2),
+        "largest_mb": round(max(each.memory_info().rss for each in processes) / 1e6),
+    }
+
+
 async def run(folder: Path, synapse: EmbeddedSynapse, occupied: int) -> dict[str, object]:
     logins = [await synapse.account(f"bot{number}") for number in range(BOTS)]
     bots, person = [each.user_id for each in logins], await synapse.account("builder")
@@ -171,6 +187,7 @@ async def run(folder: Path, synapse: EmbeddedSynapse, occupied: int) -> dict[str
             for each in builders:
                 await building.enter_async_context(in_background(each.build()))
             await until(lambda: all(len(each.acknowledged) > 4 for each in builders))
+            seen |= await costs(machines)
             seen["lost_machine"] = await outlast(builders, machines[0], signal.SIGKILL)
             began, left = time.monotonic(), {each.user_id for each in machines[1:]}
             await until(lambda: all({it.world.host, *it.standbys} == left for it in builders))

@@ -168,7 +168,7 @@ def data_of(reply: Json) -> Json:
 async def open_session(name: str, url: str, secret: str) -> AsyncIterator[Session]:
     """Janus ends a session, and all its calls, when its WebSocket closes. Raises SfuError."""
     async with aiohttp.ClientSession(middlewares=(_refuse_redirects,)) as http:
-        session = Session(name, await _connect(http, name, url), secret)
+        session = Session(name, socket := await _connect(http, name, url), secret)
         pumps = [asyncio.create_task(pump()) for pump in (session.pump_in, session.pump_out)]
         try:
             yield session
@@ -177,6 +177,9 @@ async def open_session(name: str, url: str, secret: str) -> AsyncIterator[Sessio
             for pump in pumps:
                 pump.cancel()
             await asyncio.wait(pumps)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_GRACE_S):
+                    await socket.close()
 
 
 async def _connect(
