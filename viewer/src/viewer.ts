@@ -59,6 +59,7 @@ export class Viewer implements MatrixListener {
   private loss: Loss | null = null;
   /** In a row. A move to an upgraded room costs one. */
   private losses = 0;
+  private scriptMentionedIn: string | undefined;
   private framedMs = -Infinity;
   private homeserverProblem: string | null = null;
   readonly controls: Controls;
@@ -152,6 +153,7 @@ export class Viewer implements MatrixListener {
     this.keepFollowing();
     this.follower?.poll();
     const standing = this.follower?.standing ?? null;
+    if (standing?.phase === "inside") this.mentionScript();
     if (standing?.phase !== "switching") this.world.dropOldView();
     this.still.tick(nowMs);
     if (nowMs - this.framedMs > FRESH_MS) this.world.advance(nowMs);
@@ -168,6 +170,14 @@ export class Viewer implements MatrixListener {
     this.status = this.still.amend(this.describe());
     showStatus(this.status);
     if (this.picture.wantsTending(nowMs)) this.frame(nowMs);
+  }
+
+  private mentionScript(): void {
+    const roomId = this.room.hasScript ? this.me?.roomId : undefined;
+    if (roomId && roomId !== this.scriptMentionedIn) {
+      this.prompts.notify("this world's Third Room script cannot run here, so it is left out");
+    }
+    this.scriptMentionedIn = roomId;
   }
 
   private frame(nowMs: number): void {

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 from worldroom.cli.new_world import Hosts, announce
 from worldroom.cli.running import Json, Room, run, stored_account
 from worldroom.matrix import adoption
+from worldroom.matrix.state import SCRIPT_NOT_RUN
 from worldroom.storage.models import upload_name
 from worldroom.worlds.cards import MXC
 from worldroom.worlds.errors import WorldroomError
@@ -48,6 +49,8 @@ async def adopt(account: "Account", room: str, hosts: list[str], scene: Path | N
         new_url = await account.assets.upload_scene(None)
     elif not MXC.fullmatch(state.scene_url):
         log.warning("Its scene is not on a homeserver, so it will not load. Give one with --scene.")
+    if state.has_script:
+        log.warning("%s", SCRIPT_NOT_RUN)
     await adoption.adopt(session, state, hosts, new_url)
     return state.room_id
 

@@ -46,6 +46,7 @@ class Account:
         self._inbox = Inbox(session, files)
         self.mail = Mail(session, self._inbox)
         self._inbox_wanted = asyncio.Event()
+        self._profile = avatars.Profile(session)
 
     @contextlib.asynccontextmanager
     async def watch(self, room: str, *, in_person: bool) -> AsyncIterator[RoomWatch]:
@@ -54,7 +55,7 @@ class Account:
         state = await rooms.join_world(self.session, room)
         await upgrades.furnish(self.session, state)
         if in_person:
-            await avatars.bring_avatar(self.session, state)
+            await avatars.bring_avatar(self.session, state, self._profile)
         await self.wait_until_live()
         await self.blocks.refresh()
         async with self.follow(state.room_id) as watch:

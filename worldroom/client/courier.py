@@ -100,9 +100,9 @@ class Courier:
         state, me = self._watch.state, self._me
         if (
             state.is_encrypted
-            and state.content(CLAIM, me.user_id).get("device_id") != me.device_id
+            and state.own_content(CLAIM, me.user_id).get("device_id") != me.device_id
             and time.monotonic() - self._claimed_at > _CLAIM_AGAIN_S
-            and state.power(me.user_id) >= state.power_to_write(CLAIM)
+            and state.power(me.user_id) >= state.power_to_claim
         ):
             self.claim()
 
@@ -116,7 +116,8 @@ class Courier:
         if self._repeats:  # a homeserver drops a state event that changes nothing
             content["repeat"] = self._repeats
         try:
-            await rooms.write_event(self._session, self._room_id, CLAIM, me.user_id, content)
+            event = self._watch.state.as_written(CLAIM, me.user_id, content)
+            await rooms.write_event(self._session, self._room_id, *event)
         except WorldroomError as error:
             log.warning("Others may not find this host in %s. %s", self._room_id, error)
 

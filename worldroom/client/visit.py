@@ -28,7 +28,7 @@ from worldroom.client.streams import Broadcast
 from worldroom.client.troupe import Troupe
 from worldroom.client.watch import RoomWatch, Update
 from worldroom.matrix.errors import RateLimited, Unreachable
-from worldroom.matrix.state import CHECKPOINT
+from worldroom.matrix.state import CHECKPOINT, SCRIPT_NOT_RUN
 from worldroom.replication import effects, events
 from worldroom.replication.effects import Channel, Effect
 from worldroom.replication.election import ANSWER_WAIT_S
@@ -375,6 +375,8 @@ class Visit(BaseVisit):
             if self.peer.host is None and url == self.peer.follower.scene_url:
                 self.walks.end(problem)
         else:
+            if self.watch.state.has_script:
+                log.warning("%s", SCRIPT_NOT_RUN, extra={"room_id": self.room_id})
             self.peer.scene_loaded(url, ground, _now())
             self._flush()
 

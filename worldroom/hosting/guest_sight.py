@@ -23,10 +23,7 @@ _OF_THE_ROOM = {
     WORLD: ("scene_url",),
     CONFIG: ("version", "hosts", "rights"),
 }
-_OF_A_MEMBER = {
-    "m.room.member": ("membership", "displayname"),
-    CLAIM: ("visit",),
-}
+_OF_A_MEMBER = ("membership", "displayname")
 _POWER_LEVELS = "m.room.power_levels"
 _OF_A_LINK = ("version", "bot", "expires", "build", "revoked")
 
@@ -64,8 +61,10 @@ class Sight:
             # From room version 12, who created the room is a matter of power.
             events += _cut(state, kind, "", keys, None if kind == "m.room.create" else "")
         for user_id in sorted(user_ids):
-            for kind, keys in _OF_A_MEMBER.items():
-                events += _cut(state, kind, user_id, keys, user_id)
+            events += _cut(state, "m.room.member", user_id, _OF_A_MEMBER, user_id)
+            if claim := state.own_event(CLAIM, user_id):
+                visit = {"visit": claim.content["visit"]} if claim.content.get("visit") else {}
+                events.append(StateEvent(CLAIM, user_id, user_id, visit, claim.origin_server_ts))
             if state.avatar_choice(user_id):  # as if their own, though a bot wrote it for them
                 worn = {"avatar_url": state.avatar_url(user_id)}
                 events.append(StateEvent(WORLD_MEMBER, user_id, user_id, worn))

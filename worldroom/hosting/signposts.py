@@ -35,9 +35,9 @@ class Signposts:
         named_device, pause_s = False, CLAIM_AGAIN_S
 
         def is_due(state: RoomState) -> bool:
-            if not state.is_world or state.power(self._me) < state.power_to_write(CLAIM):
+            if not state.is_world or state.power(self._me) < state.power_to_claim:
                 return False
-            device_id = state.content(CLAIM, self._me).get("device_id")
+            device_id = state.own_content(CLAIM, self._me).get("device_id")
             is_unnamed = state.is_encrypted and device_id != self._session.device_id
             return (is_unnamed and not named_device) or self._me not in state.to_room().candidates()
 
@@ -75,10 +75,10 @@ class Signposts:
             async with turns.lock:
                 while is_due(watch.state):
                     if turns.budget.spend():
-                        room_id = watch.state.room_id
-                        return await rooms.write_event(
-                            self._session, room_id, kind, self._me, content
-                        )
+                        event = kind, self._me, content
+                        if kind == CLAIM:
+                            event = watch.state.as_written(*event)
+                        return await rooms.write_event(self._session, watch.state.room_id, *event)
                     await asyncio.sleep(_LOOK_EVERY_S)
 
     def _is_told(self, state: RoomState) -> bool:

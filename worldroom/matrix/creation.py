@@ -115,7 +115,7 @@ def _request(
         del users[creator]  # naming a creator fails half-way through making the room
         events["m.room.tombstone"] = 150
     events |= dict.fromkeys((state.WORLD, state.CONFIG, state.CHECKPOINT), TRUSTED_POWER)
-    events |= dict.fromkeys((state.WORLD_MEMBER, state.CLAIM), 0)
+    events |= dict.fromkeys((state.WORLD_MEMBER, state.CLAIM, state.CALL, state.CALL_MEMBER), 0)
     config = contents.settings | {"version": state.CONFIG_VERSION, "hosts": list(plan.hosts)}
     preview = {"scene_preview_url": contents.preview_url} if contents.preview_url else {}
     initial = (

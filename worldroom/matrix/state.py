@@ -17,6 +17,11 @@ from worldroom.worlds.guest_ids import MARK, read_guest
 WORLD = "org.matrix.msc3815.world"
 """Both the room type and the event that names the scene."""
 WORLD_MEMBER = "org.matrix.msc3815.world.member"
+SPARE = "org.matrix.msc3815.member.world"
+"""Third Room opens this type to every member by a slip of the pen, and never uses it. In its rooms
+it holds a member's avatar and claim, whose own types take power 50 there."""
+CALL = "org.matrix.msc3401.call"
+CALL_MEMBER = "org.matrix.msc3401.call.member"
 GIVEN_AVATAR = "dev.worldroom.avatar"
 """Its key is a user ID without the @, since with it only that user could write the event."""
 CONFIG = "dev.worldroom.config"
@@ -24,6 +29,11 @@ CLAIM = "dev.worldroom.host"
 CHECKPOINT = "dev.worldroom.checkpoint"
 ENCRYPTION = "m.room.encryption"
 CONFIG_VERSION = 1
+BRIDGE = "bridge"
+"""A key of the config event."""
+SCRIPT_NOT_RUN = (
+    "This world has a Third Room script, which worldroom cannot run. Its scene loads without it."
+)
 MAX_LISTED_HOSTS = 32
 _MAX_URL_LENGTH = 1000
 _ROTATION_MS = 7 * 24 * 3600 * 1000
@@ -36,9 +46,14 @@ _OF_THE_ROOM = (
     SERVER_ACL,
     *(f"m.room.{name}" for name in ("create", "name", "power_levels", "tombstone", "encryption")),
 )
-_OF_A_MEMBER = {CLAIM: ("visit", "device_id"), WORLD_MEMBER: ("avatar_url",)}
+_OF_A_MEMBER = {
+    CLAIM: ("visit", "device_id"),
+    WORLD_MEMBER: ("avatar_url",),
+    SPARE: ("visit", "device_id", "avatar_url"),
+}
+_MAX_CALL_MEMBER_BYTES = 8000
 _OF_A_GIFT = ("avatar_url", "command")
-_PERSONAL = ("m.room.member", CLAIM, WORLD_MEMBER, GIVEN_AVATAR, CHECKPOINT)
+_PERSONAL = ("m.room.member", *_OF_A_MEMBER, CALL_MEMBER, GIVEN_AVATAR, CHECKPOINT)
 """Each of these changes what the room says of one account alone."""
 
 
@@ -72,6 +87,9 @@ def read_state_events(events: Iterable[object]) -> list[StateEvent]:
         elif state.type == GIVEN_AVATAR:
             texts = {key: _text(state.content, key)[:_MAX_URL_LENGTH] for key in _OF_A_GIFT}
             found.append(msgspec.structs.replace(state, content=texts))
+        elif own and state.type == CALL_MEMBER:
+            fits = len(msgspec.json.encode(state.content)) <= _MAX_CALL_MEMBER_BYTES
+            found.append(state if fits else msgspec.structs.replace(state, content={}))
         elif state.type in GUEST_EVENTS:
             content = well_formed(state.type, state.state_key, state.content)
             found.append(msgspec.structs.replace(state, content=content))
@@ -104,7 +122,7 @@ class RoomState:
             self.events[event.type, event.state_key] = event
             if event.type not in _PERSONAL:
                 self._room = None
-            elif self._room is not None and event.type in ("m.room.member", CLAIM):
+            elif self._room is not None and event.type in ("m.room.member", CLAIM, SPARE):
                 self._changed_users.add(event.state_key)
             if event.type == SERVER_ACL:
                 self._acl = None
@@ -134,6 +152,16 @@ class RoomState:
     @property
     def scene_url(self) -> str:
         return _text(self.content(WORLD), "scene_url")[:_MAX_URL_LENGTH]
+
+    @property
+    def has_script(self) -> bool:
+        """One of Third Room's, which nothing here runs."""
+        return bool(_text(self.content(WORLD), "script_url"))
+
+    @property
+    def is_bridged(self) -> bool:
+        """A moderator has told the host to take part in the room's group call."""
+        return self.content(CONFIG).get(BRIDGE) is True
 
     @property
     def replacement(self) -> str:
@@ -172,9 +200,38 @@ class RoomState:
         name = _text(self.content("m.room.member", user_id), "displayname") or user_id
         return f"{name} ({user_id})" if MARK in name.casefold() else name
 
+    def type_for(self, kind: str) -> str:
+        """The type of event in which a member keeps their CLAIM or WORLD_MEMBER in this room."""
+        named = self.content("m.room.power_levels").get("events")
+        return SPARE if isinstance(named, dict) and SPARE in named and kind not in named else kind
+
+    def own_event(self, kind: str, user_id: str) -> StateEvent | None:
+        found = (self.events.get((each, user_id)) for each in (self.type_for(kind), kind))
+        return max(filter(None, found), key=lambda event: event.origin_server_ts, default=None)
+
+    def own_content(self, kind: str, user_id: str) -> dict[str, Any]:
+        event = self.own_event(kind, user_id)
+        content = event.content if event else {}
+        return {key: content[key] for key in _OF_A_MEMBER[kind] if content.get(key)}
+
+    def as_written(
+        self, kind: str, user_id: str, content: dict[str, Any]
+    ) -> tuple[str, str, dict[str, Any]]:
+        """The type, key and content that say this, and unsay nothing else."""
+        if self.type_for(kind) == kind:
+            return kind, user_id, content
+        other = WORLD_MEMBER if kind == CLAIM else CLAIM
+        return SPARE, user_id, self.own_content(other, user_id) | content
+
+    @property
+    def power_to_claim(self) -> int:
+        return self.power_to_write(self.type_for(CLAIM))
+
     def avatar_choice(self, user_id: str) -> StateEvent | None:
         """The newer of a member's own choice, and one that a trusted bot wrote for them."""
-        own = self.events.get((WORLD_MEMBER, user_id))
+        own = self.own_event(WORLD_MEMBER, user_id)
+        if own and own.type == SPARE and not own.content.get("avatar_url"):  # only a claim
+            own = None
         given = self.events.get((GIVEN_AVATAR, user_id[1:]))
         if not given or not given.content.get("avatar_url"):
             return own
@@ -225,7 +282,7 @@ class RoomState:
                 )
             elif event_type == GUEST_BAN and event.content.get("banned"):
                 banned.add(key)
-        powers = self.power_to_write(CHECKPOINT), self.power_to_write(CLAIM)
+        powers = self.power_to_write(CHECKPOINT), self.power_to_claim
         room = Room(self.room_id, self.scene_url, {}, {}, self._rules(), *powers)
         return replace(room, guest_links=links, banned_guests=frozenset(banned))
 
@@ -238,8 +295,8 @@ class RoomState:
             names.pop(user_id, None)
             if self.is_joined(user_id):
                 members[user_id], names[user_id] = self.power(user_id), self.display_name(user_id)
-                claim = self.events.get((CLAIM, user_id))
-                if claim and claim.content and claim.sender == user_id:
+                claim = self.own_event(CLAIM, user_id)
+                if claim and self.own_content(CLAIM, user_id) and claim.sender == user_id:
                     claims[user_id] = claim.origin_server_ts
             elif self.is_denied(user_id) and ("m.room.member", user_id) in self.events:
                 denied.add(user_id)

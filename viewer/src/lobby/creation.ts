@@ -78,6 +78,7 @@ function requestFor(creator: string, plan: Plan, version: string, world: Json): 
     ),
     ...levels([WORLD, CONFIG, "dev.worldroom.checkpoint"], TRUSTED_POWER),
     ...levels([`${WORLD}.member`, "dev.worldroom.host"], 0),
+    ...levels(["org.matrix.msc3401.call", "org.matrix.msc3401.call.member"], 0),
   };
   if (Number(version) >= 12) {
     delete users[creator]; // naming a creator fails half-way through making the room

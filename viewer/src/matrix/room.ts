@@ -5,6 +5,11 @@ import { type Json, objectOrEmpty } from "../wire/json";
 import { SERVER_ACL, ServerAcl } from "./acl";
 import type { StateEvent } from "./connection";
 
+export const WORLD_MEMBER = "org.matrix.msc3815.world.member";
+export const CLAIM = "dev.worldroom.host";
+/** In a room made by Third Room it stands in for both, which take power 50 there. */
+export const SPARE = "org.matrix.msc3815.member.world";
+
 const TRUSTED_POWER = 50;
 const MAX_LISTED_HOSTS = 32;
 const CLAIMS_OF_EACH_KIND = 4;
@@ -63,6 +68,12 @@ export class Room {
     return mxcOrNull(this.content("org.matrix.msc3815.world").scene_preview_url);
   }
 
+  /** One of Third Room's, which nothing here runs. */
+  get hasScript(): boolean {
+    const url = this.content("org.matrix.msc3815.world").script_url;
+    return typeof url === "string" && url !== "";
+  }
+
   /** Every account's pointer. If ordinary members may write them, only those of power count. */
   get checkpoints(): StateEvent[] {
     const type = "dev.worldroom.checkpoint";
@@ -77,9 +88,21 @@ export class Room {
     return typeof this.content("m.room.tombstone").replacement_room === "string";
   }
 
+  /** The type of event in which a member keeps their claim or their avatar in this room. */
+  typeFor(kind: string): string {
+    const named = objectOrEmpty(this.content("m.room.power_levels").events);
+    return SPARE in named && !(kind in named) ? SPARE : kind;
+  }
+
+  claimOf(userId: string): Json {
+    const { visit, device_id } = objectOrEmpty(this.ownEvent(CLAIM, userId)?.content);
+    return visit ? { visit, device_id } : {};
+  }
+
   /** The newer of a member's own choice, and one that a trusted bot wrote for them. */
   avatarChoice(userId: string): StateEvent | undefined {
-    const own = this.events.get("org.matrix.msc3815.world.member")?.get(userId);
+    const kept = this.ownEvent(WORLD_MEMBER, userId);
+    const own = kept?.type === SPARE && !objectOrEmpty(kept.content).avatar_url ? undefined : kept;
     const given = this.events.get("dev.worldroom.avatar")?.get(userId.slice(1));
     if (!given || !objectOrEmpty(given.content).avatar_url) return own;
     if (this.power(given.sender) < TRUSTED_POWER) return own;
@@ -213,8 +236,9 @@ export class Room {
 
   /** The accounts that may be hosting, each with the visit that it claims, if any. */
   candidates(me: string): Map<string, unknown> {
-    const claimOf = (userId: string) => this.content("dev.worldroom.host", userId).visit;
-    const claimants = [...(this.events.get("dev.worldroom.host")?.values() ?? [])]
+    const claimOf = (userId: string) => this.claimOf(userId).visit;
+    const claimants = [...new Set([...this.keys(CLAIM), ...this.keys(SPARE)])]
+      .flatMap((userId) => this.ownEvent(CLAIM, userId) ?? [])
       .sort((a, b) => b.origin_server_ts - a.origin_server_ts)
       .map((event) => event.state_key)
       .filter((userId) => typeof claimOf(userId) === "string" && this.isJoined(userId));
@@ -225,6 +249,12 @@ export class Room {
       ...(this.isGuest(me) ? [] : [me]),
     ];
     return new Map(accounts.filter((id) => this.isJoined(id)).map((id) => [id, claimOf(id)]));
+  }
+
+  private ownEvent(kind: string, userId: string): StateEvent | undefined {
+    const usual = this.events.get(kind)?.get(userId);
+    const here = this.events.get(this.typeFor(kind))?.get(userId);
+    return usual && (!here || usual.origin_server_ts > here.origin_server_ts) ? usual : here;
   }
 
   private guestLink(id: string): GuestLink | null {

@@ -3,15 +3,15 @@
 import { EventDirection, MatrixCapabilities, WidgetEventCapability } from "matrix-widget-api";
 import { BOT_ADDRESS, GUEST_BAN, GUEST_LINK } from "../guests/ids";
 import { ENCRYPTION, GIVEN_AVATAR, MEMBER, WORLD } from "../matrix/direct/state";
+import { CLAIM, SPARE, WORLD_MEMBER } from "../matrix/room";
 
 const { Send, Receive } = EventDirection;
 
-export const CLAIM = "dev.worldroom.host";
 export const CONFIG = "dev.worldroom.config";
 export const STATE_TYPES = [
   ...["create", "name", "power_levels", "server_acl", "tombstone"].map((name) => `m.room.${name}`),
-  ...[MEMBER, ENCRYPTION, WORLD, `${WORLD}.member`, CLAIM, BOT_ADDRESS, GUEST_LINK, GUEST_BAN],
-  ...[CONFIG, GIVEN_AVATAR, "dev.worldroom.checkpoint"],
+  ...[MEMBER, ENCRYPTION, WORLD, WORLD_MEMBER, CLAIM, BOT_ADDRESS, GUEST_LINK, GUEST_BAN],
+  ...[CONFIG, GIVEN_AVATAR, SPARE, "dev.worldroom.checkpoint"],
 ];
 const CALLS = ["m.call.candidates", "m.call.hangup"];
 const SENT = ["dev.worldroom.probe", "m.call.invite", ...CALLS];

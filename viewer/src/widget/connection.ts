@@ -21,7 +21,7 @@ import { mxcParts, readBody } from "../matrix/downloads";
 import { readReference, shareable } from "../matrix/references";
 import { Room } from "../matrix/room";
 import { type Json, objectOrEmpty } from "../wire/json";
-import { CLAIM, CONFIG, needed, STATE_TYPES, toPost, toWrite, WANTED } from "./capabilities";
+import { CONFIG, needed, STATE_TYPES, toPost, toWrite, WANTED } from "./capabilities";
 import { Client } from "./client";
 import { Ignored } from "./ignored";
 import { TurnServers } from "./turn";
@@ -76,9 +76,9 @@ export class WidgetConnection implements MatrixConnection {
   async signal(userId: string, deviceId: string, type: string, content: Json): Promise<void> {
     const { isEncrypted } = this.state;
     // Element encrypts only for a named device, and lists none for a widget.
-    const device =
-      isEncrypted && deviceId === "*" ? this.state.text(CLAIM, "device_id", userId) : deviceId;
-    if (!device) return;
+    const claimed = () => new Room(this.state.all).claimOf(userId).device_id;
+    const device = isEncrypted && deviceId === "*" ? claimed() : deviceId;
+    if (typeof device !== "string" || !device) return;
     const messages = { [userId]: { [device]: content } };
     await this.client.ask((api) => api.sendToDevice(type, isEncrypted, messages));
   }

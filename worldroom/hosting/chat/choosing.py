@@ -40,12 +40,12 @@ async def scene(call: Call) -> Answer:
 async def avatar(call: Call) -> Answer:
     sender, post = call.request.sender, call.request.post
     call.require_world()
-    power = call.state.power_to_write(WORLD_MEMBER)
+    power = call.state.power_to_write(call.state.type_for(WORLD_MEMBER))
     call.require(power, "Choosing an avatar", f"Ask a room admin to run: {_adopt(call)}")
     call.require_of_bot(max(TRUSTED_POWER, call.state.power_to_write(GIVEN_AVATAR)))
     if call.state.content(GIVEN_AVATAR, sender[1:]).get("command") == post.event_id:
         return Answer("That file is your avatar in this world now.")
-    own = call.state.events.get((WORLD_MEMBER, sender))
+    own = call.state.own_event(WORLD_MEMBER, sender)
     if own and own.origin_server_ts > post.at_ms:
         raise Refused("You have chosen another avatar since. To change it, send this again.")
     taken = await files.take(call, gltf.check_avatar)
@@ -86,7 +86,8 @@ def _shortfalls(call: Call) -> list[str]:
     if state.power(call.bot) < power_to_be_trusted(state):
         lacking.append("save it")
     levels = object_at(state.content(adoption.POWER_LEVELS), "events")
-    if any(kind not in levels and state.power_to_write(kind) > 0 for kind in (WORLD_MEMBER, CLAIM)):
+    personal = map(state.type_for, (WORLD_MEMBER, CLAIM))
+    if any(kind not in levels and state.power_to_write(kind) > 0 for kind in personal):
         lacking.append("let ordinary members choose avatars, or host while I am away")
     if not lacking:
         return []

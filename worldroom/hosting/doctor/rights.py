@@ -14,7 +14,7 @@ from worldroom.matrix import rooms
 from worldroom.matrix.errors import LoggedOut, MatrixError, RateLimited, Unreachable
 from worldroom.matrix.guest_state import BOT_ADDRESS
 from worldroom.matrix.session import Session
-from worldroom.matrix.state import CHECKPOINT, CLAIM, RoomState
+from worldroom.matrix.state import CALL_MEMBER, CHECKPOINT, SCRIPT_NOT_RUN, RoomState
 from worldroom.replication.room import TRUSTED_POWER, Room
 from worldroom.worlds.errors import WorldroomError
 from worldroom.worlds.scene_cards import plain_name
@@ -148,8 +148,12 @@ def _notes(state: RoomState, me: str, settings: Settings) -> list[str]:
         notes.append(f"To answer chat commands, it needs power {state.power_to_post}.")
     if power < (needed := state.power_to_write(BOT_ADDRESS)):
         notes.append(f"To serve guest links, it needs power {needed}.")
-    if state.is_encrypted and power < (needed := state.power_to_write(CLAIM)):
+    if state.is_encrypted and power < (needed := state.power_to_claim):
         notes.append(f"For widgets to reach it, it needs power {needed}.")
+    if state.has_script:
+        notes.append(SCRIPT_NOT_RUN)
+    if state.is_bridged and power < (needed := state.power_to_write(CALL_MEMBER)):
+        notes.append(f"To bridge the room's call, it needs power {needed}.")
     if me not in state.to_room().rules.hosts:
         notes.append(
             "This account is not among its listed hosts, so a person with more power would "

@@ -3,6 +3,7 @@
 import { reasonOf } from "../../errors";
 import { readGuest } from "../../guests/ids";
 import type { MatrixListener, StateEvent } from "../connection";
+import { bringAvatar } from "./avatars";
 import { type Homeserver, LoggedOut, Refused, Unreachable } from "./homeserver";
 import { readIgnoreList } from "./ignoring";
 import type { Inbox, News } from "./inbox";
@@ -12,7 +13,6 @@ import { backOff } from "./pause";
 import { MEMBER, State } from "./state";
 import { furnish, successor } from "./upgrades";
 import { newVisit } from "./visit";
-import { bringAvatar } from "./worlds";
 
 /** Past this, news is dropped and the room's state is read afresh. */
 const MAX_WAITING_NEWS = 5000;

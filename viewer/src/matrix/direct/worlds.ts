@@ -7,12 +7,10 @@ import { type RoomReference, readReference, serverOf, writeReference } from "../
 import { Room } from "../room";
 import { type Homeserver, LoggedOut, Refused, Unreachable } from "./homeserver";
 import { Barred } from "./obstacles";
-import { GIVEN_AVATAR, MEMBER, type State, WORLD } from "./state";
+import { MEMBER, WORLD } from "./state";
 
 const JOIN_TIMEOUT_MS = 120_000;
 const MAX_ALIAS_SERVERS = 5;
-const WORLD_MEMBER = `${WORLD}.member`;
-const AVATAR_DATA = "dev.worldroom.avatar";
 
 interface Found {
   roomId: string;
@@ -66,18 +64,6 @@ export async function joinWorld(homeserver: Homeserver, room: string, again: boo
 
 export async function leave(homeserver: Homeserver, roomId: string): Promise<void> {
   await homeserver.request("POST", ["rooms", roomId, "leave"], {});
-}
-
-/** Writes an event only if the room has another avatar than the account, chosen no later. */
-export async function bringAvatar(homeserver: Homeserver, roomId: string, state: State) {
-  const { userId } = homeserver;
-  const { avatar_url, chosen_at } = await homeserver.readAccountData(AVATAR_DATA);
-  if (typeof avatar_url !== "string") return;
-  const worn = new Room(state.all).avatarChoice(userId);
-  if (avatar_url === (objectOrEmpty(worn?.content).avatar_url ?? "")) return;
-  const chosenAt = typeof chosen_at === "number" ? chosen_at : 0;
-  if (worn?.type === GIVEN_AVATAR && worn.origin_server_ts >= chosenAt) return;
-  await homeserver.writeEvent(roomId, WORLD_MEMBER, userId, { avatar_url });
 }
 
 async function find(homeserver: Homeserver, room: string): Promise<Found> {
