@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The viewer is built with the Node in the virtual environment, whatever the system has.
 WITH_NODE := PATH="$(CURDIR)/$(BIN):$$PATH"
 VIEWER := worldroom/hosting/static/index.html
-VIEWER_SOURCE := $(shell find viewer -name node_modules -prune -o -type f -print)
+VIEWER_SOURCE := $(shell find viewer \( -name node_modules -o -name interop \) -prune -o -type f -print)
 # Most tests wait more than they compute. tests/ordering.py mixes in those that do not.
 WORKERS := -n 4 --dist loadfile --no-loadscope-reorder -p ordering
 
@@ -15,7 +15,7 @@ demo: viewer
 # With WORLDROOM_CORPUS set, the tests also go through that folder's real scenes and avatars.
 test:
 	PYTHON=$(PYTHON) scripts/system-packages.sh venv  # alone, as only one apt can run at a time
-	$(MAKE) --jobs=3 --output-sync test-tools lint viewer
+	$(MAKE) --jobs=3 --output-sync test-tools lint viewer viewer/interop/node_modules/.installed
 	$(BIN)/python -m compileall -q worldroom  # or each command that a test runs may compile it anew
 	$(WITH_NODE) WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/pytest $(WORKERS) $(ARGS)
 
@@ -64,7 +64,7 @@ pins: .venv/.installed
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 clean:
-	rm -rf .venv viewer/node_modules worldroom/hosting/static
+	rm -rf .venv viewer/node_modules viewer/interop/node_modules worldroom/hosting/static
 
 .venv/.installed: pyproject.toml constraints.txt
 	PYTHON=$(PYTHON) scripts/system-packages.sh venv
@@ -74,6 +74,11 @@ clean:
 
 viewer/node_modules/.installed: viewer/package-lock.json | .venv/.installed
 	cd viewer && $(WITH_NODE) npm ci --include=dev
+	touch $@
+
+# Other people's clients, which only the tests of the bridge use.
+viewer/interop/node_modules/.installed: viewer/interop/package-lock.json | .venv/.installed
+	cd viewer/interop && $(WITH_NODE) npm ci
 	touch $@
 
 $(VIEWER): $(VIEWER_SOURCE) viewer/node_modules/.installed

@@ -59,8 +59,8 @@ class Flooder:
 
     async def poses(self, per_s: int) -> None:
         follower = self.visits[0].peer.follower
-        assert follower.welcome and follower.placed and follower._warp is not None
-        entity, epoch, warp = follower.welcome.entity, follower.welcome.epoch, follower._warp
+        assert follower.welcome and follower.placed and follower.warp is not None
+        entity, epoch, warp = follower.welcome.entity, follower.welcome.epoch, follower.warp
         record = poses.push_records(np.array([entity]), np.array([follower.placed]))
         await self.on_links("poses", per_s, lambda n: poses.push_frame(epoch, n, record, warp))
 

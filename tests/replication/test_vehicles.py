@@ -164,7 +164,7 @@ def test_nobody_carries_the_seat_that_they_sit_on():
     link, welcome = yard.ada._core.follower.link, yard.ada._core.follower.welcome
     entity = yard.ada._core.follower.replica.cards[yard.card].entity
     records = poses.push_records(np.array([entity]), np.array([body(yard.ada).pose]))
-    frame = poses.push_frame(welcome.epoch, 10**6, records, yard.ada._core.follower._warp)
+    frame = poses.push_frame(welcome.epoch, 10**6, records, yard.ada._core.follower.warp)
     yard.ada._core.links.send_bytes(link, "control", frame, yard.sim.now)
     yard.sim.run(0.5)
     assert body(yard.ada).stance == "stand"

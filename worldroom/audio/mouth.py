@@ -19,8 +19,9 @@ class Spoken:
 
 
 class Mouth:
-    def __init__(self) -> None:
-        self._encoder = Encoder()
+    def __init__(self, channels: int = 1) -> None:
+        """With two, it must be given a frame of (960, 2) each time."""
+        self._encoder = Encoder(channels)
         self._frames = 0
         self._tail = 0
         self._last_at: float | None = None

@@ -20,12 +20,7 @@ BITS_PER_S = 40_000
 _APPLICATION_AUDIO = 2049
 """Unlike VOIP, it does not filter what it is given."""
 _SET_BITRATE, _SET_COMPLEXITY, _SET_INBAND_FEC, _SET_LOSS_PERCENT = 4002, 4010, 4012, 4014
-_SETTINGS = {
-    _SET_BITRATE: BITS_PER_S,
-    _SET_COMPLEXITY: 5,
-    _SET_INBAND_FEC: 1,
-    _SET_LOSS_PERCENT: 10,
-}
+_SETTINGS = {_SET_COMPLEXITY: 5, _SET_INBAND_FEC: 1, _SET_LOSS_PERCENT: 10}
 
 
 @functools.cache
@@ -50,12 +45,14 @@ def library() -> ctypes.CDLL:
 
 
 class Encoder:
-    def __init__(self) -> None:
+    def __init__(self, channels: int = 1) -> None:
         self._opus = library()
-        self._state = ctypes.create_string_buffer(self._opus.opus_encoder_get_size(1))
+        self._state = ctypes.create_string_buffer(self._opus.opus_encoder_get_size(channels))
         self._payload = ctypes.create_string_buffer(MAX_PAYLOAD_BYTES)
-        _checked(self._opus.opus_encoder_init(self._state, SAMPLES_PER_S, 1, _APPLICATION_AUDIO))
-        for request, value in _SETTINGS.items():
+        _checked(
+            self._opus.opus_encoder_init(self._state, SAMPLES_PER_S, channels, _APPLICATION_AUDIO)
+        )
+        for request, value in (_SETTINGS | {_SET_BITRATE: channels * BITS_PER_S}).items():
             _checked(self._opus.opus_encoder_ctl(self._state, request, c_int(value)))
 
     def encode(self, frame: Samples) -> bytes:

@@ -21,6 +21,7 @@ _COMMANDS = {
     "config": "Write a commented config file for a host, or check one.",
     "doctor": "Check that a host on this machine would work, and say what to mend.",
     "guests": "Make, list and revoke links for people with no Matrix account.",
+    "bridge": "Let the room's group call, and Third Room's clients, into a world, or stop that.",
     "define": "Define a JavaScript behaviour, or a template's prefabs, in a live world.",
     "undo": "Undo everything that one person did since some time.",
     "export": "Write a world, with its scene and assets, to one file.",

@@ -6,7 +6,7 @@ from typing import Any
 
 from worldroom.matrix import photos, rooms
 from worldroom.matrix.inbox import Inbox
-from worldroom.matrix.orders import SendEvent, SendSignal
+from worldroom.matrix.orders import Publish, SendEvent, SendSignal
 from worldroom.matrix.session import Session, v3
 from worldroom.matrix.signalling import send_signal
 from worldroom.matrix.state import RoomState
@@ -27,9 +27,24 @@ class Mail:
     ) -> None:
         """`devices` maps a user ID to one device, or to * for all."""
         if state.is_encrypted:
-            await self._inbox.order(SendSignal(dict(devices), event_type, content))
+            await self.seal_signal(devices, event_type, content)
         else:
             await send_signal(self._session, devices, event_type, content)
+
+    async def seal_signal(
+        self,
+        devices: Mapping[str, str],
+        event_type: str,
+        content: dict[str, Any],
+        *,
+        or_plain: bool = False,
+    ) -> None:
+        """By Olm, whatever the room. With `or_plain`, only to a device that has keys."""
+        await self._inbox.order(SendSignal(dict(devices), event_type, content, or_plain))
+
+    async def publish_keys(self) -> None:
+        """So that others can signal by Olm, whatever the room."""
+        await self._inbox.order(Publish())
 
     async def say(self, state: RoomState, text: str, more: Mapping[str, Any] | None = None) -> None:
         """`more` holds further keys of the message."""

@@ -13,6 +13,7 @@ from worldroom.client import connections
 from worldroom.client.account import Account
 from worldroom.client.background import in_background
 from worldroom.client.base_visit import LEFT, BaseVisit
+from worldroom.client.bridges import bridge_when_asked
 from worldroom.client.catching_up import catch_up_on_input
 from worldroom.client.courier import Courier
 from worldroom.client.faults import NOT_FAULTS, Tasks, as_error
@@ -65,7 +66,8 @@ async def enter(
     visit = Visit(account, watch, wishes, events, installed)
     async with in_background(visit.run(), stop=visit.stop):
         await visit.wait_until_inside()
-        yield visit
+        async with in_background(bridge_when_asked(visit)):
+            yield visit
 
 
 class Visit(BaseVisit):
@@ -102,6 +104,9 @@ class Visit(BaseVisit):
         self._scene_may_come = False
         self.left_unsaved = False
         """Once it is over: its last checkpoint did not reach the room."""
+        self.expects_callers = False
+        """The bridge is connecting someone."""
+        self.plug_in = self._switchboard.plug_in
         self._flushing = False
         self._stopping = False
         self._fault: WorldroomError | None = None
@@ -202,7 +207,8 @@ class Visit(BaseVisit):
     def is_needed(self) -> bool:
         """Someone is inside, or is linked to this peer, or it has yet to find a host."""
         follower = self.peer.follower
-        return bool(follower.replica.roster or self.peer.links.incoming() or not follower.host)
+        has_people = follower.replica.roster or self.peer.links.incoming() or self.expects_callers
+        return bool(has_people or not follower.host)
 
     def now(self) -> float:
         return _now()

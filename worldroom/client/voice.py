@@ -141,7 +141,7 @@ class Voice:
         due = self._hosted_at = self._stay.visit.now()
         while self._why_over is None:
             if self._is_mixing and self._mixer is None:
-                self._mixer = await _open_mixer()
+                self._mixer = await open_mixer()
             for _ in range(_MAX_PIECES):
                 if not self._speech.release():
                     break
@@ -211,7 +211,7 @@ class Voice:
 _NO_HOST = f"This world has had no host for {COMMAND_WAIT_S:.0f} s. Speak again once it has one."
 
 
-async def _open_mixer() -> Mixer:
+async def open_mixer() -> Mixer:
     opening = asyncio.get_running_loop().run_in_executor(None, _new_mixer)
     try:
         return await asyncio.shield(opening)

@@ -18,7 +18,7 @@ from worldroom.hosting.places import Place, Places
 from worldroom.hosting.porter import Porter
 from worldroom.hosting.settings import Settings
 from worldroom.matrix.errors import LoggedOut
-from worldroom.matrix.state import WORLD
+from worldroom.matrix.state import CALL_MEMBER, CONFIG, WORLD, StateEvent
 from worldroom.matrix.sync import Batch
 from worldroom.replication.election import ANSWER_WAIT_S
 from worldroom.replication.peer import Peer
@@ -150,7 +150,8 @@ class Resident:
             self.is_watching.set()
             self._watching_since = time.monotonic()
             self.is_owed |= await asyncio.to_thread(self._mark().exists)
-            if self.is_owed or self.watch.is_replaced or self._never_sleeps:
+            has_callers = self._has_callers(self.watch.state.events.values())
+            if self.is_owed or self.watch.is_replaced or self._never_sleeps or has_callers:
                 self._wake()
             elif self.watch.state.is_world:
                 self._porter.ask_around()
@@ -181,6 +182,9 @@ class Resident:
         has_moved = "m.room.tombstone" in changed and self.watch.is_replaced
         if has_moved or (changed and self._never_sleeps):
             self._wake()
+        in_call = self.watch.state.events.values() if CONFIG in changed else update.state
+        if self._has_callers(in_call) and not self._house.is_draining:
+            self._wake()
         if self.stay is None and self.watch.state.is_world and not self._house.is_draining:
             if self.problem is None:
                 porter.answer(update, is_waking=self._wanted.is_set())
@@ -191,6 +195,12 @@ class Resident:
                 self._wake()
         elif self.stay and update.signals and not self.stay.visit.is_needed:
             self._expect_calls(self.stay, porter.knocks(update))
+
+    def _has_callers(self, events: Iterable[StateEvent]) -> bool:
+        """Those in a bridged call send no probe. Whether they are still there is for the bridge."""
+        return self.watch.state.is_bridged and any(
+            each.type == CALL_MEMBER and each.content.get("m.calls") for each in events
+        )
 
     def _hear_invitations(self, batch: Batch) -> None:
         """The upgraded room may have been closed to the bot when the world last tried to move."""

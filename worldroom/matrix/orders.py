@@ -18,6 +18,8 @@ class SendSignal(msgspec.Struct, frozen=True, tag="signal"):
     """One for each user ID, or * for all."""
     event_type: str
     content: dict[str, Any]
+    or_plain: bool = False
+    """A device that has published no keys gets it in plain text."""
 
 
 class SendEvent(msgspec.Struct, frozen=True, tag="event"):

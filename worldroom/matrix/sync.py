@@ -26,6 +26,8 @@ from worldroom.worlds.errors import WorldroomError
 ENCRYPTED = "m.room.encrypted"
 TURN = "dev.worldroom.turn"
 """To-device, between bots: the sender is seeing to someone's chat commands."""
+CALL_TYPES = (*SIGNAL_TYPES, "m.call.negotiate")
+"""The last is for the bridge."""
 LONG_POLL_S = 30
 FIRST_RETRY_S = 0.5
 MAX_RETRY_S = 15.0
@@ -172,7 +174,7 @@ def read_batch(body: dict[str, Any], user_id: str) -> Batch:
         rooms[room_id] = RoomNews(state, chat, _redacted(timeline), limited)
     signals = []
     for event in _events(body, "to_device"):
-        if str(event.get("type")) in (*SIGNAL_TYPES, TURN) and is_shallow(event.get("content")):
+        if str(event.get("type")) in (*CALL_TYPES, TURN) and is_shallow(event.get("content")):
             try:
                 plain = msgspec.json.encode(event | {"encrypted": False})
                 signals.append(msgspec.json.decode(plain, type=ToDevice))

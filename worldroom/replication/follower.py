@@ -62,6 +62,8 @@ class Follower:
         self.hand = Hand()
         self.placed: Pose | None = None
         """Where a host last put this peer. With no avatar, it sees and hears from there."""
+        self.warp: int | None = None
+        """That of `placed`, on this link."""
         self.obstacles = Obstacles(models)
         self.ears = Ears(links, out)
         self.control_heard_at = now
@@ -78,7 +80,6 @@ class Follower:
         self._links = links
         self._out = out
         self._incoming = Replica()
-        self._warp: int | None = None
         self._tick = 0
         self._sent_pose: Pose | None = None
         self._sent_hand: list[tuple[int, Pose]] = []
@@ -102,7 +103,7 @@ class Follower:
         self._links.send(self.link, hello, now)
 
     def detach(self) -> None:
-        self.link = self.welcome = self._warp = None
+        self.link = self.welcome = self.warp = None
         self._incoming = Replica()
         self.ears.start_over()
         if self.avatar:
@@ -207,7 +208,7 @@ class Follower:
         poses.check_pose(place.pose)
         if self.scene_url not in (None, place.scene):
             self._out.append(events.SceneChanged(place.scene))
-        self.scene_url, self._warp = place.scene, place.warp
+        self.scene_url, self.warp = place.scene, place.warp
         self._sent_pose, self._rest_is_assured = place.pose, True
         self.placed = place.pose
         if self.avatar:
@@ -220,7 +221,7 @@ class Follower:
 
     def _see(self, view: View) -> None:
         assert self.link is not None
-        if self._warp is None:
+        if self.warp is None:
             raise ProtocolError("place must come before a view")
         happened = self._incoming.apply_view(view)
         if self.host is not None:
@@ -235,7 +236,7 @@ class Follower:
 
     def _send_pose(self, link: Link, now: float) -> None:
         welcome = self.welcome
-        if not self.avatar or not welcome or welcome.entity is None or self._warp is None:
+        if not self.avatar or not welcome or welcome.entity is None or self.warp is None:
             return
         if self.avatar.stance != self._sent_stance:
             self._sent_stance = self.avatar.stance
@@ -252,7 +253,7 @@ class Follower:
         self._sent_pose, self._sent_hand, self._rest_is_assured = pose, hand, still
         entities, rows = zip((welcome.entity, pose), *hand, strict=True)
         records = poses.push_records(np.array(entities), np.array(rows))
-        frame = poses.push_frame(welcome.epoch, self._tick, records, self._warp)
+        frame = poses.push_frame(welcome.epoch, self._tick, records, self.warp)
         self._links.send_bytes(link, "control" if still else "poses", frame, now)
 
 

@@ -257,6 +257,14 @@ class Host:
         self.world.people.remove(viewer.entity, self.world.tick)
         self._telling.depart(viewer.entity)
 
+    def discard(self, card_id: str) -> None:
+        """Removes a card, if it is there and nothing of it is saved."""
+        family = list(card.family()) if (card := self.world.cards.get(card_id)) else []
+        if all(each.temporary for each in family):
+            for each in reversed(family):
+                self._grabs.end(each)
+                self.world.delete(each)
+
     def change_scene(self, url: str, ground: Ground, now: float) -> None:
         self._scene_url = url
         self.world.replace_ground(ground)

@@ -118,7 +118,7 @@ def pull_audio(section: list[str]) -> Audio:
     )
 
 
-def push_audio(audio: Audio, cname: str) -> list[str]:
+def push_audio(audio: Audio, cname: str, *, stereo: bool = False) -> list[str]:
     lines = [
         f"m=audio 9 UDP/TLS/RTP/SAVPF {audio.payload_type}",
         "c=IN IP4 0.0.0.0",
@@ -126,7 +126,7 @@ def push_audio(audio: Audio, cname: str) -> list[str]:
         _DIRECTIONS[audio.sends, audio.receives],
         "a=rtcp-mux",
         f"a=rtpmap:{audio.payload_type} opus/48000/2",  # always "2", for mono too (RFC 7587)
-        f"a=fmtp:{audio.payload_type} minptime=20;useinbandfec=1",
+        f"a=fmtp:{audio.payload_type} minptime=20;useinbandfec=1" + ";sprop-stereo=1" * stereo,
         "a=ptime:20",
         "a=maxptime:60",
     ]

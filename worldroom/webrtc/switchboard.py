@@ -46,6 +46,14 @@ class Owner(Protocol):
     def signal(self, to: Address, signal: CallSignal) -> None: ...
 
 
+class Plug(Protocol):
+    """The far end of a link that stays within this process."""
+
+    def take_data(self, channel: Channel, data: bytes) -> None: ...
+    def take_voice(self, slot: int, packet: VoicePacket) -> None: ...
+    def unplug(self, why: Bye) -> None: ...
+
+
 @dataclass(slots=True)
 class _Call:
     key: CallKey
@@ -71,6 +79,7 @@ class Switchboard:
         self._tasks = tasks
         self._calls: dict[CallKey, _Call] = {}
         self._by_link: dict[int, _Call] = {}
+        self._plugs: dict[int, Plug] = {}
         self._early: OrderedDict[CallKey, list[str]] = OrderedDict()
         """Candidates that came before their invite."""
         self._unflushed: dict[Link, None] = {}
@@ -90,6 +99,9 @@ class Switchboard:
     def dial(self, link_id: int, to: Address) -> None:
         self._start(_Call((to, secrets.token_hex(8)), link_id), offer=None)
 
+    def plug_in(self, link_id: int, plug: Plug) -> None:
+        self._plugs[link_id] = plug
+
     def send(self, link_id: int, channel: Channel, data: bytes) -> None:
         if (call := self._by_link.get(link_id)) and call.link:
             call.link.send(channel, data)
@@ -99,6 +111,8 @@ class Switchboard:
         if (call := self._by_link.get(link_id)) and call.link:
             self._unflushed[call.link] = None
             call.link.queue(channel, data)
+        elif plug := self._plugs.get(link_id):
+            plug.take_data(channel, data)
 
     def flush(self) -> None:
         while self._unflushed:
@@ -107,7 +121,10 @@ class Switchboard:
                 link.flush()
 
     def send_voice(self, link_id: int, slot: int, packet: VoicePacket) -> None:
-        self._voice.add(link_id, slot, packet, len(self._by_link))
+        if self._plugs and link_id in self._plugs:
+            self._plugs[link_id].take_voice(slot, packet)
+        else:
+            self._voice.add(link_id, slot, packet, len(self._by_link))
 
     def _send_batch(self, link_id: int, batch: list[tuple[int, VoicePacket]]) -> None:
         if (call := self._by_link.get(link_id)) and call.link:
@@ -118,6 +135,8 @@ class Switchboard:
             self._forget(call)
             if not call.opened:
                 self._hang_up(call.key, why)
+        elif plug := self._plugs.pop(link_id, None):
+            plug.unplug(why)
 
     def close_all(self) -> None:
         for call in list(self._calls.values()):

@@ -1,4 +1,4 @@
-"""`scene` and `avatar`. Both write room state, so neither needs a world that works."""
+"""`scene`, `avatar` and `bridge`. They write room state, so none needs a world that works."""
 
 import shlex
 
@@ -7,7 +7,7 @@ from worldroom.hosting.chat import files
 from worldroom.hosting.chat.answers import Answer
 from worldroom.hosting.chat.call import Call, power_to_be_trusted
 from worldroom.hosting.chat.telling import way_in
-from worldroom.matrix import adoption
+from worldroom.matrix import adoption, bridging
 from worldroom.matrix.posts import object_at
 from worldroom.matrix.state import CLAIM, CONFIG, GIVEN_AVATAR, WORLD, WORLD_MEMBER
 from worldroom.replication.room import TRUSTED_POWER
@@ -52,6 +52,26 @@ async def avatar(call: Call) -> Answer:
     content = {"version": 1, "avatar_url": taken.url, "command": post.event_id}
     await call.write(GIVEN_AVATAR, sender[1:], content)
     return Answer(f"{taken.name} is your avatar in this world now.{taken.notice}")
+
+
+async def bridge(call: Call) -> Answer:
+    call.require_world()
+    state, switch = call.state, call.request.words.strip(" .!").casefold()
+    if switch not in ("on", "off"):
+        now = "on" if state.is_bridged else "off"
+        return Answer(f"The bridge is {now}. A moderator can say: !world bridge on, or off")
+    call.require(needed := bridging.power_to_switch(state), "Switching the bridge")
+    call.require_of_bot(needed)
+    on, config = switch == "on", state.events.get((CONFIG, ""))
+    is_overtaken = config is not None and config.sender != call.bot
+    if config and is_overtaken and config.origin_server_ts > call.request.post.at_ms:
+        raise Refused("The world's settings have changed since. Send this again.")
+    power = min(state.power(call.request.sender), state.power(call.bot))
+    events = await bridging.switching(call.account.session, state, on, power)
+    said = bridging.outcome(state, on, events)
+    for event in events:
+        await call.write(*event)
+    return Answer(said)
 
 
 def _has_chosen_scene(call: Call) -> bool:

@@ -17,6 +17,7 @@ VERBS: dict[str, Callable[[Call], Awaitable[Answer]]] = {
     "link": telling.link,
     "scene": choosing.scene,
     "avatar": choosing.avatar,
+    "bridge": choosing.bridge,
     "object": things.object_,
     "objects": things.objects,
     "clear": things.clear,

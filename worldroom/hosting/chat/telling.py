@@ -26,6 +26,7 @@ _HELP = """\
 !world objects [PERSON]: list objects
 !world clear [NAME | PERSON | all]: remove objects, by default all of yours
 !world undo PERSON [30m]: undo their changes, by default of 10 minutes
+!world bridge on|off: let this room's group call into the world
 !world export: post the whole world as one file
 Give the command as the file's caption, as a reply to it, or after posting it."""
 

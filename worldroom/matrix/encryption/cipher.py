@@ -104,7 +104,8 @@ class Cipher:
             self._deliver(ToDevice(me, order.event_type, order.content, encrypted=True))
             if devices[me] != ALL_DEVICES:
                 del devices[me]
-        sending = (sender.signal(*to, order.event_type, order.content) for to in devices.items())
+        send = sender.signal_or_plain if order.or_plain else sender.signal
+        sending = (send(*to, order.event_type, order.content) for to in devices.items())
         for outcome in await asyncio.gather(*sending, return_exceptions=True):
             if outcome is not None:
                 raise outcome

@@ -16,6 +16,7 @@ from worldroom.matrix.encryption.olm import Opened
 from worldroom.matrix.encryption.sender import DUMMY, Sender
 from worldroom.matrix.encryption.signatures import Device
 from worldroom.matrix.sync import (
+    CALL_TYPES,
     ChatLine,
     Sealed,
     SealedEvent,
@@ -24,7 +25,6 @@ from worldroom.matrix.sync import (
     is_shallow,
     read_chat,
 )
-from worldroom.replication.signals import SIGNAL_TYPES
 from worldroom.worlds.errors import WorldroomError
 
 UNREADABLE = "[a message that could not be decrypted]"
@@ -75,7 +75,7 @@ class Reader:
         started = [
             self._start(each.sender, each.sender, partial(self._read_olm, each))
             for each in opened
-            if not (sealed.is_backlog and each.payload and each.payload.type in SIGNAL_TYPES)
+            if not (sealed.is_backlog and each.payload and each.payload.type in CALL_TYPES)
         ]
         started += [
             self._start(each.sender, each.room_id, partial(self._read_chat, each))
@@ -103,7 +103,7 @@ class Reader:
             if (payload := opened.payload) and payload.type == ROOM_KEY:
                 keys = opened.sender_key, payload.keys.ed25519
                 self._keyring.megolm.take_key(opened.sender, *keys, payload.content)
-            elif payload is None or payload.type == DUMMY or payload.type in SIGNAL_TYPES:
+            elif payload is None or payload.type == DUMMY or payload.type in CALL_TYPES:
                 rest.append(opened)
         return rest
 

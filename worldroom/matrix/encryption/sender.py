@@ -25,6 +25,7 @@ from worldroom.matrix.encryption.megolm import ROOM_KEY, RoomKey
 from worldroom.matrix.encryption.signatures import MEGOLM, ONE_TIME_KEY, Device
 from worldroom.matrix.orders import SendEvent
 from worldroom.matrix.session import Session, v3
+from worldroom.matrix.signalling import send_signal
 from worldroom.matrix.sync import ENCRYPTED
 from worldroom.replication.signals import ALL_DEVICES
 from worldroom.worlds.errors import Refused
@@ -79,6 +80,15 @@ class Sender:
         async with self._turn(user_id):  # or a burst would claim a key for each of its signals
             await self._claim(await self._keyring.use(partial(self._olm.strangers, devices)))
         await self._send(devices, event_type, content)
+
+    async def signal_or_plain(
+        self, user_id: str, device_id: str, event_type: str, content: dict[str, Any]
+    ) -> None:
+        devices = await self._directory.devices([user_id], _NO_DEVICES_S)
+        if any(device.device_id == device_id for device in devices):
+            await self.signal(user_id, device_id, event_type, content)
+        else:
+            await send_signal(self._session, {user_id: device_id}, event_type, content)
 
     async def mend(self, device: Device) -> None:
         """Starts a new session with a device whose message could not be read."""

@@ -38,6 +38,11 @@ _WHOLE = sctp.SCTP_DATA_FIRST_FRAG | sctp.SCTP_DATA_LAST_FRAG
 _ESTABLISHED = sctp.RTCSctpTransport.State.ESTABLISHED
 
 
+def is_overfilled(transport: Any) -> bool:
+    """aiortc reassembles a message of any length. This says that one has passed 1 MiB."""
+    return bool(transport._advertised_rwnd < 0)
+
+
 class Association:
     def __init__(
         self,
@@ -83,8 +88,7 @@ class Association:
 
     @property
     def is_overfilled(self) -> bool:
-        """aiortc reassembles a message of any length. This says that one has passed 1 MiB."""
-        return bool(self._sctp._advertised_rwnd < 0)
+        return is_overfilled(self._sctp)
 
     @property
     def has_unacknowledged_data(self) -> bool:

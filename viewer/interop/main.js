@@ -1,0 +1,31 @@
+/** A page on which a test joins a group call with one of two SDKs. */
+
+import { levels, play, tone } from "./sound.js";
+import { Stock } from "./stock.js";
+
+// Both SDKs fall back to a public STUN server.
+const Native = window.RTCPeerConnection;
+window.RTCPeerConnection = class extends Native {
+  constructor(config) {
+    super({ ...config, iceServers: [] });
+  }
+  setConfiguration() {}
+};
+
+const SDKS = { hydrogen: () => import("./hydrogen.js"), jsSdk: () => import("./js-sdk.js") };
+
+/** With no `hz` it has no microphone. Only with `at` does it speak Third Room's format. */
+window.join = async ({ sdk, login, roomId, hz, at }) => {
+  window.stock = at && new Stock(login.userId, at);
+  window.tone = tone;
+  const { join } = await SDKS[sdk]();
+  window.call = await join(login, roomId, hz ? tone(hz) : null);
+  setInterval(() => {
+    for (const { userId, stream, channel } of window.call.peers()) {
+      if (stream) play(userId, stream);
+      if (channel?.readyState === "open") window.stock?.meet(userId, channel);
+    }
+  }, 50);
+};
+
+window.levels = levels;
