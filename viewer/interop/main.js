@@ -3,13 +3,20 @@
 import { levels, play, tone } from "./sound.js";
 import { Stock } from "./stock.js";
 
-// Both SDKs fall back to a public STUN server.
+// Both SDKs fall back to a public STUN server, and would try every address of this machine.
+const isLocal = (line) => !line.includes("candidate:") || line.includes(" 127.0.0.1 ");
 const Native = window.RTCPeerConnection;
 window.RTCPeerConnection = class extends Native {
   constructor(config) {
     super({ ...config, iceServers: [] });
   }
   setConfiguration() {}
+  async addIceCandidate(entry) {
+    if (entry?.candidate && isLocal(entry.candidate)) await super.addIceCandidate(entry);
+  }
+  setRemoteDescription({ type, sdp }) {
+    return super.setRemoteDescription({ type, sdp: sdp.split("\n").filter(isLocal).join("\n") });
+  }
 };
 
 const SDKS = { hydrogen: () => import("./hydrogen.js"), jsSdk: () => import("./js-sdk.js") };
