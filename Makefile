@@ -49,6 +49,7 @@ measure: viewer test-tools
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_page.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_hosting.py
 	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_floods.py
+	WORLDROOM_ICE_ADDRESSES=127.0.0.1 $(BIN)/python scripts/measure_bridge.py
 	$(BIN)/python scripts/measure_crowd.py
 	$(BIN)/python scripts/measure_janus.py
 	$(BIN)/python scripts/measure_fleet.py

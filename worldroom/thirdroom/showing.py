@@ -70,7 +70,8 @@ class Showing:
             nid for nid, old in before.items() if nid in after and after[nid].prefab == old.prefab
         }
         self._moved_at = {nid: self._moved_at.get(nid, now) for nid in after}
-        for nid in kept:
+        voice = self._names.nid(VOICE)
+        for nid in kept - {voice}:  # or its footsteps would be heard
             after[nid] = self._with_velocity(nid, before[nid], after[nid], now)
         if gone := before.keys() - kept:
             yield wire.push_deletes(sorted(gone), time_ms)
@@ -82,7 +83,7 @@ class Showing:
         changed = {nid: each for nid, each in after.items() if nid in made or each != before[nid]}
         if changed and not self.must_greet:
             yield wire.push_changes(changed, time_ms)
-        if (voice := self._names.nid(VOICE)) in made or self.must_greet:
+        if voice in made or self.must_greet:
             yield wire.push_inform(wire.Inform(self._names.host, voice), time_ms)
         self.must_greet = False
 

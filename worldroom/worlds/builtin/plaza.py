@@ -61,7 +61,9 @@ def plaza() -> bytes:
         roots.append(writer.node(name, canvas))
     light = {"KHR_lights_punctual": {"light": 0}}
     roots.append(writer.node("sun", rotation=_sun_rotation(), extensions=light))
-    roots.append(writer.node("spawn", translation=list(SPAWN), extensions={"OMI_spawn_point": {}}))
+    # The marker that Third Room reads too. People face along its +Z.
+    spawn = {"translation": list(SPAWN), "rotation": [0, 1, 0, 0]}
+    roots.append(writer.node("spawn", None, extensions={"MX_spawn_point": {}}, **spawn))
     reach = {"distanceModel": "linear", "refDistance": 2.5, "maxDistance": FOUNTAIN_REACH_M}
     splash = {"gain": 0.3, "positional": reach}
     roots.append(writer.sound("fountain", fountain_sound(), splash, translation=list(FOUNTAIN)))
