@@ -13,7 +13,17 @@ from worldroom.cli.adopt import adopt
 from worldroom.cli.bridge import set_bridge
 from worldroom.matrix import rooms
 from worldroom.matrix.session import v3
-from worldroom.matrix.state import CALL, CALL_MEMBER, SCRIPT_NOT_RUN, RoomState, read_state_events
+from worldroom.matrix.state import (
+    CALL,
+    CALL_MEMBER,
+    CLAIM,
+    GIVEN_AVATAR,
+    SCRIPT_NOT_RUN,
+    WORLD_MEMBER,
+    RoomState,
+    StateEvent,
+    read_state_events,
+)
 from worldroom.thirdroom import membership
 from worldroom.thirdroom.membership import Device, Entry, devices_in
 from worldroom.worlds.builtin import default_avatar
@@ -38,6 +48,8 @@ async def test_ordinary_members_host_and_enter_a_third_room_world_as_it_is(
 
     hers = await enter(ada, room_id)
     await until(lambda: ada.user_id in hers._stay.watch.room().claims)
+    await until(lambda: hers._stay.watch.state.avatar_url(ada.user_id))
+    assert await ben._account._profile._find() == ""
     his = await enter(ben, room_id)
     assert hers.host == his.host == ada.user_id and SCRIPT_NOT_RUN in caplog.text
     assert await rooms.list_worlds(ben._session) == [(room_id, "Old world")]
@@ -87,6 +99,18 @@ async def test_our_worlds_read_as_third_rooms_and_only_a_moderator_switches_the_
     state = await all_state(ada, room_id)
     [call] = [it for (kind, key), it in state.items() if kind == CALL and key != "conf-old"]
     assert call == {"m.type": "m.voice", "m.intent": "m.room", "m.name": "World Call"}
+
+
+def test_a_claim_that_shares_its_event_does_not_undo_an_avatar_chosen_in_chat():
+    def event(at, sender, kind, key, content):
+        return StateEvent(kind, key, sender, content, at)
+
+    levels = event(0, "@bot:x", "m.room.power_levels", "", third_room.power_levels("@bot:x"))
+    state = RoomState("!r", [levels])
+    state.apply([event(1, "@a:x", *state.as_written(WORLD_MEMBER, "@a:x", {"avatar_url": "old"}))])
+    state.apply([event(2, "@bot:x", GIVEN_AVATAR, "a:x", {"avatar_url": "new"})])
+    state.apply([event(3, "@a:x", *state.as_written(CLAIM, "@a:x", {"visit": "v"}))])
+    assert (state.avatar_url("@a:x"), state.own_content(CLAIM, "@a:x")) == ("new", {"visit": "v"})
 
 
 def listing(*devices):

@@ -5,10 +5,24 @@ import { Stock } from "./stock.js";
 
 // Both SDKs fall back to a public STUN server, and would try every address of this machine.
 const isLocal = (line) => !line.includes("candidate:") || line.includes(" 127.0.0.1 ");
+/** A message may come before the loop below has noticed its channel. */
+function keepEarly(channel) {
+  const early = [];
+  return Object.assign(channel, {
+    early,
+    binaryType: "arraybuffer",
+    onmessage: (it) => early.push(it),
+  });
+}
+
 const Native = window.RTCPeerConnection;
 window.RTCPeerConnection = class extends Native {
   constructor(config) {
     super({ ...config, iceServers: [] });
+    this.addEventListener("datachannel", ({ channel }) => keepEarly(channel));
+  }
+  createDataChannel(...given) {
+    return keepEarly(super.createDataChannel(...given));
   }
   setConfiguration() {}
   async addIceCandidate(entry) {

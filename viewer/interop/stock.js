@@ -55,7 +55,6 @@ export class Stock {
   meet(userId, channel) {
     if (this.#channels.get(userId) === channel) return;
     this.#channels.set(userId, channel);
-    channel.binaryType = "arraybuffer";
     channel.onmessage = ({ data }) => {
       try {
         this.#read(userId, new DataView(data));
@@ -63,6 +62,7 @@ export class Stock {
         this.faults.push(String(error));
       }
     };
+    channel.early.forEach(channel.onmessage);
     const own = [...this.own.values()];
     const states = own.map(({ nid, values }) => [...u32(nid), ...values.flatMap(f32), ...u32(0)]);
     channel.send(packet(8, block(own.map(created)), block(states)));

@@ -20,7 +20,11 @@ BITS_PER_S = 40_000
 _APPLICATION_AUDIO = 2049
 """Unlike VOIP, it does not filter what it is given."""
 _SET_BITRATE, _SET_COMPLEXITY, _SET_INBAND_FEC, _SET_LOSS_PERCENT = 4002, 4010, 4012, 4014
-_SETTINGS = {_SET_COMPLEXITY: 5, _SET_INBAND_FEC: 1, _SET_LOSS_PERCENT: 10}
+_SETTINGS = {
+    1: {_SET_BITRATE: BITS_PER_S, _SET_COMPLEXITY: 5, _SET_INBAND_FEC: 1, _SET_LOSS_PERCENT: 10},
+    2: {_SET_BITRATE: 2 * BITS_PER_S, _SET_COMPLEXITY: 2},
+}
+"""By channels. A host encodes a stereo mix for each listener, where FEC would cost too much."""
 
 
 @functools.cache
@@ -52,7 +56,7 @@ class Encoder:
         _checked(
             self._opus.opus_encoder_init(self._state, SAMPLES_PER_S, channels, _APPLICATION_AUDIO)
         )
-        for request, value in (_SETTINGS | {_SET_BITRATE: channels * BITS_PER_S}).items():
+        for request, value in _SETTINGS[channels].items():
             _checked(self._opus.opus_encoder_ctl(self._state, request, c_int(value)))
 
     def encode(self, frame: Samples) -> bytes:

@@ -54,11 +54,13 @@ class Account:
         self._inbox_wanted.set()
         state = await rooms.join_world(self.session, room)
         await upgrades.furnish(self.session, state)
-        if in_person:
-            await avatars.bring_avatar(self.session, state, self._profile)
+        lacks_avatar = in_person and not await avatars.bring_avatar(self.session, state)
         await self.wait_until_live()
         await self.blocks.refresh()
-        async with self.follow(state.room_id) as watch:
+        async with self.follow(state.room_id) as watch, contextlib.AsyncExitStack() as stack:
+            if lacks_avatar:
+                wearing = self._profile.wear(lambda: watch.state)
+                await stack.enter_async_context(in_background(wearing))
             yield watch
 
     @contextlib.asynccontextmanager

@@ -12,9 +12,9 @@ from typing import TypeAlias
 
 from worldroom.client.account import Account
 from worldroom.client.watch import RoomWatch
-from worldroom.matrix import rooms
 from worldroom.matrix.encryption.directory import server_of
 from worldroom.matrix.errors import Unreachable
+from worldroom.matrix.own_events import write_own
 from worldroom.matrix.state import CLAIM
 from worldroom.replication.messages import Address
 from worldroom.replication.signals import ALL_DEVICES, Probe, Signal, push_signal
@@ -116,8 +116,7 @@ class Courier:
         if self._repeats:  # a homeserver drops a state event that changes nothing
             content["repeat"] = self._repeats
         try:
-            event = self._watch.state.as_written(CLAIM, me.user_id, content)
-            await rooms.write_event(self._session, self._room_id, *event)
+            await write_own(self._session, self._watch.state, CLAIM, content)
         except WorldroomError as error:
             log.warning("Others may not find this host in %s. %s", self._room_id, error)
 

@@ -184,6 +184,7 @@ class Resident:
             self._wake()
         in_call = self.watch.state.events.values() if CONFIG in changed else update.state
         if self._has_callers(in_call) and not self._house.is_draining:
+            self._needed_at = time.monotonic()
             self._wake()
         if self.stay is None and self.watch.state.is_world and not self._house.is_draining:
             if self.problem is None:
@@ -323,6 +324,8 @@ class Resident:
             if idle_s > patience_s and not (peer.host and now < self._call_due_by):
                 return
             if not self._holds and self._house.places.take_back(place):
+                if self._has_callers(self.watch.state.events.values()):
+                    self._wanted.set()
                 return
             await asyncio.sleep(_LOOK_EVERY_S)
 

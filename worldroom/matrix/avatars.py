@@ -3,20 +3,21 @@
 import asyncio
 import contextlib
 import time
+from collections.abc import Callable
 
 from worldroom.matrix import rooms
 from worldroom.matrix.errors import MatrixError, RateLimited
+from worldroom.matrix.own_events import write_own
 from worldroom.matrix.posts import text_at
 from worldroom.matrix.session import Session, v3
 from worldroom.matrix.state import GIVEN_AVATAR, SPARE, WORLD_MEMBER, RoomState
+from worldroom.worlds.errors import WorldroomError
 
 ACCOUNT_DATA = "dev.worldroom.avatar"
 PROFILE_ROOM = "org.matrix.msc3815.profile"
 PROFILE = "org.matrix.msc3815.world.profile"
 MAX_ROOMS_SEARCHED = 500
-_SEARCH_S = 3.0
-"""How long the search may hold up an entry. The next entry goes on with it."""
-_PARALLEL_READS = 8
+_PARALLEL_READS = 4
 
 
 class Profile:
@@ -24,19 +25,28 @@ class Profile:
 
     def __init__(self, session: Session) -> None:
         self._session = session
+        self._searching = asyncio.Lock()
         self._unread: list[str] | None = None
         self._url = ""
 
-    async def avatar_url(self) -> str:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_SEARCH_S):
-                if self._unread is None:
-                    self._unread = (await rooms.joined_rooms(self._session))[:MAX_ROOMS_SEARCHED]
-                while self._unread and not self._url:
-                    found = await asyncio.gather(*map(self._read, self._unread[:_PARALLEL_READS]))
-                    self._url = self._url or max(found)
-                    del self._unread[:_PARALLEL_READS]
-        return self._url
+    async def wear(self, current: Callable[[], RoomState]) -> None:
+        """In a room where the account has no avatar yet. It may take long, and never fails."""
+        session = self._session
+        with contextlib.suppress(WorldroomError):
+            if (url := await self._find()) and not current().avatar_url(session.user_id):
+                await write_own(session, current(), WORLD_MEMBER, {"avatar_url": url})
+
+    async def _find(self) -> str:
+        """A search that is cancelled goes on the next time."""
+        async with self._searching:
+            if self._unread is None:
+                self._unread = (await rooms.joined_rooms(self._session))[:MAX_ROOMS_SEARCHED]
+            while self._unread and not self._url:
+                self._url = max(
+                    await asyncio.gather(*map(self._read, self._unread[:_PARALLEL_READS]))
+                )
+                del self._unread[:_PARALLEL_READS]
+            return self._url
 
     async def _read(self, room_id: str) -> str:
         """Anyone can make such a room and invite us, so only our own counts."""
@@ -60,37 +70,26 @@ async def choose_avatar(session: Session, url: str) -> None:
                 state = await rooms.read_state(session, room_id) if error.status == 403 else None
                 if state is None or state.type_for(WORLD_MEMBER) != SPARE:
                     raise
-                event = state.as_written(WORLD_MEMBER, session.user_id, content)
-                await rooms.write_event(session, room_id, *event, 0)
+                await write_own(session, state, WORLD_MEMBER, content, 0)
         except RateLimited:
             return
         except MatrixError:  # this room does not let members choose
             continue
 
 
-async def bring_avatar(session: Session, state: RoomState, profile: Profile) -> None:
+async def bring_avatar(session: Session, state: RoomState) -> bool:
     """Writes an event only if the room has another avatar than the account, and that is not one
-    which was chosen since in its chat."""
-    me = session.user_id
-    with contextlib.suppress(MatrixError):  # no right to wear it here
-        url, chosen_at = await _chosen(session, profile)
+    which was chosen since in its chat. Returns whether the account has ever chosen one."""
+    me, mine = session.user_id, None
+    with contextlib.suppress(MatrixError):  # none chosen, or no right to wear it here
+        mine = await session.request("GET", _path(session))
+        url, chosen_at = mine.get("avatar_url"), mine.get("chosen_at")
         worn = state.avatar_choice(me)
         given_at = worn.origin_server_ts if worn and worn.type == GIVEN_AVATAR else -1
-        if isinstance(url, str) and url != state.avatar_url(me) and chosen_at > given_at:
-            event = state.as_written(WORLD_MEMBER, me, {"avatar_url": url})
-            await rooms.write_event(session, state.room_id, *event)
-
-
-async def _chosen(session: Session, profile: Profile) -> tuple[object, int]:
-    """The URL, if there is one, and when it was chosen."""
-    try:
-        mine = await session.request("GET", _path(session))
-    except MatrixError as error:
-        if error.status != 404:
-            raise
-        return await profile.avatar_url() or None, 0
-    chosen_at = mine.get("chosen_at")
-    return mine.get("avatar_url"), chosen_at if type(chosen_at) is int else 0
+        is_newest = (chosen_at if type(chosen_at) is int else 0) > given_at
+        if isinstance(url, str) and url != state.avatar_url(me) and is_newest:
+            await write_own(session, state, WORLD_MEMBER, {"avatar_url": url})
+    return mine is not None
 
 
 def _path(session: Session) -> str:

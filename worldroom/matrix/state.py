@@ -220,8 +220,10 @@ class RoomState:
         """The type, key and content that say this, and unsay nothing else."""
         if self.type_for(kind) == kind:
             return kind, user_id, content
-        other = WORLD_MEMBER if kind == CLAIM else CLAIM
-        return SPARE, user_id, self.own_content(other, user_id) | content
+        kept = self.own_content(WORLD_MEMBER if kind == CLAIM else CLAIM, user_id)
+        if (worn := self.avatar_choice(user_id)) and worn.type == GIVEN_AVATAR:
+            kept.pop("avatar_url", None)  # written again, it would be the newer
+        return SPARE, user_id, kept | content
 
     @property
     def power_to_claim(self) -> int:

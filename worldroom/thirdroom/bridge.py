@@ -10,15 +10,17 @@ from worldroom.client.visit import Visit
 from worldroom.client.voice import open_mixer
 from worldroom.replication.host import Host
 from worldroom.thirdroom.caller import Caller
-from worldroom.thirdroom.connection import Connection
+from worldroom.thirdroom.connection import Connection, NoPlace
+from worldroom.thirdroom.earphones import Earphones
 from worldroom.thirdroom.exchange import Exchange
 from worldroom.thirdroom.membership import Device
 from worldroom.thirdroom.showing import Key, Names
 from worldroom.thirdroom.things import Things
-from worldroom.worlds.errors import Refused
+from worldroom.worlds.errors import WorldroomError
 
 MAX_CALLERS = 16
 """Each costs the host a mix. Their own mesh fails before that."""
+_FULL = f"The bridge takes {MAX_CALLERS} people. Others can use worldroom itself."
 _POSES_EVERY_S = 0.05
 _IDLE_S = 0.1
 _MAX_CATCH_UP_S = 0.2
@@ -56,7 +58,7 @@ class Bridge:
                 if (now := visit.now()) >= poses_due:
                     poses_due = max(poses_due + _POSES_EVERY_S, now)
                     self._move(now)
-                step_s = FRAME_S if self._callers else _IDLE_S
+                step_s = FRAME_S if self._places else _IDLE_S
                 due = max(due + step_s, now - _MAX_CATCH_UP_S)
                 await asyncio.sleep(max(due - visit.now(), _BREATH_S))
 
@@ -80,20 +82,33 @@ class Bridge:
     @contextlib.asynccontextmanager
     async def _connect(self, device: Device) -> AsyncIterator[Connection]:
         if self._places >= MAX_CALLERS:
-            raise Refused(
-                f"The bridge takes {MAX_CALLERS} people. Others can use worldroom itself."
-            )
+            raise NoPlace(_FULL)
         account = self._visit.account
         async with contextlib.AsyncExitStack() as stack:
-            self._places += 1
-            stack.callback(self._free_a_place)
-            stack.callback((mixer := await open_mixer()).close)
             connection = Connection(account.ice, await account.turn.get())
             stack.push_async_callback(connection.close)
-            caller = Caller(self._visit, device, connection, mixer, self._names, self._things)
+            caller = Caller(self._visit, device, connection, self._names, self._things)
+            await stack.enter_async_context(in_background(self._keep_a_place(caller)))
             self._callers.append(caller)
             stack.callback(self._see_off, caller)
             yield connection
+
+    async def _keep_a_place(self, caller: Caller) -> None:
+        """Only once it has connected, so that the entries of closed tabs take none."""
+        while not caller.connection.is_up:
+            await asyncio.sleep(_POSES_EVERY_S)
+        if self._places >= MAX_CALLERS:
+            caller.connection.refuse(_FULL, for_now=True)
+            return
+        self._places += 1
+        try:
+            with contextlib.closing(await open_mixer()) as mixer:
+                caller.earphones = Earphones(mixer)
+                await asyncio.Event().wait()
+        except WorldroomError as error:  # there is no libopus
+            caller.connection.refuse(str(error))
+        finally:
+            self._places -= 1
 
     def _see_off(self, caller: Caller) -> None:
         self._callers.remove(caller)
@@ -101,6 +116,3 @@ class Bridge:
             self._things.forget(caller)
         if caller.delegate:
             caller.delegate.leave()
-
-    def _free_a_place(self) -> None:
-        self._places -= 1

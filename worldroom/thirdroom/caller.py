@@ -4,7 +4,6 @@ import time
 from collections.abc import Container
 from typing import Protocol
 
-from worldroom.audio.mixer import Mixer
 from worldroom.client.visit import Visit
 from worldroom.replication.allowance import Allowance
 from worldroom.replication.errors import ProtocolError
@@ -22,6 +21,9 @@ from worldroom.worlds.space import Placement
 
 PACKETS_PER_S, BYTES_PER_S, BURST_S = 600, 500_000, 4
 """A stock client sends 180 packets a second at most, and 300 kB with 100 objects in motion."""
+_BYTES_PER_ENTRY = 40
+"""The least that each entity in a packet counts as, since reading it costs that much."""
+CLAIMS_PER_S, CLAIMS_AT_ONCE = 4, 40
 POSE_WAIT_S = 1.0
 """For a first pose. Without one, the person enters at a spawn point."""
 _COMMAND_SHARE = 0.6
@@ -41,18 +43,19 @@ class Caller:
         visit: Visit,
         device: Device,
         connection: Connection,
-        mixer: Mixer,
         names: Names,
         things: Ownership,
     ) -> None:
         self.device = device
         self.connection = connection
         self.delegate: Delegate | None = None
+        self.earphones: Earphones | None = None
+        """Once it has been given a place."""
+        self.claims = Allowance(CLAIMS_PER_S, CLAIMS_AT_ONCE, visit.now())
         self.mirror = Mirror(device.user_id)
         self.showing = Showing(names)
         self._visit = visit
         self._things = things
-        self._earphones = Earphones(mixer)
         self._connected_at: float | None = None
         self._knows_us = False
         """It has sent one of Third Room's messages. An entity of a peer that a stock client has not
@@ -70,6 +73,11 @@ class Caller:
             return None
         return avatar.position, space.from_yaw(space.yaw_of(avatar.rotation))
 
+    @property
+    def may_grab(self) -> bool:
+        room = self._visit.peer.room
+        return room.power(self.device.user_id) >= room.rules.grab
+
     def may_command(self, now: float) -> bool:
         peer = self._visit.peer
         most = (
@@ -82,7 +90,7 @@ class Caller:
 
     def step(self, now: float) -> None:
         """For each frame of sound."""
-        if self.connection.problem or not self.connection.is_up:
+        if self.connection.problem or self.earphones is None:
             return
         if (delegate := self.delegate) is None:
             self._enter_if_ready(now)
@@ -91,7 +99,7 @@ class Caller:
         else:
             delegate.exchange(now)
             gain = _GAIN_FROM_BELOW if self._knows_us else 1.0
-            if packet := self._earphones.next_packet(delegate, gain, now):
+            if packet := self.earphones.next_packet(delegate, gain, now):
                 self.connection.send_voice(packet)
 
     def show(self, theirs: Container[Key], now: float) -> None:
@@ -114,7 +122,7 @@ class Caller:
                     self._visit, device.user_id, device.device_id, self.placement
                 )
             except Refused as refusal:
-                self.connection.refuse(refusal.reason)
+                self.connection.refuse(refusal.reason, for_now=True)
 
     def _speak(self, packet: VoicePacket) -> None:
         if self.delegate:
@@ -122,20 +130,26 @@ class Caller:
 
     def _take(self, data: bytes) -> None:
         now = self._visit.now()
-        if not (self._packets.spend(1, now) and self._bytes.spend(len(data), now)):
-            self.connection.refuse("It sent too much, too fast.")
-            return
         try:
             message = wire.pull(data)
+            size = max(len(data), _BYTES_PER_ENTRY * _entries_in(message))
         except ProtocolError:
-            return
-        if isinstance(message, wire.Claim):
+            message, size = None, len(data) * _BYTES_PER_ENTRY // 4
+        if not (self._packets.spend(1, now) and self._bytes.spend(size, now)):
+            self.connection.refuse("It sent too much, too fast.")
+        elif isinstance(message, wire.Claim):
             self._things.claimed(self, message.nid, now)
         elif isinstance(message, wire.Entities):
             for entity in self.mirror.apply(message, now):
                 self._things.created(self, entity)
             self.showing.must_greet |= message.is_greeting
             self._knows_us |= message.is_greeting or self.mirror.avatar is not None
+
+
+def _entries_in(message: wire.Message | None) -> int:
+    if not isinstance(message, wire.Entities):
+        return 0
+    return len(message.creates) + len(message.changes) + len(message.deletes)
 
 
 def _time_ms() -> float:

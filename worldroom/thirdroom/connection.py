@@ -38,6 +38,7 @@ from worldroom.webrtc.link import MAX_CANDIDATES
 from worldroom.webrtc.sdp import Audio
 from worldroom.webrtc.sfu.media import Media
 from worldroom.webrtc.streams import REPORT_EVERY_S, Streams
+from worldroom.worlds.errors import Refused
 
 SILENCE_S = 10.0
 MAX_CHANNELS = 4
@@ -46,14 +47,18 @@ _QUIET_S = 2.0
 """After this, the far end is asked each second whether it is there."""
 
 
+class NoPlace(Refused):
+    """There may be one later."""
+
+
 class Connection:
     def __init__(self, settings: IceSettings, servers: list[dict[str, Any]]) -> None:
         self.on_voice: Callable[[VoicePacket], None] = lambda _: None
         self.on_data: Callable[[bytes], None] = lambda _: None
         self.problem: str | None = None
         """Why it is over."""
-        self.is_refused = False
-        """It is over by our choice, so it is not to be tried again."""
+        self.refusal: Refused | None = None
+        """If it is over by our choice."""
         self._settings = settings
         policy = RTCIceTransportPolicy.RELAY if settings.relay_only else RTCIceTransportPolicy.ALL
         # The path sees to STUN and TURN. With no list, aiortc would use a public server.
@@ -148,11 +153,20 @@ class Connection:
         if self._streams and self._slot is not None:
             self._streams.send(self._slot, packet, time.monotonic())
 
-    def refuse(self, why: str) -> None:
-        self.problem, self.is_refused = self.problem or why, True
+    def refuse(self, why: str, *, for_now: bool = False) -> None:
+        if self.problem is None:
+            self.problem, self.refusal = why, (NoPlace if for_now else Refused)(why)
 
     async def close(self) -> None:
+        """It finishes even if it is cancelled, or the socket would stay open."""
         self.problem = self.problem or "It was closed."
+        closing = asyncio.create_task(self._close())
+        try:
+            await asyncio.shield(closing)
+        finally:
+            await asyncio.wait([closing])
+
+    async def _close(self) -> None:
         if self._running is not None:
             self._running.cancel()
             await asyncio.wait([self._running])
@@ -218,13 +232,13 @@ class Connection:
 
     def _receive(self, data: bytes | str) -> None:
         if not self.problem:
-            self.on_data(data if isinstance(data, bytes) else bytes(min(len(data), 1)))
+            self.on_data(data if isinstance(data, bytes) else b"\xff" * len(data))  # no action
 
     def _notice_record(self, record: bytes) -> bool:
         """True drops it."""
         if is_overfilled(self._sctp):
             self.refuse("It is sending a message that is far too large.")
-        return self.is_refused
+        return self.refusal is not None
 
     def _receive_media(self, data: bytes) -> None:
         now = time.monotonic()

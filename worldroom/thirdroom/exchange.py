@@ -94,7 +94,7 @@ class Exchange:
         """Those who are connected come first, and then the newest."""
         now_ms, connected = 1000 * time.time(), self._connected
         live = [each for each in self._listed if each.expires_ms > now_ms or each in connected]
-        live.sort(key=lambda each: (each not in connected, -each.expires_ms))
+        live.sort(key=lambda each: each not in connected)
         conferences = list(dict.fromkeys(each.conference for each in live))[:MAX_CONFERENCES]
         return [each for each in live if each.conference in conferences][:MAX_LINES]
 

@@ -12,11 +12,11 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from worldroom.matrix.errors import Unreachable
+from worldroom.matrix.errors import RateLimited, Unreachable
 from worldroom.replication.allowance import Allowance
 from worldroom.replication.errors import ProtocolError
 from worldroom.thirdroom import signals
-from worldroom.thirdroom.connection import Connection
+from worldroom.thirdroom.connection import Connection, NoPlace
 from worldroom.thirdroom.membership import Device
 from worldroom.thirdroom.signals import ANSWER, CANDIDATES, HANGUP, INVITE, NEGOTIATE, Signal
 from worldroom.worlds.errors import Refused, WorldroomError
@@ -24,11 +24,13 @@ from worldroom.worlds.errors import Refused, WorldroomError
 Post: TypeAlias = Callable[[Device, str, dict[str, Any], bool | None], Awaitable[None]]
 """Last comes whether the device signals by Olm, if that is known."""
 Connect: TypeAlias = Callable[[Device], AbstractAsyncContextManager[Connection]]
-"""Raises Refused if there is no place."""
+"""Raises NoPlace."""
 
 ANSWER_WAITS_S = (6.0, 15.0, 30.0)
 """One for each try. A client that is still joining drops an invite."""
 CONNECT_WAIT_S = 30.0
+CALL_BACK_S = 15.0
+"""A client does not call again once it has been turned away, so it is called."""
 MAX_WAITING_SIGNALS = 128
 SDPS_PER_S, SDPS_AT_ONCE = 0.5, 20
 _FINAL = ("user_hangup", "replaced")
@@ -66,6 +68,7 @@ class Line:
         self._invited: deque[str] = deque(maxlen=_REMEMBERED)
         self._descriptions = Allowance(SDPS_PER_S, SDPS_AT_ONCE, time.monotonic())
         self._uses_olm: bool | None = None
+        self._call_back_at: float | None = None
         self._tries = 0
         self._tried_for = them.expires_ms
 
@@ -90,8 +93,10 @@ class Line:
         us, them = self._us, self.them
         if them.expires_ms != self._tried_for:
             self._tries, self._tried_for = 0, them.expires_ms
-        is_lower = (us.user_id, us.device_id) < (them.user_id, them.device_id)
-        return is_lower and self._tries < len(ANSWER_WAITS_S)
+        is_due = (us.user_id, us.device_id) < (them.user_id, them.device_id)
+        if self._call_back_at is not None:
+            is_due = time.monotonic() >= self._call_back_at
+        return is_due and self._tries < len(ANSWER_WAITS_S)
 
     async def _hold_call(self, invite: Signal | None) -> Signal | None:
         """Returns the invite that took its place, if one did."""
@@ -114,6 +119,11 @@ class Line:
                 for early in [each for each in self._early if each.call_id == call.id]:
                     await self._take(call, early, connection)
                 return await self._follow(call, connection)
+        except (NoPlace, RateLimited) as error:
+            level = logging.WARNING if self._call_back_at is None else logging.DEBUG
+            log.log(level, "%s has to wait in the call. %s", self.them.user_id, error)
+            self._tries, self._call_back_at = 0, time.monotonic() + CALL_BACK_S
+            return None
         except WorldroomError as error:
             log.warning("The call with %s ended. %s", self.them.user_id, error)
             if isinstance(error, Refused | ProtocolError):
@@ -153,8 +163,8 @@ class Line:
                 self._tries = len(ANSWER_WAITS_S) if signal.reason in _FINAL else self._tries
                 return None
             await self._take(call, signal, connection)
-        if connection.is_refused:
-            raise Refused(connection.problem)
+        if connection.refusal:
+            raise connection.refusal
         call.hangup = "ice_failed"
         return None
 

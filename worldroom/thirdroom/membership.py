@@ -39,10 +39,12 @@ class Device:
 
 
 def devices_in(state: RoomState) -> list[Device]:
-    """Of joined members, expired or not. Other hosts' entries are left out."""
+    """Of joined members, expired or not, and the newest event's first. Each member is in one
+    conference at most. Other hosts' entries are left out."""
     found = []
-    for (kind, user_id), event in state.events.items():
-        if kind == CALL_MEMBER and state.is_joined(user_id):
+    events = (event for event in state.events.values() if event.type == CALL_MEMBER)
+    for event in sorted(events, key=lambda event: -event.origin_server_ts):
+        if state.is_joined(user_id := event.state_key):
             own = []
             for conference, entry in _entries(event.content):
                 names = entry.get("device_id"), entry.get("session_id")
@@ -51,7 +53,8 @@ def devices_in(state: RoomState) -> list[Device]:
                     device_id, session_id = map(str, names)
                     own.append(Device(conference, user_id, device_id, session_id, expires_ms))
             own.sort(key=lambda device: -device.expires_ms)
-            found += [each for each in own if each.device_id != "*"][:MAX_DEVICES_EACH]
+            own = [it for it in own if it.device_id != "*" and it.conference == own[0].conference]
+            found += own[:MAX_DEVICES_EACH]
     return found
 
 
@@ -98,7 +101,8 @@ class Entry:
     async def _write(self, conferences: frozenset[str]) -> None:
         session, calls = self._session, dict[str, list[dict[str, Any]]]()
         for name, entry in _entries(self._watch.state.content(CALL_MEMBER, session.user_id)):
-            if MARK not in entry:
+            is_successors = not conferences and entry.get("session_id") != self.session_id
+            if MARK not in entry or is_successors:
                 calls.setdefault(name, []).append(entry)
         ours = {
             "device_id": session.device_id,

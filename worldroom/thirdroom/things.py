@@ -26,6 +26,8 @@ COPY_WAIT_S = 2.0
 """From a claim to the claimant's copy."""
 DROPPED_AFTER_S = 1.0
 """The format has no message for letting go. What lies this long at its holder's feet is free."""
+_ODD_CLAIM = 10
+"""What a claim to a person counts as. No stock client makes one."""
 _FLOOR_M = 0.3
 _CHEST = (0.0, 1.2, 0.0)
 
@@ -70,25 +72,21 @@ class Things:
         return {("card", card_id) for card_id in (*self._made, *self._taken)}
 
     def claimed(self, caller: Caller, nid: int, now: float) -> None:
-        """The other clients have removed the entity, whatever the claim is worth."""
-        kind, card_id = self._names.retire(nid) or ("", "")
-        was_free = True
-        if not kind:
-            bonds: dict[str, _Made | _Taken] = {**self._made, **self._taken}
-            for card_id, bond in bonds.items():
-                if bond.entity and bond.entity.nid == nid and bond.caller is not caller:
-                    kind, was_free = "card", isinstance(bond, _Made)
-                    self._end(card_id, tell=False)
-                    break
-        if kind != "card" or card_id in self._taken or (delegate := caller.delegate) is None:
+        """Other clients may have removed the entity, whatever the claim is worth."""
+        kind, card_id = self._names.retire(nid) or ("card", self._card_with(nid, caller))
+        if not caller.claims.spend(1 if kind == "card" else _ODD_CLAIM, now):
+            caller.connection.refuse("It claimed too much, too fast.")
+        if kind != "card" or not card_id or (delegate := caller.delegate) is None:
             return
-        taken = self._taken[card_id] = _Taken(caller, now)
-        card = delegate.follower.replica.cards.get(card_id)
-        if was_free and card and _is_within_reach(delegate, card):
-            taken.held = card.entity
+        taken, card = _Taken(caller, now), delegate.follower.replica.cards.get(card_id)
+        is_free = card_id not in self._taken  # whether one of our people holds it is for the host
+        if card and is_free and caller.may_grab and _is_within_reach(delegate, card):
+            if card_id in self._made:
+                self._end(card_id)
+            self._taken[card_id], taken.held = taken, card.entity
             delegate.ask(Grab(0, card_id), partial(self._grabbed, card_id, taken, delegate))
-        else:
-            taken.is_refused = True
+        else:  # under a key of no card, only so that the copy is removed when it comes
+            self._taken[f"refused {secrets.token_hex(8)}"] = taken
 
     def created(self, caller: Caller, entity: Entity) -> None:
         for taken in self._taken.values():
@@ -102,7 +100,7 @@ class Things:
             self._step_made(card_id, made, now)
         for card_id, taken in list(self._taken.items()):
             if self._is_over(card_id, taken, now):
-                self._end(card_id, tell=True)
+                self._end(card_id)
             elif (copy := taken.entity) and copy.is_placed and taken.lease:
                 assert taken.caller.delegate is not None and taken.held is not None
                 taken.caller.delegate.hands[taken.held] = copy.position, copy.rotation
@@ -114,6 +112,13 @@ class Things:
             self._host.discard(card_id)
         self._taken = {key: each for key, each in self._taken.items() if each.caller is not caller}
 
+    def _card_with(self, nid: int, besides: Caller) -> str:
+        bonds: dict[str, _Made | _Taken] = {**self._made, **self._taken}
+        for card_id, bond in bonds.items():
+            if bond.entity and bond.entity.nid == nid and bond.caller is not besides:
+                return card_id
+        return ""
+
     def _step_made(self, card_id: str, made: _Made, now: float) -> None:
         delegate = made.caller.delegate
         if made.is_awaited:
@@ -124,7 +129,7 @@ class Things:
         elif delegate is None or not (delegate.is_inside and made.entity.is_placed):
             return
         elif made.is_granted and self._is_out_of_its_hands(card_id, delegate):
-            self._end(card_id, tell=True)
+            self._end(card_id)
         elif made.is_granted or made.sent is None:
             pose: Spec = {"translation": made.entity.position, "rotation": made.entity.rotation}
             if pose != made.sent and made.caller.may_command(now):
@@ -162,7 +167,7 @@ class Things:
         is_far = math.dist(copy.position, space.add(feet, _CHEST)) > REACH_M + half_m
         return bool(taken.lease) and (is_dropped or is_far or card.state.lease != taken.lease)
 
-    def _end(self, card_id: str, *, tell: bool) -> None:
+    def _end(self, card_id: str) -> None:
         """The host simulates the card from now on."""
         bond = self._made.pop(card_id, None) or self._taken.pop(card_id)
         entity, delegate = bond.entity, bond.caller.delegate
@@ -173,7 +178,7 @@ class Things:
             delegate.ask(Release(0, card_id, bond.lease, entity.velocity if entity else None))
         if entity and not entity.is_gone:
             bond.caller.mirror.forget(entity)
-            for caller in self._callers if tell else ():
+            for caller in self._callers:
                 caller.tell_claim(entity.nid)
 
 
