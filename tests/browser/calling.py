@@ -22,10 +22,10 @@ HEARD_DB, UNHEARD_DB = -55, -75
 @functools.cache
 def _built():
     folder = tempfile.TemporaryDirectory()
-    build = ["npx", "vite", "build", "--config", "interop/vite.config.js", "--outDir", folder.name]
+    build = ["npx", "vite", "build", "--bypass-lock", "--config", "interop/vite.config.js"]
     if not (VIEWER / "interop/node_modules").exists():
         subprocess.run(["npm", "ci"], cwd=VIEWER / "interop", check=True)
-    subprocess.run(build, cwd=VIEWER, check=True)
+    subprocess.run([*build, "--outDir", folder.name], cwd=VIEWER, check=True)
     return folder
 
 

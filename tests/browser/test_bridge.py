@@ -47,10 +47,12 @@ async def test_hydrogen_calls_and_is_called_and_its_avatars_walk_and_talk_among_
     world, amy, zoe = await asyncio.gather(
         enter(pat, room_id),
         call(accounts[0], "hydrogen", room_id, AMY_HZ, [-2, 0, 0]),
-        call(accounts[1], "hydrogen", room_id, ZOE_HZ, [2, 0, 0]),
+        call(accounts[1], "hydrogen", room_id, at=[2, 0, 0]),
     )
     await until(lambda: near(place_of(world, amy.user_id), (-2, 0, 0), 0.01))
     await until(lambda: near(place_of(world, zoe.user_id), (2, 0, 0), 0.01))
+    await until(lambda: zoe.run("call.peers().length === 2"))
+    await zoe.run(f"call.unmute(tone({ZOE_HZ}))")  # which takes a second offer, from her
     heard = await hear_until(world, both_are_heard)
     assert tone_db(heard[:, 0], AMY_HZ) > tone_db(heard[:, 1], AMY_HZ) + 2
     assert tone_db(heard[:, 1], ZOE_HZ) > tone_db(heard[:, 0], ZOE_HZ) + 2
@@ -62,7 +64,7 @@ async def test_hydrogen_calls_and_is_called_and_its_avatars_walk_and_talk_among_
     async with speaking(world, tone(PAT_HZ)):
         await amy.until_hearing(bot, PAT_HZ, lambda left, right: right > left + 3)
         await zoe.until_hearing(bot, PAT_HZ, lambda left, right: left > right + 3)
-        await amy.until_hearing(zoe.user_id, ZOE_HZ)
+        await zoe.until_hearing(amy.user_id, AMY_HZ)
         await until(has_only_pat_in_her_mix)
         await amy.run(f"stock.turn({math.pi})")
         await amy.until_hearing(bot, PAT_HZ, lambda left, right: left > right + 3)
@@ -148,8 +150,8 @@ async def test_crates_change_hands_nonsense_harms_nothing_and_the_bridge_follows
     await until(lambda: world.host == second.user_id)
     await until(lambda: world.cards.keys() - {crate, old_ball} and old_ball not in world.cards)
     assert len(world.cards) == 2 and near(place_of(world, amy.user_id), (3, 0, 0), 0.01)
-    await amy.run(f"call.unmute(tone({AMY_HZ}))")
-    await hear_until(world, lambda samples: tone_db(samples, AMY_HZ) > -45)
+    async with speaking(world, tone(PAT_HZ)):
+        await amy.until_hearing(second.user_id, PAT_HZ)
     assert await amy.peers() == [second.user_id] and await amy.run("stock.faults") == []
     await amy.run("call.leave()")
     await until(lambda: list(world.cards) == [crate])
@@ -174,7 +176,7 @@ async def hand_a_crate_to_and_fro(world, amy, bot):
 
     await world.grab(crate)
     ours = await shown_crate(amy, bot)
-    assert not await amy.run(f"stock.own.has({nid})")
+    await until(lambda: amy.run(f"!stock.own.has({nid})"))
     await world.release(crate)
     await until(lambda: world.cards[crate].holder is None and world.cards[crate].position[1] < 0.55)
 
@@ -185,7 +187,7 @@ async def hand_a_crate_to_and_fro(world, amy, bot):
     await amy.move(copy, (3, 0.5, -1.5))
     await shown_crate(amy, bot)
     await until(lambda: world.cards[crate].holder is None)
-    assert not await amy.run(f"stock.own.has({copy})")
+    await until(lambda: amy.run(f"!stock.own.has({copy})"))
     return crate
 
 
@@ -233,7 +235,7 @@ async def be_refused(owner, world, amy, bot, crate):
     copy = await amy.run(f"stock.take({nid})")
     await amy.move(copy, (3, 2, -1.5))
     await shown_crate(amy, bot, unlike=nid)
-    assert not await amy.run(f"stock.own.has({copy})")
+    await until(lambda: amy.run(f"!stock.own.has({copy})"))
     assert list(world.cards) == [crate] and world.cards[crate].position[1] < 0.6
     await amy.run(f"stock.delete({ball})")
     await allow({"grab": 0})

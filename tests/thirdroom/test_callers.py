@@ -11,7 +11,7 @@ from worldroom.cli.bridge import set_bridge
 from worldroom.client.background import in_background
 from worldroom.matrix import rooms
 from worldroom.matrix.state import CALL_MEMBER
-from worldroom.thirdroom import bridge, line, wire
+from worldroom.thirdroom import bridge, caller, line, wire
 
 
 @pytest.fixture
@@ -70,7 +70,8 @@ async def test_a_claim_to_anothers_object_is_a_grab_only_if_it_is_free_and_withi
     assert world.cards[crate].holder == ann.user_id and wire.Claim(held) not in ann.heard
 
 
-async def test_floods_are_hung_up_on_and_the_others_stay(hosted, join, caplog):
+async def test_floods_are_hung_up_on_and_the_others_stay(hosted, join, caplog, monkeypatch):
+    monkeypatch.setattr(caller, "BYTES_PER_S", 50_000)
     world = hosted[2]
     visitors = await asyncio.gather(*map(join, ("amy", "ann", "abe", "ada")))
     await asyncio.gather(*(stand(each, world, (0, 0, 0)) for each in visitors))

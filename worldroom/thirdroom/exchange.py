@@ -1,7 +1,7 @@
 """The host's part in the group call: its entry, and a line to each device that is there."""
 
 import asyncio
-import contextlib
+import logging
 import time
 from collections import deque
 from typing import Any
@@ -20,7 +20,9 @@ MAX_CONFERENCES = 4
 EXPECTED_S = 30.0
 """A new entry keeps an empty world awake this long. One left by a closed tab never connects."""
 _LOOK_EVERY_S = 0.25
-_WITHDRAW_S = 3.0
+_WITHDRAW_S = 5.0
+
+log = logging.getLogger(__name__)
 
 
 class Exchange:
@@ -51,9 +53,14 @@ class Exchange:
                         await asyncio.sleep(_LOOK_EVERY_S)
         finally:
             self._visit.expects_callers = False
-            with contextlib.suppress(WorldroomError, TimeoutError):
+            try:
                 async with asyncio.timeout(_WITHDRAW_S):
                     await self._entry.withdraw()
+            except (WorldroomError, TimeoutError) as error:
+                room_id = self._visit.room_id
+                log.warning(
+                    "The host stays listed in the call in %s for a while. %r", room_id, error
+                )
 
     async def _stay_listed(self) -> None:
         while not self._conferences:

@@ -7,9 +7,9 @@ from worldroom.hosting.chat import files
 from worldroom.hosting.chat.answers import Answer
 from worldroom.hosting.chat.call import Call, power_to_be_trusted
 from worldroom.hosting.chat.telling import way_in
-from worldroom.matrix import adoption, bridging
+from worldroom.matrix import adoption, bridging, rooms
 from worldroom.matrix.posts import object_at
-from worldroom.matrix.state import CLAIM, CONFIG, GIVEN_AVATAR, WORLD, WORLD_MEMBER
+from worldroom.matrix.state import CALL, CLAIM, CONFIG, GIVEN_AVATAR, WORLD, WORLD_MEMBER
 from worldroom.replication.room import TRUSTED_POWER
 from worldroom.worlds import gltf
 from worldroom.worlds.errors import Refused
@@ -70,7 +70,10 @@ async def bridge(call: Call) -> Answer:
     events = await bridging.switching(call.account.session, state, on, power)
     said = bridging.outcome(state, on, events)
     for event in events:
-        await call.write(*event)
+        if event[0] == CALL:  # no watch keeps these, so there is no echo to wait for
+            await rooms.write_event(call.account.session, state.room_id, *event)
+        else:
+            await call.write(*event)
     return Answer(said)
 
 
