@@ -22,6 +22,7 @@ HEARD_DB, UNHEARD_DB = -55, -75
 @functools.cache
 def _built():
     folder = tempfile.TemporaryDirectory()
+    # Vite allows one build of a project at a time. Each worker has a folder of its own to fill.
     build = ["npx", "vite", "build", "--bypass-lock", "--config", "interop/vite.config.js"]
     if not (VIEWER / "interop/node_modules").exists():
         subprocess.run(["npm", "ci"], cwd=VIEWER / "interop", check=True)
