@@ -317,6 +317,23 @@ async def test_a_bot_with_no_public_url_spares_its_rooms_and_keeps_its_links_ove
     assert (await address(own), await address(served)) == (written, None)
 
 
+async def test_a_bot_is_ready_once_a_slow_homeserver_has_the_addresses_that_its_rate_allows(
+    user, floor, monkeypatch
+):
+    owner, write, delays_s = await user("owner"), rooms.write_event, [4]
+    made = [await owner.create_world("W", scene=floor) for _ in range(5)]
+
+    async def write_late(session, room_id, kind, *rest):
+        if kind == BOT_ADDRESS and delays_s:
+            await asyncio.sleep(delays_s.pop())
+        await write(session, room_id, kind, *rest)
+
+    monkeypatch.setattr(rooms, "write_event", write_late)
+    async with host_bot(owner, None, invitations=Invitations(users=(owner.user_id,))):
+        states = [await rooms.read_state(owner._session, each) for each in made]
+    assert sum(bool(each.content(BOT_ADDRESS, owner.user_id)) for each in states) == 4
+
+
 async def test_the_command_makes_lists_and_revokes_links(world, user, homeserver, data_dir):
     room_id, owner, _, caller, _ = world
     await rooms.join_world((member := await user("member"))._session, room_id)

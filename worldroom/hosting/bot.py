@@ -85,7 +85,7 @@ class Bot:
             await enter(contextlib.aclosing(self.residents))
             await self._move_in()
             stack.push_async_callback(drain, self._house, self.residents)
-            await signposts.wait_a_moment()
+            await signposts.wait_until_told()
             if self._settings.invitations.are_taken:
                 await enter(in_background(Doorkeeper(self._house, self.residents).run()))
             yield

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import secrets
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from worldroom.client.guest_links import has_public_bot, is_local
@@ -17,7 +17,7 @@ from worldroom.replication.messages import new_visit
 
 CLAIM_AGAIN_S = 60.0
 """Only the newest few claims count, so more bots than that in one room would take turns."""
-_START_WAIT_S = 3.0
+_START_WAIT_S = 20.0
 _LOOK_EVERY_S = 2.0
 
 
@@ -55,11 +55,12 @@ class Signposts:
         if not self._is_told(resident.watch.state):
             await self._write(resident, self._may_tell, self._addresses, BOT_ADDRESS, self._address)
 
-    async def wait_a_moment(self) -> None:
-        """So that a guest link can be made as soon as the bot is ready."""
+    async def wait_until_told(self) -> None:
+        """So that a guest link can be made as soon as the bot is ready. Addresses past the budget
+        are not waited for."""
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_START_WAIT_S), self._addresses.lock:
-                pass
+            async with asyncio.timeout(_START_WAIT_S):
+                await self._addresses.at_rest.wait()
 
     async def _write(
         self,
@@ -72,9 +73,9 @@ class Signposts:
         watch = resident.watch
         while True:
             await watch.until(is_due)
-            async with turns.lock:
+            async with turns.taking():
                 while is_due(watch.state):
-                    if turns.budget.spend():
+                    if turns.spend():
                         event = kind, self._me, content
                         if kind == CLAIM:
                             event = watch.state.as_written(*event)
@@ -95,5 +96,27 @@ class _Turns:
     """A bot with many worlds must leave most of its events to checkpoints."""
 
     def __init__(self) -> None:
-        self.lock = asyncio.Lock()
-        self.budget = Budget(1 / 30, 4)
+        self.at_rest = asyncio.Event()
+        """Nothing is due, or the budget has run out."""
+        self.at_rest.set()
+        self._lock = asyncio.Lock()
+        self._budget = Budget(1 / 30, 4)
+        self._due = 0
+
+    @contextlib.asynccontextmanager
+    async def taking(self) -> AsyncIterator[None]:
+        if not self._due:
+            self.at_rest.clear()
+        self._due += 1
+        try:
+            async with self._lock:
+                yield
+        finally:
+            self._due -= 1
+            if not self._due:
+                self.at_rest.set()
+
+    def spend(self) -> bool:
+        if not (allowed := self._budget.spend()):
+            self.at_rest.set()
+        return allowed
