@@ -70,7 +70,8 @@ class Keeper:
                 again = findings.worth_retrying or not carried
                 retry_s = min(2 * retry_s, _MAX_RETRY_S) if again else _FIRST_RETRY_S / 2
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self.pointers_changed.wait(), retry_s if again else None)
+                    async with asyncio.timeout(retry_s if again else None):
+                        await self.pointers_changed.wait()
         finally:
             impatience.cancel()
 

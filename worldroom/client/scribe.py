@@ -50,7 +50,8 @@ class Scribe:
             last_round = False
             while not last_round:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._work.wait(), RETRY_S if self.problem else None)
+                    async with asyncio.timeout(RETRY_S if self.problem else None):
+                        await self._work.wait()
                 self._work.clear()
                 last_round = self._stopping
                 questions, self._questions = self._questions, []

@@ -231,14 +231,16 @@ class Resident:
         retry_s = _FIRST_RETRY_S
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), _MAX_RETRY_S if self.is_owed else None)
+                async with asyncio.timeout(_MAX_RETRY_S if self.is_owed else None):
+                    await self._wanted.wait()
             self._mended.clear()
             try:
                 await self._stay_while_needed()
             except Exception as error:
                 self._note_fault(error)
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._mended.wait(), retry_s)
+                    async with asyncio.timeout(retry_s):
+                        await self._mended.wait()
                 retry_s = min(2 * retry_s, _MAX_RETRY_S)
             else:
                 retry_s = _FIRST_RETRY_S

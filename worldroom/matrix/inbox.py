@@ -221,7 +221,8 @@ class Inbox:
             async with self._call_holder(with_order=False) as (reader, _):
                 while True:
                     try:
-                        line = await asyncio.wait_for(reader.readline(), 3 * LONG_POLL_S)
+                        async with asyncio.timeout(3 * LONG_POLL_S):
+                            line = await reader.readline()
                     except TimeoutError:
                         log.warning(_HOLDER_SILENT)
                         self._deliver(Batch(self._since, problem=_HOLDER_SILENT))
