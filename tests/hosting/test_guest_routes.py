@@ -9,12 +9,14 @@ from inviting import host_bot, invite, revoke
 
 from commands import Shell
 from waiting import until
+from worldroom.client.background import in_background
 from worldroom.client.logins import store_login
 from worldroom.client.mail import Mail
 from worldroom.hosting import budget, guest_files, guest_limits
 from worldroom.hosting.guest_names import is_taken, tidy_name
 from worldroom.hosting.public_url import read_public_url
 from worldroom.hosting.settings import Invitations
+from worldroom.hosting.signposts import Signposts
 from worldroom.matrix import rooms
 from worldroom.matrix.guest_state import BOT_ADDRESS, GUEST_BAN, GUEST_LINK
 from worldroom.matrix.session import v3
@@ -332,6 +334,19 @@ async def test_a_bot_is_ready_once_a_slow_homeserver_has_the_addresses_that_its_
     async with host_bot(owner, None, invitations=Invitations(users=(owner.user_id,))):
         states = [await rooms.read_state(owner._session, each) for each in made]
     assert sum(bool(each.content(BOT_ADDRESS, owner.user_id)) for each in states) == 4
+
+
+async def test_an_address_is_waited_for_though_its_task_has_not_begun(user, floor):
+    owner = await user("owner")
+    room_id = await owner.create_world("W", scene=floor)
+    signposts = Signposts(owner._session, ORIGIN)
+    async with (
+        owner._account.follow(room_id) as watch,
+        in_background(signposts.tell_address(SimpleNamespace(watch=watch))) as telling,
+    ):
+        await signposts.wait_until_told()
+        assert telling.done()
+        assert (await invite(owner, room_id)).startswith(ORIGIN)
 
 
 async def test_the_command_makes_lists_and_revokes_links(world, user, homeserver, data_dir):

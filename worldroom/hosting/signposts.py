@@ -58,6 +58,7 @@ class Signposts:
     async def wait_until_told(self) -> None:
         """So that a guest link can be made as soon as the bot is ready. Addresses past the budget
         are not waited for."""
+        await asyncio.sleep(0)  # a `tell_address` task that was only just made has yet to queue up
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_START_WAIT_S):
                 await self._addresses.at_rest.wait()
