@@ -16,6 +16,12 @@ from worldroom.matrix import rooms
 from worldroom.matrix.session import v3
 from worldroom.worlds import space
 
+PRESS_AGAIN_BEFORE_THE_ANSWER = """
+for (const type of ["mousedown", "mouseup", "mousedown"]) {
+  document.pointerLockElement.dispatchEvent(new MouseEvent(type, { bubbles: true }));
+}
+"""
+
 
 def portal_to(room, z):
     return {"prefab": "portal", "portal": room, "translation": [0, 0, z]}
@@ -101,7 +107,7 @@ async def aim_the_camera(tab, host, camera):
     """It faced her, and still does once she has looked up and to the left with it."""
     await tab.lock_pointer()
     before = await tab.me()
-    await tab.page.mouse.down()
+    await tab.page.evaluate(PRESS_AGAIN_BEFORE_THE_ANSWER)
     await tab.until(lambda seen: seen["me"]["held"] == camera.id)
     await tab.turn_to(1, before["pitch"] + 0.5)
     ahead = (-np.sin(1) * np.cos(0.5), np.sin(0.5), -np.cos(1) * np.cos(0.5))

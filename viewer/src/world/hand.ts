@@ -52,6 +52,11 @@ export class Hand {
   /** `aimed`, or the whole of the prefab that it is a fixed part of. */
   private whole: Thing | null = null;
   private grip: Grip | null = null;
+  /**
+   * A second grab takes one of these up again. Asked twice, the host would give the same lease,
+   * and the late release of the first grab would end the second.
+   */
+  private readonly unanswered = new WeakMap<Thing, Grip>();
   /** How far ahead the middle of a carried card goes, as of the last `aim`. */
   private carryM = CARRY_M;
   /** The host's copy of a carried card trails the hand, so it is drawn ahead by this much. */
@@ -145,8 +150,12 @@ export class Hand {
       velocity: new Vector3(),
       look: this.lookFor(thing),
     };
-    this.grip = grip;
+    const earlier = this.unanswered.get(thing);
+    this.grip = earlier ? Object.assign(earlier, grip) : grip;
+    if (earlier) return;
+    this.unanswered.set(thing, grip);
     this.commands.send({ type: "grab", card: thing.card.id }, (answer) => {
+      this.unanswered.delete(thing);
       this.report(answer);
       grip.lease = answer.lease;
       grip.position.copy(thing.track.position);
