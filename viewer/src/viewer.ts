@@ -244,6 +244,10 @@ export class Viewer implements MatrixListener {
     this.losses = 0;
     this.room = new Room(state);
     this.loss = this.homeserverProblem = null;
+    this.showName();
+  }
+
+  private showName(): void {
     document.title = `${this.room.name} · worldroom`;
   }
 
@@ -266,6 +270,7 @@ export class Viewer implements MatrixListener {
 
   state(events: StateEvent[]): void {
     this.room.update(events);
+    this.showName();
   }
 
   chat(sender: string, text: string, guest?: unknown): void {
