@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import worldroom
+from forking import allow_forks
 from models import flat_scene
 from worldroom.hosting.served import serve_page
 from worldroom.hosting.web import listening_socket
@@ -44,7 +45,8 @@ def data_dir(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def homeserver(tmp_path_factory):
-    with Homeserver(tmp_path_factory.mktemp("synapse")) as server:
+    folder = tmp_path_factory.mktemp("synapse")
+    with Homeserver(folder, config=allow_forks(folder)) as server:
         yield server
 
 

@@ -13,6 +13,7 @@ from nio.crypto.attachments import decrypt_attachment
 from PIL import Image
 from playwright.async_api import expect
 
+from forking import overtaken
 from waiting import next_event, until
 from worldroom import Chat
 from worldroom.matrix import rooms
@@ -75,7 +76,7 @@ async def moderate(owner, room_id, how, someone, **more):
 
 
 async def test_a_link_leads_in_and_two_tabs_outlast_their_holder_the_host_and_the_room(
-    user, enter, logged_in, browse, floor, turn_uri
+    user, enter, logged_in, browse, floor, turn_uri, tmp_path
 ):
     owner, bot, ada, ben = await asyncio.gather(*map(user, ["owner", "bot", "ada", "ben"]))
     room_id = await owner.create_world("Floor", scene=floor, hosts=[bot.user_id])
@@ -116,6 +117,7 @@ async def test_a_link_leads_in_and_two_tabs_outlast_their_holder_the_host_and_th
         await expect(chat_line(first, "before she came")).to_have_count(0)
         assert not second_traffic.matching("/sync")
         await check_discretion(first, traffic)
+        await rename_across_a_message(bens, owner, room_id, tmp_path)
 
         await freeze_one_holder_and_close_the_next(first, second, owners)
     await first.until(lambda seen: seen["host"] == owner.user_id)
@@ -135,6 +137,16 @@ async def check_discretion(tab, traffic):
     assert not traffic.matching(r"crypto|/keys") and traffic.matching("/sync")
     token = await tab.page.evaluate("JSON.parse(localStorage['worldroom.login']).access_token")
     assert not [text for text in traffic.urls + traffic.console if token in text]
+
+
+async def rename_across_a_message(tab, owner, room_id, folder):
+    """The message's sync brings the old name back."""
+    said = {"msgtype": "m.text", "body": "crossed"}
+    async with overtaken(folder, owner, room_id, "m.room.message", said):
+        await rooms.write_event(owner._session, room_id, "m.room.name", "", {"name": "Attic"})
+        await expect(tab.page).to_have_title(re.compile("Attic"))
+    await expect(chat_line(tab, "crossed")).to_have_count(1)
+    assert "Attic" in await tab.page.title()
 
 
 async def freeze_one_holder_and_close_the_next(first, second, owners):

@@ -68,7 +68,7 @@ class RoomWatch:
         self._in_doubt = asyncio.Event()
         """The state must be read afresh."""
         self._rereads = Allowance(0.1, 5, time.monotonic())
-        self._meanwhile: dict[tuple[str, str], StateEvent] | None = None
+        self._meanwhile: list[StateEvent] | None = None
         """What sync has brought since that reading began."""
         self._has_keys = False
         self._queued_problem: str | None = None
@@ -152,15 +152,16 @@ class RoomWatch:
             if batch.logged_out:
                 raise LoggedOut(batch.problem)
             news = batch.rooms.get(self.state.room_id, RoomNews([], []))
-            self.state.apply(news.state)
+            changes, is_unsure = self.state.follow(news.state)
             if self._meanwhile is not None:
-                self._meanwhile |= {(each.type, each.state_key): each for each in news.state}
+                self._meanwhile += news.state
             # A batch can be older than the state that we read, so a leave must be confirmed.
-            if batch.gap or self._is_hit(news) or not self.state.is_joined(self._session.user_id):
+            is_out = not self.state.is_joined(self._session.user_id)
+            if is_unsure or is_out or batch.gap or self._is_hit(news):
                 self._in_doubt.set()
             chat = [self._as_shown(line) for line in news.chat]
             signals = self._read_signals(batch.signals_of(self.state.room_id))
-            self._tell(Update(news.state, chat, list(signals)))
+            self._tell(Update(changes, chat, list(signals)))
 
     async def _publish_keys(self, inbox: Inbox) -> None:
         """Until then, nobody in an encrypted room can reach this device."""
@@ -213,7 +214,7 @@ class RoomWatch:
                 await asyncio.sleep(_RETRY_S)
 
     async def _reread(self) -> None:
-        self._meanwhile = {}
+        self._meanwhile = []
         try:
             state = await rooms.read_state(self._session, self.state.room_id)
         except (Unreachable, RateLimited, LoggedOut):
@@ -225,8 +226,9 @@ class RoomWatch:
         before, self.state = self.state, state
         if not state.is_joined(self._session.user_id):
             raise Refused(self._why_out())
-        # If one of these is older than what was read, sync will bring the newer one too.
-        state.apply(meanwhile.values())
+        _, is_unsure = state.follow(meanwhile)
+        if is_unsure:
+            self._in_doubt.set()
         if state.events != before.events:
             self._tell(Update(list(state.events.values()), [], []))
 

@@ -127,6 +127,29 @@ class RoomState:
             if event.type == SERVER_ACL:
                 self._acl = None
 
+    def follow(self, events: Iterable[StateEvent]) -> tuple[list[StateEvent], bool]:
+        """Takes what sync brings. Gives what changed, and whether the state must be read afresh.
+
+        When two events are sent at once, sync describes the later one's branch, and so may bring
+        back what the earlier one replaced. An event therefore counts only if it replaces the one
+        that is held. A ban counts in any case.
+        """
+        taken, doubts = [], {}
+        for event in events:
+            place = event.type, event.state_key
+            held = self.events.get(place)
+            if held is not None and held.event_id == event.event_id:
+                doubts[place] = False  # any doubt came from history that leads up to it
+                continue
+            is_next = held is None or held.event_id == event.unsigned.replaces_state
+            # A demotion undoes the writes that crossed it, and sync may never say so.
+            doubts[place] = not is_next or event.type == "m.room.power_levels"
+            is_ban = event.type == "m.room.member" and event.content.get("membership") == "ban"
+            if is_next or is_ban:
+                self.apply([event])
+                taken.append(event)
+        return taken, any(doubts.values())
+
     def content(self, event_type: str, state_key: str = "") -> dict[str, Any]:
         event = self.events.get((event_type, state_key))
         return event.content if event else {}

@@ -9,6 +9,10 @@ export interface StateEvent {
   sender: string;
   content: Json;
   origin_server_ts: number;
+  /** Known with a login of the page's own, except in an invitation. */
+  event_id?: string;
+  /** The event that held its place before, on its own branch of the room. */
+  replaces?: string;
 }
 
 /** A to-device message. Only `sender` can be believed. */

@@ -87,10 +87,20 @@ export function readSignal({ sender, type, content }: Json, sealed: boolean): Ro
 
 export function readStateEvents(events: unknown): StateEvent[] {
   return (Array.isArray(events) ? events : []).flatMap((event) => {
-    const { type, state_key, sender, content, origin_server_ts } = objectOrEmpty(event);
+    const { type, state_key, sender, content, origin_server_ts, event_id, unsigned } =
+      objectOrEmpty(event);
     if (typeof type !== "string" || typeof state_key !== "string") return [];
     if (typeof sender !== "string" || !isObject(content)) return [];
-    return { type, state_key, sender, content, origin_server_ts: Number(origin_server_ts) || 0 };
+    const { replaces_state } = objectOrEmpty(unsigned);
+    return {
+      type,
+      state_key,
+      sender,
+      content,
+      origin_server_ts: Number(origin_server_ts) || 0,
+      event_id: typeof event_id === "string" ? event_id : undefined,
+      replaces: typeof replaces_state === "string" ? replaces_state : undefined,
+    };
   });
 }
 

@@ -102,7 +102,7 @@ export class Directory {
         : { state: new State(), invited, heroes: [], whole: false };
     entries.set(room.roomId, entry);
     entry.heroes = room.heroes ?? entry.heroes;
-    if (room.gap) entry.whole = false;
+    if (room.gap || entry.state.sift(room.state).unsure) entry.whole = false;
     const isShown = ({ type, state_key }: RoomBatch["state"][number]) =>
       type === MEMBER ? invited || entry.heroes.includes(state_key) : LISTED_TYPES.includes(type);
     const events = entry.state.isWorld ? room.state : room.state.filter(isShown);

@@ -22,6 +22,26 @@ export class State {
     for (const event of events) this.events.set(placeOf(event.type, event.state_key), event);
   }
 
+  /**
+   * Which of a sync's events to apply, and whether the state must be read afresh.
+   *
+   * When two events are sent at once, sync describes the later one's branch, and so may bring back
+   * what the earlier one replaced. An event therefore counts only if it replaces the one held.
+   */
+  sift(events: StateEvent[]): { changes: StateEvent[]; unsure: boolean } {
+    const changes = new State();
+    const doubts = new Set<string>();
+    for (const event of events) {
+      const { type, state_key } = event;
+      const held = changes.event(type, state_key) ?? this.event(type, state_key);
+      const isNext = !held || held.event_id === event.replaces;
+      if (isNext) changes.apply([event]);
+      if (isNext || held.event_id === event.event_id) doubts.delete(placeOf(type, state_key));
+      else doubts.add(placeOf(type, state_key));
+    }
+    return { changes: changes.all, unsure: doubts.size > 0 };
+  }
+
   get all(): StateEvent[] {
     return [...this.events.values()];
   }

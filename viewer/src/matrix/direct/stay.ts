@@ -136,7 +136,9 @@ export class Stay {
     const own = new State(events).event(MEMBER, userId);
     // News can be older than the state that was read, so a leave is confirmed first.
     if (own && own.content.membership !== "join") return this.reread(own);
-    await this.apply(events);
+    const { changes, unsure } = this.state.sift(events);
+    if (changes.length > 0) await this.apply(changes);
+    if (unsure) await this.reread();
   }
 
   private async reread(own?: StateEvent): Promise<void> {
