@@ -9,7 +9,7 @@ from browser.tab import person, position_in
 from inviting import host_bot
 from playwright.async_api import expect
 
-from waiting import next_event, until
+from waiting import near, next_event, until
 from worldroom import Chat
 from worldroom.client.guest_links import list_links
 from worldroom.matrix import rooms
@@ -64,8 +64,8 @@ async def test_a_guest_visits_an_encrypted_world_through_a_proxy(
     assert (zoe.name, host.host) == ("Zoë (guest)", first.user_id)
     await tab.until(lambda seen: person(seen, owner.user_id).get("name") == "owner")
     await expect(page.get_by_role("button", name="Guests")).to_be_hidden()
-    await tab.hold("w", till=lambda x, y, z: abs(x) + abs(z) > 1)
-    await until(lambda: sum(map(abs, position_in(host, zoe.user_id))) > 1)
+    feet = await tab.hold("w", till=lambda x, y, z: abs(x) + abs(z) > 1)
+    await until(lambda: near(position_in(host, zoe.user_id), feet, 0.01))
 
     events = host.events()
     await tab.say("Hello")

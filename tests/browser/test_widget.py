@@ -16,7 +16,7 @@ from pictures import picture
 from playwright.async_api import expect
 
 from commands import Shell
-from waiting import next_event, until
+from waiting import near, next_event, until
 from worldroom import Chat
 from worldroom.client.guest_links import list_links
 from worldroom.hosting.announcing import WIDGET_EVENT, WIDGET_ID, announce
@@ -58,8 +58,8 @@ async def test_a_bot_adds_the_widget_and_one_enters_by_it_with_no_login(
     await tab.page.mouse.up()
     await tab.until(lambda seen: seen["me"]["yaw"] < -0.1)
     assert await tab.frame.evaluate("document.pointerLockElement") is None
-    await tab.hold("KeyW", till=lambda x, y, z: z < -1)
-    await until(lambda: position_in(world, ada.user_id)[2] < -1)
+    feet = await tab.hold("KeyW", till=lambda x, y, z: z < -1)
+    await until(lambda: near(position_in(world, ada.user_id), feet, 0.01))
 
     heard = asyncio.create_task(next_event(world.events(), Chat))
     await tab.say("hello from the frame")
