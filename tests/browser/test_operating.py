@@ -51,10 +51,10 @@ async def readiness(host):
         return answer.status, await answer.text()
 
 
-async def until_readiness(host, status):
+async def until_readiness(host, status, words=""):
     async def answer():
         found = await readiness(host)
-        return found[0] == status and found[1]
+        return found[0] == status and words in found[1] and found[1]
 
     return await until(answer, limit_s=60)
 
@@ -126,7 +126,8 @@ async def test_an_invited_bot_keeps_a_world_through_a_ban_restarts_and_expiring_
         headers = {"Authorization": f"Bearer {bot.access_token}"}
         async with aiohttp.request("POST", everywhere, headers=headers) as response:
             assert response.status == 200
-        assert "Log in again" in await until_readiness(host, 503)
+        # A refresh that crosses the logout looks like an outage, until the next one.
+        await until_readiness(host, 503, "Log in again")
         log += (await host.stop()).stderr
 
     assert all(json.loads(line)["message"] for line in log.splitlines()) and "is awake" in log

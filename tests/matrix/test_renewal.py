@@ -158,6 +158,16 @@ async def test_a_dead_login_gives_the_reason_and_asks_no_more(
     assert server.requests == asked <= 7
 
 
+async def test_a_refresh_that_crosses_a_logout_is_an_outage_only_until_the_next(server, session):
+    mine, server.valid = await session(), None
+    server.refusal = lambda: error(404, "M_UNKNOWN", "No row found (access_tokens)")  # Synapse's
+    with pytest.raises(Unreachable, match="could not be renewed"):
+        await ask(mine)
+    server.refusal = lambda: error(401, "M_UNKNOWN_TOKEN", "refresh token does not exist")
+    with pytest.raises(LoggedOut, match="Log in again"):
+        await ask(mine)
+
+
 async def test_a_new_login_is_taken_up_for_the_same_device_and_left_alone_for_another(
     server, session, data_dir
 ):
